@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+# Most cluster tests wait for a grace period or a watch, so there are more workers than cores.
+PYTEST := $(BIN)/pytest -n 3 --dist worksteal
+
+.PHONY: test lint demo sandbox test-versions generate
+
+test: lint ## lint, types and all tests
+	$(BIN)/python -m tests.harness.binaries
+	$(PYTEST)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: $(READY) ## a throwaway control plane, without ipwarden and then with it
+	@exec $(BIN)/python -m tests.demo
+
+sandbox: $(READY) ## the same cluster, left running until Ctrl-C
+	@exec $(BIN)/python -m tests.demo --sandbox
+
+test-versions: $(READY) ## the cluster tests on each supported Kubernetes
+	for version in 1.32 1.33 1.34; do \
+		KUBEBUILDER_ASSETS= KUBERNETES_VERSION=$$version $(PYTEST) tests/cluster || exit 1; \
+	done
+
+generate: $(READY) ## rewrite the files that are generated from the source
+	$(BIN)/ipwarden manifests > manifests/ipwarden.yaml
+
+$(READY): pyproject.toml constraints.txt
+	@echo "Installing ipwarden and its tools into .venv"
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "needs Python 3.11 or later; set PYTHON=")'
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""A private CA, its serving certificate and their rotation."""

@@ -1,0 +1,27 @@
+"""The control: without ipwarden, the steps that the other tests see refused do real harm."""
+
+from tests.harness.objects import NO_FINALIZERS, orphaned, service, service_cidr
+from tests.harness.process import until
+
+
+def test_stock_kubernetes_orphans_addresses(fresh):
+    def in_use(number, *lengths):
+        for twin, length in enumerate(lengths):
+            fresh.create(service_cidr(f"r{number}-{twin}", f"10.{number}.0.0/{length}"))
+        fresh.create(service(f"default/s{number}", f"10.{number}.0.9"))
+        return [f"r{number}-{twin}" for twin in range(len(lengths))]
+
+    fresh.delete("ServiceCIDR", *in_use(1, 24))  # while the controller is down
+    fresh.start_stock_controller()
+    identical, nested, patched = in_use(2, 24, 24), in_use(3, 24, 20), in_use(4, 24)
+    until(lambda: all(fresh.condition(name, "Ready") for name in identical + nested + patched))
+
+    fresh.controller_manager.stop()  # so that it sees the deletions together, however busy this machine is
+    fresh.kubectl("delete", "servicecidr", *identical, *nested, *patched, "--wait=false")
+    fresh.patch("ServiceCIDR", *patched, NO_FINALIZERS)
+    fresh.controller_manager.start()
+    until(lambda: {"10.1.0.9", "10.4.0.9"} < set(orphaned(fresh)))
+
+    ip = fresh.create(service("default/owner", "10.96.0.50"))["spec"]["clusterIP"]
+    fresh.delete("IPAddress", ip)
+    assert fresh.create(service("default/thief", ip))["spec"]["clusterIP"] == ip

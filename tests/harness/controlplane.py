@@ -1,0 +1,247 @@
+"""A throwaway etcd, kube-apiserver and kube-controller-manager on loopback."""
+
+import base64
+import json
+import os
+import re
+import secrets
+import subprocess
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
+
+from certs.issue import new_authority, new_leaf
+from certs.material import pem
+from tests.harness.binaries import binary
+from tests.harness.client import Client, unverified
+from tests.harness.process import Process, free_port, until
+from webhook.model.kinds import KINDS
+
+CRDS = Path(os.environ.get("IPWARDEN_TEST_CRDS") or Path(__file__).parent / "crds")
+DEFAULT_RANGES = "10.96.0.0/16,fd00:96::/112"
+
+_PATHS = {kind.name: (kind.group, kind.versions[0], kind.plural, kind.namespaced) for kind in KINDS.values()} | {
+    "Namespace": ("", "v1", "namespaces", False),
+    "Event": ("", "v1", "events", True),
+    "Deployment": ("apps", "v1", "deployments", True),
+    "ConfigMap": ("", "v1", "configmaps", True),
+    "ServiceAccount": ("", "v1", "serviceaccounts", True),
+}
+
+
+@cache
+def minor_version():
+    printed = subprocess.run([binary("kube-apiserver"), "--version"], capture_output=True, text=True, check=True)
+    return int(re.search(r"v1\.(\d+)", printed.stdout)[1])
+
+
+def networking_version():
+    return "v1" if minor_version() >= 33 else "v1beta1"
+
+
+def write_certificate(folder, hosts):
+    """A new CA and a certificate from it, under the names that cert-manager uses."""
+    now, life = datetime.now(UTC), timedelta(days=30)
+    authority, authority_key = new_authority(now, life)
+    leaf, key = new_leaf(authority, authority_key, hosts, now, life)
+    folder.mkdir(exist_ok=True)
+    for name, data in {"ca.crt": pem([authority]), "tls.key": key, "tls.crt": pem([leaf])}.items():
+        (folder / name).write_bytes(data)
+
+
+class ControlPlane:
+    def __init__(self, folder, ranges=DEFAULT_RANGES, flags=()):
+        self.folder = folder = Path(folder)
+        self.port, self.etcd_port, self.token = free_port(), free_port(), secrets.token_hex(16)
+        self.client = Client(self.port, unverified(), self.token)
+        write_certificate(folder / "pki", ["127.0.0.1"])
+        (folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+        self.kubeconfig = self.write_kubeconfig("kubeconfig", self.port, self.token)
+        etcd, peer = f"http://127.0.0.1:{self.etcd_port}", f"http://127.0.0.1:{free_port()}"
+        beta = ["--feature-gates=MultiCIDRServiceAllocator=true"] if minor_version() < 33 else []
+        self.etcd = self._process(
+            "etcd",
+            f"--data-dir={folder}/etcd",
+            f"--listen-client-urls={etcd}",
+            f"--advertise-client-urls={etcd}",
+            f"--listen-peer-urls={peer}",
+            "--unsafe-no-fsync",
+        )
+        self.apiserver = self._process(
+            "kube-apiserver",
+            f"--etcd-servers={etcd}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            f"--secure-port={self.port}",
+            f"--tls-cert-file={folder}/pki/tls.crt",
+            f"--tls-private-key-file={folder}/pki/tls.key",
+            "--endpoint-reconciler-type=none",
+            f"--service-cluster-ip-range={ranges}",
+            f"--service-account-key-file={folder}/pki/tls.key",
+            f"--service-account-signing-key-file={folder}/pki/tls.key",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--token-auth-file={folder}/tokens.csv",
+            "--authorization-mode=RBAC",
+            "--disable-admission-plugins=ServiceAccount",
+            *beta,
+            *(["--runtime-config=networking.k8s.io/v1beta1=true"] if beta else []),
+            *flags,
+        )
+        self.controller_manager = self._process(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig}",
+            "--controllers=service-cidr-controller,garbage-collector-controller,namespace-controller",
+            "--leader-elect=false",
+            "--secure-port=0",
+            *beta,
+        )
+
+    def _process(self, name, *flags):
+        env = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
+        return Process([binary(name), *flags], self.folder / f"{name}.log", env)
+
+    def write_kubeconfig(self, name, port, token):
+        authority = base64.b64encode((self.folder / "pki/ca.crt").read_bytes()).decode()
+        cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority-data": authority}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        (self.folder / name).write_text(json.dumps(config))
+        return self.folder / name
+
+    def __enter__(self):
+        try:
+            self.etcd.start()
+            self.start_apiserver()
+            self.apiserver.wait_for(lambda: self.get("Service", "default/kubernetes"))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.client.close()
+        for process in (self.controller_manager, self.apiserver, self.etcd):
+            process.stop()
+
+    def start_apiserver(self, ranges=None):
+        self.apiserver.stop()
+        self.client.close()
+        if ranges:
+            flag = "--service-cluster-ip-range="
+            self.apiserver.argv = [flag + ranges if word.startswith(flag) else word for word in self.apiserver.argv]
+        self.apiserver.start().wait_for(self.ready)
+
+    def ready(self):
+        return self.client.request("GET", "/readyz").ok
+
+    def start_stock_controller(self):
+        """Returns once it is seen to work."""
+        probe = {"kind": "ServiceCIDR", "metadata": {"name": "stock-probe"}, "spec": {"cidrs": ["10.255.255.0/30"]}}
+        self.controller_manager.start()
+        self.create(probe)
+        self.controller_manager.wait_for(lambda: self.get("ServiceCIDR", "stock-probe").get("status"))
+        self.delete("ServiceCIDR", "stock-probe")
+
+    def _etcd(self, call, **request):
+        client = Client(self.etcd_port)
+        try:
+            return _body(client.request("POST", f"/v3/kv/{call}", request))
+        finally:
+            client.close()
+
+    def etcd_delete(self, key):
+        """Lose an object behind the API server's back."""
+        assert self._etcd("deleterange", key=base64.b64encode(key.encode()).decode())["deleted"] == "1"
+
+    def compact(self):
+        revision = self._etcd("put", key=base64.b64encode(b"compaction").decode())["header"]["revision"]
+        self._etcd("compaction", revision=revision)
+
+    def install_crds(self, *plurals):
+        files = [file for plural in plurals for file in CRDS.glob(f"{plural}.*yaml")]
+        arguments = [word for file in files for word in ("-f", file)]
+        self.kubectl("apply", "--server-side", *arguments)
+        for kind, (_, _, plural, _) in _PATHS.items():
+            if plural in plurals:
+                until(lambda kind=kind: self.client.request("GET", self.path(kind)).ok, what=f"the {kind} CRD")
+
+    @property
+    def env(self):
+        path = f"{binary('kubectl').parent}{os.pathsep}{os.environ['PATH']}"
+        cache = str(self.folder / "kubectl-cache")
+        return {**os.environ, "KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": cache, "PATH": path}
+
+    def kubectl(self, *args, stdin=None, check=True):
+        text = json.dumps(stdin) if isinstance(stdin, dict) else stdin
+        argv = [binary("kubectl"), *map(str, args)]
+        done = subprocess.run(argv, input=text or "", env=self.env, capture_output=True, text=True, timeout=120)
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def shell(self, command):
+        """Run a command exactly as a message printed it."""
+        done = subprocess.run(["sh", "-ec", command], env=self.env, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, f"{command}\n{done.stderr}"
+        return done
+
+    def path(self, kind, key="", namespace=""):
+        group, version, plural, namespaced = _PATHS[kind]
+        version = networking_version() if group == "networking.k8s.io" else version
+        if namespaced and "/" in key:
+            namespace, key = key.split("/")
+        parts = ["apis" if group else "api", group, version, namespace and f"namespaces/{namespace}", plural, key]
+        return "".join(f"/{part}" for part in parts if part)
+
+    def try_create(self, obj, query=""):
+        path = self.path(obj["kind"], namespace=obj["metadata"].get("namespace", ""))
+        return self.client.request("POST", path + query, obj)
+
+    def try_delete(self, kind, key, query=""):
+        return self.client.request("DELETE", self.path(kind, key) + query)
+
+    def try_patch(self, kind, key, patch, query=""):
+        return self.client.request("PATCH", self.path(kind, key) + query, patch, "application/merge-patch+json")
+
+    def create(self, obj):
+        """Waits out the API server's own lag in learning of a new range."""
+
+        def answered():
+            reply = self.try_create(obj)
+            lagging = obj["kind"] == "Service" and "failed to allocate IP" in reply.message
+            return None if lagging else reply
+
+        return _body(until(answered, what=f"an address for {obj['metadata']}"))
+
+    def delete(self, kind, key):
+        return _body(self.try_delete(kind, key))
+
+    def patch(self, kind, key, patch, query=""):
+        return _body(self.try_patch(kind, key, patch, query))
+
+    def get(self, kind, key):
+        reply = self.client.request("GET", self.path(kind, key))
+        return None if reply.status == 404 else _body(reply)
+
+    def list(self, kind, namespace=""):
+        return _body(self.client.request("GET", self.path(kind, namespace=namespace)))["items"]
+
+    def wait_gone(self, kind, key):
+        until(lambda: not self.get(kind, key), what=f"the end of {kind} {key}")
+
+    def condition(self, name, type_):
+        conditions = (self.get("ServiceCIDR", name) or {}).get("status", {}).get("conditions", [])
+        return next((condition for condition in conditions if condition["type"] == type_), {})
+
+    def events(self, name):
+        return {event["reason"]: event for event in self.list("Event") if event["involvedObject"].get("name") == name}
+
+
+def _body(reply):
+    assert reply.ok, reply
+    return reply.body

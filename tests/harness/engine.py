@@ -1,0 +1,36 @@
+"""Running the engine on manifests, without a cluster."""
+
+from datetime import UTC, datetime
+
+import msgspec
+
+from webhook.model.config import Config
+from webhook.model.kinds import SUBJECTS, subject_named
+from webhook.model.meta import Change
+from webhook.policy.engine import Policy
+from webhook.policy.rule import Context
+from webhook.state.state import State
+
+NOW = 1_800_000_000
+
+
+def ago(seconds):
+    return datetime.fromtimestamp(NOW - seconds, UTC).isoformat()
+
+
+def typed(manifest):
+    return manifest and msgspec.convert(manifest, subject_named(manifest["kind"]).model)
+
+
+def state_of(*manifests):
+    return State.at_rest(map(typed, manifests), [kind.model for kind in SUBJECTS])
+
+
+def judge(old=None, new=None, state=(), entrance="admission", **config):
+    config = msgspec.convert(config, Config)
+    ctx = Context(state_of(*state, *filter(None, [old])), NOW, config, entrance)
+    return Policy(config, entrance).evaluate(Change(typed(old), typed(new)), ctx).findings
+
+
+def rules(findings):
+    return [finding.rule for finding in findings]

@@ -1,0 +1,98 @@
+"""Child processes, loopback ports, and waiting for conditions."""
+
+import fcntl
+import os
+import random
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+_claims = []
+
+
+def free_port():
+    """A port below the ephemeral range, claimed against other test processes until this one exits."""
+    folder = Path(tempfile.gettempdir()) / f"ipwarden-ports-{os.getuid()}"
+    folder.mkdir(exist_ok=True)
+    for port in random.SystemRandom().sample(range(20000, 24000), 4000):
+        claim = os.open(folder / str(port), os.O_CREAT | os.O_WRONLY)
+        try:
+            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            os.close(claim)
+            continue
+        _claims.append(claim)
+        return port
+    raise RuntimeError("no free port")
+
+
+def until(condition, timeout=60, what=None):
+    """The first true value of `condition`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"{what or 'the condition'} did not come about within {timeout}s")
+        time.sleep(0.05)
+    return value
+
+
+def throughout(seconds, condition):
+    """For what must *not* happen. A slow machine can only make this more lenient."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        assert condition()
+        time.sleep(0.1)
+
+
+class Process:
+    def __init__(self, argv, log, env=None):
+        self.argv, self.log, self.env = [str(word) for word in argv], Path(log), env
+        self.popen = None
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.popen = subprocess.Popen(
+                self.argv,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self.env,
+                cwd=self.log.parent,
+                start_new_session=True,  # Ctrl-C goes to its owner, which stops things in order
+            )
+        return self
+
+    @property
+    def running(self):
+        return self.popen is not None and self.popen.poll() is None
+
+    def wait_for(self, condition, timeout=90):
+        def met():
+            assert self.running, f"{self.argv[0]} exited:\n{self.tail()}"
+            return condition()
+
+        try:
+            return until(met, timeout)
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{self.tail()}") from None
+
+    def tail(self, lines=30):
+        return "\n".join(self.log.read_text(errors="replace").splitlines()[-lines:])
+
+    def signal(self, number):
+        self.popen.send_signal(number)
+
+    def stop(self, number=signal.SIGKILL):
+        if self.running:
+            self.signal(number)
+            self.popen.wait(60)
+        return self.popen and self.popen.returncode
+
+    def memory(self, field="VmRSS"):
+        """In megabytes; Linux only."""
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6

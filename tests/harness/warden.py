@@ -1,0 +1,86 @@
+"""The installed `ipwarden` command, and `serve` beside a control plane."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.harness.client import Client, unverified
+from tests.harness.process import Process, free_port
+
+IPWARDEN = Path(sys.executable).parent / "ipwarden"
+ROOT = Path(__file__).parents[2]
+
+
+def ipwarden(*args, stdin="", env=None, cwd=None):
+    argv = [IPWARDEN, *map(str, args)]
+    done = subprocess.run(argv, input=stdin, env=env, cwd=cwd, capture_output=True, text=True, timeout=120)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+class Warden(Process):
+    """One replica. `url` is where the API server is told to find it, by default its own port."""
+
+    def __init__(self, cluster, *flags, config=None, url=None, kubeconfig=None, grace="1s"):
+        self.cluster, self.port, self.health_port = cluster, free_port(), free_port()
+        self.url = url or f"https://127.0.0.1:{self.port}"
+        self.config = cluster.folder / f"config-{self.port}.yaml"
+        self.config.write_text(json.dumps(config or {}))
+        self.webhook, self.health = Client(self.port, unverified()), Client(self.health_port)
+        argv = [
+            IPWARDEN,
+            "serve",
+            f"--listen=127.0.0.1:{self.port}",
+            f"--health-listen=127.0.0.1:{self.health_port}",
+            f"--url={self.url}",
+            f"--kubeconfig={kubeconfig or cluster.kubeconfig}",
+            f"--config={self.config}",
+            f"--grace-period={grace}",
+            *flags,
+        ]
+        super().__init__(argv, cluster.folder / f"ipwarden-{self.port}.log")
+
+    def install(self):
+        manifests = ipwarden("manifests", "--url", self.url, "--config", self.config).stdout
+        self.cluster.kubectl("apply", "-f", "-", stdin=manifests)
+        return self
+
+    def __enter__(self):
+        try:
+            return self.start().wait_ready()
+        except BaseException:
+            self.stop()
+            raise
+
+    def __exit__(self, failure, *_):
+        self.stop(signal.SIGKILL if failure else signal.SIGINT)
+        if failure is AssertionError:
+            print(self.tail())
+        assert "Traceback" not in self.log.read_text(), self.log.read_text()
+
+    def wait_ready(self):
+        self.wait_for(lambda: self.health.request("GET", "/readyz").ok)
+        return self
+
+    def stop(self, number=signal.SIGKILL):
+        self.webhook.close()
+        self.health.close()
+        return super().stop(number)
+
+    def restart(self):
+        self.stop(signal.SIGINT)
+        return self.start().wait_ready()
+
+    def metric(self, name, **labels):
+        """The sum of the samples that have these labels."""
+        families = text_string_to_metric_families(self.health.request("GET", "/metrics").body)
+        samples = [sample for family in families for sample in family.samples if sample.name == f"ipwarden_{name}"]
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def logged(self, message):
+        lines = self.log.read_text().split("\n")[:-1]
+        return [record for record in map(json.loads, lines) if message in record["msg"]]

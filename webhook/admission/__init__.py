@@ -1,0 +1,1 @@
+"""The webhook: HTTP, AdmissionReviews and the judge."""

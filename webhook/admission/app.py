@@ -1,0 +1,102 @@
+"""POST /validate and POST /mutate.
+
+Only a verdict is an HTTP 200. When there is none the status says so, and `failurePolicy` decides.
+"""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from webhook.admission import review
+from webhook.admission.http import BodyReader, timeout_of
+from webhook.admission.judge import Judge
+from webhook.admission.limit import Overloaded
+from webhook.admission.mutate import finalizer_patch
+from webhook.kube.errors import ApiError
+from webhook.model.meta import Change
+from webhook.model.plumbing import API_SERVER_USER
+from webhook.telemetry import log, metrics
+
+# The reply, the outcome, and the rules that had something to say.
+Answer = tuple[bytes, str, list[str]]
+Decide = Callable[[review.Request, Change[Any], float], Awaitable[Answer]]
+
+
+def create_app(judge: Judge) -> Starlette:
+    async def validate(request: review.Request, change: Change[Any], timeout: float) -> Answer:
+        findings = await judge.findings(change, bool(request.dry_run), timeout)
+        levels = {finding.rule: finding.level for finding in findings}
+        for rule, level in levels.items():
+            metrics.VERDICTS.labels(rule, level).inc()
+        outcome = "denied" if "deny" in levels.values() else "warned" if levels else "allowed"
+        return review.verdict(request.uid, findings), outcome, list(levels)
+
+    async def mutate(request: review.Request, change: Change[Any], _: float) -> Answer:
+        patch = finalizer_patch(change, request.object)
+        return review.patched(request.uid, patch), "patched" if patch else "allowed", []
+
+    bodies = BodyReader()
+    routes = {"validate": validate, "mutate": mutate}
+    return Starlette(
+        routes=[Route(f"/{name}", _Endpoint(name, decide, bodies), methods=["POST"]) for name, decide in routes.items()]
+    )
+
+
+class _Endpoint:
+    def __init__(self, route: str, decide: Decide, bodies: BodyReader) -> None:
+        self._route, self._decide, self._bodies = route, decide, bodies
+        self._latency = metrics.LATENCY.labels(route)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+        fields: dict[str, object] = {"route": self._route, "kind": "other", "operation": "other"}
+        try:
+            response = await self._answer(scope, receive, fields)
+        except Exception as error:
+            response = _failure(error, fields)
+        await response(scope, receive, send)
+        seconds = time.perf_counter() - started
+        self._latency.observe(seconds)
+        metrics.REQUESTS.labels(self._route, fields["kind"], fields["operation"], fields["outcome"]).inc()
+        (log.info if response.status_code == 200 else log.warning)("admission", **fields, ms=round(seconds * 1000, 2))
+
+    async def _answer(self, scope: Scope, receive: Receive, fields: dict[str, object]) -> Response:
+        request = review.parse(await self._bodies.read(scope, receive))
+        user = request.user_info.username
+        fields.update(uid=request.uid, operation=request.operation, user=user[:256], dry_run=bool(request.dry_run))
+        change = request.change()
+        # The registrations exclude the API server too, since it must not wait for a webhook that is down.
+        if change is None or user == API_SERVER_USER:
+            body, fields["outcome"] = review.verdict(request.uid, []), "allowed"
+        else:
+            fields.update(kind=request.kind.kind, name=change.subject.key[:512])
+            body, fields["outcome"], fields["rules"] = await self._decide(request, change, timeout_of(scope))
+        return Response(body, media_type="application/json")
+
+
+def _failure(error: Exception, fields: dict[str, object]) -> Response:
+    headers = {}
+    match error:
+        case review.BadRequest():
+            status, outcome, message = error.status, "bad_request", str(error)
+        case Overloaded():
+            status, outcome, message = 429, "overloaded", str(error)
+            headers["Retry-After"] = "1"  # the API server tries again, within its timeout
+        case TimeoutError():
+            status, outcome, message = (
+                500,
+                "timeout",
+                "ipwarden could not read the cluster within the timeout",
+            )
+        case ApiError():
+            status, outcome, message = 500, "error", f"ipwarden could not read the cluster: {error}"
+        case _:
+            log.bug("admission failed", uid=fields.get("uid"))
+            status, outcome, message = 500, "error", "internal error; ipwarden's log has the details"
+    fields.update(outcome=outcome, error=message[:1024])
+    return PlainTextResponse(message[:1024], status, headers)

@@ -1,0 +1,114 @@
+"""The AdmissionReview: what comes in, and what goes back."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from webhook.model.kinds import Kind, decode, subject_named
+from webhook.model.meta import Change, Model, Object
+from webhook.model.text import printable
+from webhook.policy.catalog import RULES
+from webhook.policy.finding import Finding
+
+_NULL = msgspec.Raw(b"null")
+_MOST_FINDINGS = 50
+
+
+class BadRequest(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class _GroupKind(Model, frozen=True):
+    kind: str
+    group: str = ""
+
+
+class _User(Model, frozen=True):
+    username: str = ""
+
+
+class Request(Model, frozen=True):
+    uid: Annotated[str, msgspec.Meta(min_length=1, max_length=256)]
+    kind: _GroupKind
+    operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
+    sub_resource: str = ""
+    namespace: str = ""
+    user_info: _User = _User()
+    dry_run: bool | None = None
+    object: msgspec.Raw = _NULL
+    old_object: msgspec.Raw = _NULL
+
+    @property
+    def subject(self) -> Kind | None:
+        return subject_named(self.kind.kind, self.kind.group)
+
+    def change(self) -> Change[Any] | None:
+        """None if it is about nothing that ipwarden judges.
+
+        Names come from the objects: a collection delete sends no `request.name`.
+        """
+        kind = self.subject
+        if kind is None or self.sub_resource or self.operation == "CONNECT":
+            return None
+        return Change(
+            None if self.operation == "CREATE" else self._decode("oldObject", self.old_object, kind),
+            None if self.operation == "DELETE" else self._decode("object", self.object, kind),
+        )
+
+    def _decode(self, field: str, raw: msgspec.Raw, kind: Kind) -> Object:
+        try:
+            obj = decode(raw, kind.model)
+        except (ValueError, RecursionError) as error:
+            raise BadRequest(400, f"request.{field} is not a {kind.name}: {error}") from None
+        return obj.with_meta(namespace=self.namespace) if kind.namespaced and not obj.namespace else obj
+
+
+class _Review(Model, frozen=True):
+    api_version: Literal["admission.k8s.io/v1"]
+    kind: Literal["AdmissionReview"]
+    request: Request
+
+
+_decode_review = msgspec.json.Decoder(_Review).decode
+
+
+def parse(body: bytes) -> Request:
+    try:
+        return _decode_review(body).request
+    except (ValueError, RecursionError) as error:
+        raise BadRequest(400, f"not an admission.k8s.io/v1 AdmissionReview: {error}") from None
+
+
+def _reply(response: dict[str, object]) -> bytes:
+    return msgspec.json.encode({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+
+
+def _said(findings: list[Finding]) -> list[str]:
+    said = [
+        f"[{f.rule}] {f.message}" if RULES[f.rule].transition else f"[{f.rule}] {f.field}: {f.message}"
+        for f in findings[:_MOST_FINDINGS]
+    ]
+    if len(findings) > _MOST_FINDINGS:
+        said.append(f"and {len(findings) - _MOST_FINDINGS:,} more")
+    return said
+
+
+def verdict(uid: str, findings: list[Finding]) -> bytes:
+    denials = [finding for finding in findings if finding.level == "deny"]
+    response: dict[str, object] = {"uid": uid, "allowed": not denials}
+    if denials:
+        response["status"] = {"code": 403, "reason": "Forbidden", "message": "\n".join(_said(denials))}
+    if warnings := [finding for finding in findings if finding.level == "warn"]:
+        # The API server silently drops a warning that has a line break.
+        response["warnings"] = [printable(line) for text in _said(warnings) for line in text.split("\n")]
+        response["auditAnnotations"] = {f.rule: f.message.partition("\n")[0] for f in warnings}
+    return _reply(response)
+
+
+def patched(uid: str, patch: list[Any]) -> bytes:
+    response: dict[str, object] = {"uid": uid, "allowed": True}
+    if patch:
+        response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(patch)}
+    return _reply(response)

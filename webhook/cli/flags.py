@@ -1,0 +1,68 @@
+"""Flags that several commands share, and the types of their values."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError
+from urllib.parse import urlsplit
+
+from webhook.model.plumbing import DEFAULT_NAMESPACE
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_SPAN = r"([0-9]{1,9}(?:\.[0-9]+)?)(ms|[smhd])"
+_LONGEST = 100 * 365 * 86400
+
+
+def duration(text: str) -> float:
+    """Seconds, from Go's notation with days added."""
+    if text != "0" and not re.fullmatch(f"(?:{_SPAN})+", text):
+        raise ArgumentTypeError(f"{text!r} is not a duration such as 10s, 1m30s or 90d")
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
+    if seconds > _LONGEST:
+        raise ArgumentTypeError(f"{text!r} is longer than 100 years")
+    return seconds
+
+
+def port(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,5}", text) or not 0 < int(text) < 2**16:
+        raise ArgumentTypeError(f"{text!r} is not a port")
+    return int(text)
+
+
+def host_and_port(text: str) -> tuple[str, int]:
+    host, colon, number = text.rpartition(":")
+    if not colon:
+        raise ArgumentTypeError(f"{text!r} is not HOST:PORT")
+    return host.strip("[]"), port(number)
+
+
+def https_url(text: str) -> str:
+    try:
+        url = urlsplit(text)
+        sound = url.scheme == "https" and url.port != 0 and bool((url.hostname or "").encode("idna"))
+    except ValueError:
+        sound = False
+    if not sound or url.query or url.fragment or url.username:
+        raise ArgumentTypeError(f"{text!r} is not https://HOST:PORT")
+    return text.rstrip("/")
+
+
+def namespace(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
+        raise ArgumentTypeError(f"{text!r} is not the name of a namespace")
+    return text
+
+
+def add_install_namespace(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--namespace", type=namespace, default=DEFAULT_NAMESPACE, help="ipwarden's own (default: %(default)s)"
+    )
+
+
+def add_url(parser: ArgumentParser) -> None:
+    parser.add_argument("--url", type=https_url, help="where the API server reaches a webhook outside the cluster")
+
+
+def add_connection(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("reaching the cluster")
+    group.add_argument("--kubeconfig", metavar="FILE", help="default: KUBECONFIG, ~/.kube/config, the pod's account")
+    group.add_argument("--context", metavar="NAME", help="the kubeconfig context")
+    group.add_argument("--api-server", metavar="URL", type=https_url, help="use this address for the API server")

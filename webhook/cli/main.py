@@ -1,0 +1,57 @@
+"""Exit status: 0 if nothing was denied, 1 if something was, 2 if the job could not be done."""
+
+import argparse
+import io
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from webhook import __version__
+from webhook.model.errors import UserError
+from webhook.model.text import printable
+
+# Only the module of the command that runs is imported: the cluster client alone takes half a second.
+COMMANDS = {
+    "serve": "run the webhook and the controllers",
+    "manifests": "print the install, for kubectl apply -f -",
+}
+
+
+def _run(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="ipwarden", description="Keeps a Kubernetes cluster's addresses sound.", epilog=__doc__
+    )
+    parser.add_argument("--version", action="version", version=f"ipwarden {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parsers = {
+        name: commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for name, summary in COMMANDS.items()
+    }
+    if not argv or argv[0] not in parsers:
+        parser.parse_args(argv[:1])
+    chosen, module = parsers[argv[0]], import_module(f"webhook.cli.{argv[0]}")
+    chosen.add_argument("--config", metavar="FILE", help="ipwarden's configuration")
+    module.add_arguments(chosen)
+    return int(module.run(chosen.parse_intermixed_args(argv[1:])))
+
+
+def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except UserError as error:
+        lines = [printable(line) for line in str(error).split("\n")]
+        print("ipwarden: " + "\n          ".join(lines), file=sys.stderr)
+        status = 2
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 2
+    except Exception:  # left to Python, a bug would exit with 1, which says "denied"
+        sys.excepthook(*sys.exc_info())
+        status = 2
+    sys.exit(status)

@@ -1,0 +1,9 @@
+from webhook.controllers import servicecidr
+from webhook.controllers.plan import Controller
+from webhook.model.config import Config
+
+CONTROLLERS = {controller.name: controller for controller in (servicecidr.CONTROLLER,)}
+
+
+def enabled(config: Config) -> list[Controller]:
+    return [controller for name, controller in CONTROLLERS.items() if name in config.controllers]

@@ -1,0 +1,189 @@
+"""Keeps this replica's certificate current, and the registrations trusting it.
+
+Every replica runs this, leader or not: the Secret's resourceVersion decides whose write counts.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from certs.material import Material, trusts
+from certs.rotation import Schedule, next_step, salvage
+from certs.serving import CertificateError, ServingContext
+from webhook.kube.api import Api, Scope
+from webhook.kube.errors import ApiError
+from webhook.live.cache import Cache
+from webhook.model.meta import Change, Object
+from webhook.model.plumbing import (
+    NAME,
+    REGISTRATIONS,
+    SECRET_NAME,
+    Registration,
+    Secret,
+    ValidatingWebhookConfiguration,
+)
+from webhook.telemetry import log, metrics
+
+ROTATE = "ipwarden.internal/rotate"
+_INJECTED_BY_CERT_MANAGER = "cert-manager.io/inject-ca-from"
+_TICK_SECONDS = 1
+# API servers learn of a new caBundle by a watch of their own.
+_PROPAGATION_SECONDS = 0.5
+
+
+class CertificateKeeper:
+    """What both sources of certificates share: the registrations, readiness and the loop."""
+
+    def __init__(self, api: Api, serving: ServingContext, scopes: dict[type[Object], Scope]) -> None:
+        self._api, self._serving = api, serving
+        scopes = {**dict.fromkeys(REGISTRATIONS, Scope(name=NAME)), **scopes}
+        self._cache = Cache(api, scopes, scopes)
+        self._stirred = asyncio.Event()
+        self._trusted_since: float | None = None
+        self._problem = "no certificate yet"
+
+    @property
+    def unready(self) -> str | None:
+        """Once ready, always ready: leaving the Service would not mend a caBundle."""
+        since = self._trusted_since
+        if since is None:
+            return self._problem
+        return None if time.monotonic() > since + _PROPAGATION_SECONDS else "the caBundle is new"
+
+    async def run(self) -> None:
+        with self._cache.listening(lambda _: self._stirred.set()):
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._cache.run())
+                await self._loop()
+
+    async def _loop(self) -> None:
+        again = True
+        while True:
+            try:
+                if self._due() or again:
+                    again = True
+                    await self._sync(await self._registrations())
+                    again = False
+            except (ApiError, CertificateError) as error:
+                lost_race = isinstance(error, ApiError) and error.status == 409
+                if not lost_race and str(error) != self._problem:
+                    self._problem = str(error)
+                    log.warning("cannot bring the certificate up to date", error=error)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TICK_SECONDS):
+                    await self._stirred.wait()
+                    again = True
+            self._stirred.clear()
+
+    def _due(self) -> bool:
+        """Whether there is work although nothing changed in the cluster."""
+        raise NotImplementedError
+
+    async def _sync(self, registrations: list[Registration]) -> None:
+        raise NotImplementedError
+
+    async def _registrations(self) -> list[Registration]:
+        return [found for model in REGISTRATIONS if (found := await self._api.get(model, NAME))]
+
+    async def _publish(self, registration: Registration, bundle: bytes) -> Registration:
+        if all(hook.client_config.ca_bundle == bundle for hook in registration.webhooks):
+            return registration
+        log.info("publishing the caBundle", object=registration.title)
+        patch = {
+            "metadata": {"resourceVersion": registration.metadata.resource_version},
+            "webhooks": [{"name": h.name, "clientConfig": {"caBundle": bundle}} for h in registration.webhooks],
+        }
+        return await self._api.strategic_merge(registration, patch)
+
+    def _serve(self, material: Material) -> None:
+        if self._serving.use(material) and material.leaf:
+            log.info("serving a new certificate", expires=material.leaf.not_valid_after_utc)
+        for name, certificate in (("serving", material.leaf), ("ca", material.issuer)):
+            if certificate:
+                metrics.CERTIFICATE_EXPIRY.labels(name).set(certificate.not_valid_after_utc.timestamp())
+
+    def _trusts(self, registration: Registration) -> bool:
+        chain = self._serving.material.chain
+        return all(trusts(hook.client_config.ca_bundle, chain) for hook in registration.webhooks)
+
+    def _judge_trust(self, registrations: list[Registration]) -> None:
+        if not any(isinstance(found, ValidatingWebhookConfiguration) for found in registrations):
+            raise CertificateError(f"there is no ValidatingWebhookConfiguration {NAME}; apply `ipwarden manifests`")
+        for registration in registrations:
+            if not self._trusts(registration):
+                raise CertificateError(f"the caBundle of {registration.title} does not trust the certificate")
+        self._trusted_since = self._trusted_since or time.monotonic()
+
+
+class SelfManaged(CertificateKeeper):
+    """A CA and a certificate of our own, shared through a Secret."""
+
+    def __init__(self, api: Api, serving: ServingContext, namespace: str, hosts: list[str], schedule: Schedule):
+        super().__init__(api, serving, {Secret: Scope(namespace, SECRET_NAME)})
+        self._namespace, self._hosts, self._schedule = namespace, hosts, schedule
+        # Since when the certificate being served and its bundle have been published and unchanged.
+        self._steady_since = time.monotonic()
+
+    def _step(self, material: Material, rotate: bool = False) -> Material:
+        steady = time.monotonic() - self._steady_since if material == self._serving.material else 0
+        return next_step(material, self._hosts, datetime.now(UTC), self._schedule, steady, rotate)
+
+    def _due(self) -> bool:
+        return self._step(self._serving.material) != self._serving.material
+
+    async def _sync(self, registrations: list[Registration]) -> None:
+        # The Secret is read after the registrations, and they are written conditionally,
+        # so a bundle never replaces a newer one.
+        secret = await self._api.get_or_create(Secret, self._namespace, SECRET_NAME)
+        stored = Material.from_files(secret.data)
+        known = salvage(stored, self._serving.material, datetime.now(UTC))
+        if any(h.client_config.ca_bundle != known.bundle for r in registrations for h in r.webhooks):
+            self._steady_since = time.monotonic()
+        material = self._step(known, ROTATE in secret.metadata.annotations)
+        if material.files() != {name: secret.data.get(name) for name in material.files()}:
+            log.info("writing the certificate Secret", authorities=len(material.authorities))
+            annotations = {k: v for k, v in secret.metadata.annotations.items() if k != ROTATE}
+            wanted = replace(secret, data=secret.data | material.files()).with_meta(annotations=annotations)
+            await self._api.write(Change(secret, wanted))
+        if material != self._serving.material:
+            self._steady_since = time.monotonic()
+        registrations = [await self._publish(found, material.bundle) for found in registrations]
+        self._serve(material)
+        self._judge_trust(registrations)
+
+
+class FromFolder(CertificateKeeper):
+    """Someone else's certificate. A pair that is half written, or wrong, leaves the last good one in use."""
+
+    def __init__(self, api: Api, serving: ServingContext, folder: Path) -> None:
+        super().__init__(api, serving, {})
+        self._folder = folder
+        self._files: dict[str, bytes] | None = None
+
+    def _due(self) -> bool:
+        files = {}
+        for name in ("tls.crt", "tls.key", "ca.crt"):
+            with suppress(OSError):
+                files[name] = (self._folder / name).read_bytes()
+        if files == self._files:
+            return False
+        self._files = files
+        material = Material.from_files(files)
+        if not material.leaf or material.leaf.not_valid_after_utc < datetime.now(UTC):
+            raise CertificateError(f"{self._folder} has no unexpired tls.crt with its tls.key")
+        self._serve(material)
+        return True
+
+    async def _sync(self, registrations: list[Registration]) -> None:
+        material = self._serving.material
+        if not material.leaf:
+            return
+        for index, found in enumerate(registrations):
+            ours = _INJECTED_BY_CERT_MANAGER not in found.metadata.annotations
+            if ours and not self._trusts(found) and trusts(material.bundle, material.chain):
+                registrations[index] = await self._publish(found, material.bundle)
+        self._judge_trust(registrations)

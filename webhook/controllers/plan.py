@@ -1,0 +1,70 @@
+"""What a controller is: a pure plan from state to wanted writes, and when to run it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from random import Random
+from typing import Any, NamedTuple
+
+from webhook.model.config import Config
+from webhook.model.meta import Change, Object
+from webhook.state.state import Read, Source, State
+
+
+class Turn(NamedTuple):
+    """All that a plan may know."""
+
+    state: State
+    now: float
+    config: Config
+    grace: float
+    random: Random
+
+
+class Write(NamedTuple):
+    """Made only if the stored object is still `change.old`."""
+
+    change: Change[Any]
+    subresource: str = ""
+    # The reason of the Event that a failure raises, and the object that it is about.
+    on_failure: tuple[str, Object] | None = None
+
+
+class Note(NamedTuple):
+    """An Event."""
+
+    about: Object
+    reason: str
+    message: str
+    warning: bool = False
+
+
+class Wake(NamedTuple):
+    at: float
+
+
+# Steps are taken in order. After a write fails, only the creations that follow it are still tried.
+Steps = Iterator[Read | Write | Note | Wake]
+
+
+class Permission(NamedTuple):
+    kind: type[Object]
+    verbs: tuple[str, ...]
+    subresource: str = ""
+
+
+@dataclass(frozen=True)
+class Controller:
+    name: str
+    reads: tuple[Source, ...]  # it is idle unless all of these are being watched
+    writes: tuple[Permission, ...]
+    keys: Callable[[State], Iterable[str]]  # everything that there is to reconcile
+    affected: Callable[[Change[Any], State], Iterable[str]]  # what a change may have unsettled
+    plan: Callable[[str, Turn], Steps]
+    delay: float = 0.1  # events within this time share one reconcile
+    backoff: tuple[float, float] = (0.005, 30)  # the first and the longest wait after a failure
+    workers: int = 4
+    # Writes per second, and their burst.
+    rate: Callable[[State, Config], tuple[float, int]] | None = None
+    consults: tuple[Source, ...] = ()  # watched, but not waited for
+    # If set, it stops when another writer keeps undoing its writes, and gives this advice.
+    rival_advice: str = ""

@@ -1,0 +1,70 @@
+"""A work queue with client-go's guarantees."""
+
+import asyncio
+
+
+class WorkQueue:
+    def __init__(self, backoff: tuple[float, float]) -> None:
+        self._backoff = backoff
+        self._loop = asyncio.get_running_loop()
+        # Keys that are not due yet. Of two deadlines for a key, the earlier wins.
+        self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
+        # Keys that are due. Each is in `_ready` once, unless it is in `_working`: then `done` puts it there.
+        self._due: set[str] = set()
+        self._ready: asyncio.Queue[str] = asyncio.Queue()
+        # Keys that a worker has. No second worker gets them.
+        self._working: set[str] = set()
+        # When an event first asked for each key that has not been taken since.
+        self._asked: dict[str, float] = {}
+        self._failures: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._due)
+
+    def add(self, key: str, delay: float = 0) -> None:
+        """Something happened to the key."""
+        self._asked.setdefault(key, self._loop.time())
+        if key not in self._due:
+            self.schedule(key, delay)
+
+    def schedule(self, key: str, delay: float) -> None:
+        """Run the key after `delay` at the latest."""
+        deadline = self._loop.time() + delay
+        if key in self._timers:
+            if self._timers[key][0] <= deadline:
+                return
+            self._timers[key][1].cancel()
+        self._timers[key] = (deadline, self._loop.call_later(max(delay, 0), self._fall_due, key))
+
+    def retry(self, key: str, at_least: float = 0) -> None:
+        """Run it again, later with each failure, and for ever."""
+        failures = self._failures[key] = self._failures.get(key, -1) + 1
+        first, longest = self._backoff
+        self.schedule(key, max(at_least, min(first * 2 ** min(failures, 32), longest)))
+
+    def forget(self, key: str) -> None:
+        self._failures.pop(key, None)
+
+    async def take(self) -> tuple[str, float]:
+        """A key, and how long it has waited since an event."""
+        key = await self._ready.get()
+        self._due.remove(key)
+        self._working.add(key)
+        now = self._loop.time()
+        return key, now - self._asked.pop(key, now)
+
+    def done(self, key: str) -> None:
+        self._working.remove(key)
+        if key in self._due:
+            self._ready.put_nowait(key)
+
+    def close(self) -> None:
+        for _, timer in self._timers.values():
+            timer.cancel()
+
+    def _fall_due(self, key: str) -> None:
+        del self._timers[key]
+        if key not in self._due:
+            self._due.add(key)
+            if key not in self._working:
+                self._ready.put_nowait(key)

@@ -1,0 +1,152 @@
+"""Runs any controller: queues its keys, plans on current state, and takes the steps."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any
+
+from webhook.controllers.plan import Controller, Note, Turn, Wake, Write
+from webhook.controllers.queue import WorkQueue
+from webhook.controllers.writer import Writer
+from webhook.kube.api import Api
+from webhook.kube.errors import ApiError
+from webhook.kube.events import Recorder
+from webhook.live.reader import Reader
+from webhook.model.config import Config
+from webhook.model.meta import Change
+from webhook.state.state import Read, State, kind_of
+from webhook.telemetry import log, metrics
+
+_RESCAN_SECONDS = 60
+
+
+@dataclass
+class _Plan:
+    steps: list[Write | Note | Wake] = field(default_factory=list)
+    reads: list[Read] = field(default_factory=list)
+
+
+class Runner:
+    def __init__(self, controller: Controller, api: Api, reader: Reader, config: Config, grace: float) -> None:
+        self._controller, self._reader, self._config, self._grace = controller, reader, config, grace
+        self._cache = reader.cache
+        self._kinds = {kind_of(source) for source in controller.reads}
+        self._writer = Writer(controller, api, self._cache, config)
+        self._recorder = Recorder(api)
+        self._random = Random()
+        self._halted = False
+
+    async def run(self) -> None:
+        """Until cancelled, which the loss of the Lease does. It may then be run again."""
+        name = self._controller.name
+        queue = WorkQueue(self._controller.backoff)
+        metrics.QUEUE_DEPTH.labels(name).set_function(queue.__len__)
+        metrics.HALTED.labels(name).set_function(lambda: self._halted)
+        try:
+            with self._cache.listening(lambda change: self._observe(change, queue)):
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(self._rescan(queue))
+                    for _ in range(self._controller.workers):
+                        group.create_task(self._work(queue))
+        finally:
+            queue.close()
+            metrics.QUEUE_DEPTH.labels(name).set_function(lambda: 0)
+
+    def _watching(self) -> bool:
+        return self._cache.watching(self._kinds)
+
+    def _observe(self, change: Change[Any], queue: WorkQueue) -> None:
+        if type(change.subject) in self._kinds:
+            self._writer.observe(change)
+            if self._watching():  # otherwise a rescan is coming
+                for key in self._controller.affected(change, self._cache.view()):
+                    queue.add(key, self._controller.delay)
+
+    async def _rescan(self, queue: WorkQueue) -> None:
+        """Queue everything: at the start, after a watch was down, and now and then."""
+        while True:
+            await self._cache.until(self._watching)
+            for key in self._controller.keys(self._cache.view()):
+                queue.add(key, self._controller.delay)
+            await self._cache.disturbed(_RESCAN_SECONDS, self._kinds)
+
+    async def _work(self, queue: WorkQueue) -> None:
+        name = self._controller.name
+        while True:
+            key, waited = await queue.take()
+            try:
+                if self._watching() and not await self._fighting():
+                    metrics.QUEUE_DELAY.labels(name).observe(waited)
+                    metrics.RECONCILES.labels(name, await self._reconcile(key, queue)).inc()
+            finally:
+                queue.done(key)
+            await asyncio.sleep(0)  # a long queue must not keep admission waiting
+
+    async def _reconcile(self, key: str, queue: WorkQueue) -> str:
+        now = time.time()
+        try:
+            plan = await self._reader.settle(lambda state: self._plan(key, state, now), time.monotonic())
+            await self._take(key, plan, queue)
+        except ApiError as error:
+            queue.retry(key, error.retry_after)
+            if error.status == 409:  # someone else wrote first, and the next plan will see it
+                return "conflict"
+            log.warning("reconcile failed", controller=self._controller.name, key=key, error=error)
+            return "error"
+        except Exception:
+            queue.retry(key)
+            log.bug("reconcile failed", controller=self._controller.name, key=key)
+            return "error"
+        queue.forget(key)
+        return "success"
+
+    def _plan(self, key: str, state: State, now: float) -> _Plan:
+        plan = _Plan()
+        for step in self._controller.plan(key, Turn(state, now, self._config, self._grace, self._random)):
+            if not isinstance(step, Read):
+                plan.steps.append(step)
+            elif not state.satisfies(step):
+                return _Plan(reads=[step])
+        plan.reads = [Read(kind) for kind in state.gaps]
+        return plan
+
+    async def _take(self, key: str, plan: _Plan, queue: WorkQueue) -> None:
+        failure: ApiError | None = None
+        for step in plan.steps:
+            if isinstance(step, Wake):
+                queue.schedule(key, step.at - time.time())
+            elif isinstance(step, Note):
+                if not failure:
+                    await self._recorder.record(*step)
+            elif not failure or step.change.old is None:
+                if not self._watching() or self._writer.contested:
+                    break
+                failure = await self._attempt(key, step) or failure
+        if failure:
+            raise failure
+
+    async def _attempt(self, key: str, write: Write) -> ApiError | None:
+        try:
+            await self._writer.write(key, write)
+        except ApiError as error:
+            if error.status == 404 and write.change.old is not None:
+                # It is gone. That is what a deletion wanted, and for an update an event is on its way.
+                return None if write.change.new is None else ApiError(str(error), 409)
+            if write.on_failure and error.status != 409:
+                reason, about = write.on_failure
+                await self._recorder.record(about, reason, str(error), warning=True)
+            return error
+        return None
+
+    async def _fighting(self) -> bool:
+        contested = self._writer.contested
+        if contested and not self._halted:
+            self._halted = True
+            message = (
+                f"another writer keeps undoing the writes of controller {self._controller.name}, so it has "
+                f"stopped until ipwarden restarts. {self._controller.rival_advice}"
+            )
+            log.error(message, controller=self._controller.name, object=contested.title)
+            await self._recorder.record(contested, "AnotherWriter", message, warning=True)
+        return self._halted

@@ -1,0 +1,165 @@
+"""From libyaml's events to plain values. kubectl's parser is a port of libyaml, so they accept the same syntax."""
+
+from typing import Any, NamedTuple
+
+from yaml import (
+    AliasEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    MarkedYAMLError,
+    ScalarEvent,
+    SequenceEndEvent,
+    YAMLError,
+)
+from yaml._yaml import CParser
+
+from webhook.files.scalars import as_key, resolve
+from webhook.model.shape import child
+from webhook.model.text import quoted
+
+MAX_DEPTH = 100  # the deepest CRDs in use reach about 50
+MAX_ALIASED = 1_000_000  # values that a document's aliases may expand to
+
+_TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+
+
+class Malformed(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(cause)
+        self.line = line  # from 0, within the document
+
+
+class OverLimit(Malformed):
+    pass
+
+
+class Duplicate(NamedTuple):
+    field: str
+    first: int
+    second: int
+
+
+def _malformed(error: YAMLError, text: str) -> Malformed:
+    if not isinstance(error, MarkedYAMLError) or error.problem_mark is None:
+        line = text.encode()[: getattr(error, "position", 0)].count(b"\n")
+        return Malformed(line, str(getattr(error, "reason", "unreadable")))
+    line, opened = error.problem_mark.line, error.context_mark
+    if opened and (
+        "quoted" in str(error.context) or "flow" in str(error.context) or "simple key" in str(error.context)
+    ):
+        line = opened.line  # where it was left open says more than where the parser gave up
+    indent = text.split("\n", line + 1)[line:][:1]
+    tab = " (YAML is indented with spaces, not tabs)" if indent and indent[0].lstrip(" ").startswith("\t") else ""
+    return Malformed(line, " ".join(filter(None, [error.problem, error.context])) + tab)
+
+
+def check_syntax(text: str) -> None:
+    """Parse without building anything, which is many times faster."""
+    try:
+        CParser(text).raw_parse()
+    except YAMLError as error:
+        raise _malformed(error, text) from None
+
+
+class Builder:
+    """Builds one document. Noting the line of each field is slower, so it is done only on request."""
+
+    def __init__(self, text: str, with_lines: bool = False) -> None:
+        self._text = text
+        self._next: Any = CParser(text).get_event
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size and height
+        self._size = self._aliased = self._deepest = 0
+        self._with_lines = with_lines
+        self.lines: dict[str, int] = {}
+        self.duplicates: list[Duplicate] = []
+
+    def build(self) -> Any:
+        try:
+            self._next()
+            if type(self._next()).__name__ != "DocumentStartEvent":
+                return None
+            event = self._next()
+            self.lines[""] = event.start_mark.line
+            value = self._value(event, 0, "")
+            self._next()
+            self._next()  # whatever follows the document is an error
+        except YAMLError as error:
+            raise _malformed(error, self._text) from None
+        return value
+
+    def _value(self, event: Any, depth: int, path: str) -> Any:
+        kind = type(event)
+        size = self._size = self._size + 1
+        value: Any
+        if kind is ScalarEvent:
+            value = resolve(event.value) if event.implicit[0] or event.tag in _TYPED else event.value
+            if event.anchor:
+                self._anchors[event.anchor] = (value, 1, 0)
+            return value
+        if kind is AliasEvent:
+            return self._alias(event, depth)
+        outer, self._deepest = self._deepest, 0
+        self._reach(depth + 1, event)
+        value = self._mapping(depth + 1, path) if kind is MappingStartEvent else self._sequence(depth + 1, path)
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._size - size + 1, self._deepest - depth)
+        self._deepest = max(outer, self._deepest)
+        return value
+
+    def _reach(self, depth: int, event: Any) -> None:
+        if depth > MAX_DEPTH:
+            raise OverLimit(event.start_mark.line, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        self._deepest = max(self._deepest, depth)
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self._anchors:
+            raise Malformed(event.start_mark.line, f"the alias {quoted(event.anchor)} has no complete anchor before it")
+        value, size, height = self._anchors[event.anchor]
+        self._size += size
+        self._aliased += size
+        if self._aliased > MAX_ALIASED:
+            raise OverLimit(event.start_mark.line, f"aliases expand beyond the limit of {MAX_ALIASED:,} values")
+        self._reach(depth + height, event)
+        return value
+
+    def _sequence(self, depth: int, path: str) -> list[Any]:
+        items: list[Any] = []
+        here = ""
+        while type(event := self._next()) is not SequenceEndEvent:
+            if self._with_lines:
+                here = f"{path}[{len(items)}]"
+                self.lines[here] = event.start_mark.line
+            items.append(self._value(event, depth, here))
+        return items
+
+    def _mapping(self, depth: int, path: str) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        written: dict[str, Any] = {}  # the event of each key, apart from merged ones
+        here = ""
+        event: Any
+        while type(event := self._next()) is not MappingEndEvent:
+            key = self._value(event, depth, "?")
+            if type(key) is not str:
+                if isinstance(key, dict | list):
+                    raise Malformed(event.start_mark.line, "a key must be a string")
+                key = as_key(key)
+            following = self._next()
+            if key == "<<" and getattr(event, "implicit", (False,))[0]:
+                self._merge(mapping, self._value(following, depth - 1, path), event)
+                continue
+            if self._with_lines:
+                here = child(path, key)
+                self.lines[here] = (following if type(following) is ScalarEvent else event).start_mark.line
+            if key in written:
+                self.duplicates.append(Duplicate(here, written[key].start_mark.line, event.start_mark.line))
+            written[key] = event
+            mapping[key] = self._value(following, depth, here)
+        return mapping
+
+    @staticmethod
+    def _merge(mapping: dict[str, Any], merged: Any, event: Any) -> None:
+        # Unlike the specification, kubectl lets a merge override the keys above it.
+        for source in reversed(merged) if isinstance(merged, list) else [merged]:
+            if not isinstance(source, dict):
+                raise Malformed(event.start_mark.line, "<< needs a mapping, or a list of mappings")
+            mapping.update(source)

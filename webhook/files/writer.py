@@ -1,0 +1,29 @@
+"""YAML that kubectl reads back as it was meant."""
+
+from collections.abc import Iterable
+
+import msgspec
+import yaml
+
+from webhook.files.scalars import is_plain_string
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def _string(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    style = "|" if "\n" in text else None if is_plain_string(text) else '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _string)
+
+
+def dump(value: object) -> str:
+    return yaml.dump(msgspec.to_builtins(value), Dumper=_Dumper, sort_keys=False, width=110)
+
+
+def dump_all(documents: Iterable[object]) -> str:
+    return "---\n".join(map(dump, documents))

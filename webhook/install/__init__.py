@@ -1,0 +1,1 @@
+"""What gets installed in a cluster, and checks of an install."""

@@ -1,0 +1,28 @@
+from dataclasses import dataclass, field
+from typing import Any
+
+from webhook import __version__
+from webhook.model.config import Config
+from webhook.model.plumbing import DEFAULT_NAMESPACE, NAME
+
+Manifest = dict[str, Any]
+LABELS = {"app.kubernetes.io/name": NAME}
+
+
+@dataclass(frozen=True)
+class Install:
+    """What may differ from one install to another."""
+
+    config: Config = field(default_factory=Config)
+    namespace: str = DEFAULT_NAMESPACE
+    url: str | None = None  # of a webhook that runs outside the cluster
+    image: str = f"{NAME}:{__version__}"
+    port: int = 9443
+    health_port: int = 8080
+    host_network: bool = False
+    api_server: str | None = None
+
+
+def manifest(api_version: str, kind: str, name: str = NAME, namespace: str = "", **body: Any) -> Manifest:
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {}), "labels": dict(LABELS)}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}

@@ -1,0 +1,73 @@
+"""Exactly the permissions that the enabled rules and controllers use."""
+
+from collections.abc import Iterable
+
+from webhook.controllers.catalog import enabled
+from webhook.controllers.plan import Permission
+from webhook.install.options import Install, Manifest, manifest
+from webhook.model.config import Config
+from webhook.model.kinds import KINDS
+from webhook.model.plumbing import NAME, REGISTRATIONS, SECRET_NAME, Lease, Secret
+from webhook.policy.engine import Policy
+from webhook.state.coverage import ADDRESSES, RANGES
+from webhook.state.state import Source, kind_of
+
+GROUP = "rbac.authorization.k8s.io"
+_WATCH = ("get", "list", "watch")
+
+
+def watched(config: Config) -> set[Source]:
+    """What `serve` keeps in its cache."""
+    sources: set[Source] = {RANGES, ADDRESSES, *Policy(config, "admission").sources}  # two are for the metrics
+    return sources.union(*(controller.reads + controller.consults for controller in enabled(config)))
+
+
+def _rules(permissions: Iterable[Permission], name: str = "") -> list[Manifest]:
+    verbs: dict[tuple[str, str], set[str]] = {}
+    for permission in permissions:
+        kind = KINDS[permission.kind]
+        resource = f"{kind.plural}/{permission.subresource}".rstrip("/")
+        verbs.setdefault((kind.group, resource), set()).update(permission.verbs)
+    only = {"resourceNames": [name]} if name else {}
+    return [
+        {"apiGroups": [group], "resources": [resource], **only, "verbs": sorted(verbs[group, resource])}
+        for group, resource in sorted(verbs)
+    ]
+
+
+def roles(install: Install) -> list[Manifest]:
+    config = install.config
+    permissions = [
+        *(Permission(kind_of(source), _WATCH) for source in watched(config)),
+        *(Permission(kind, ("get",)) for rule in Policy(config, "admission").rules for kind in rule.gets),
+        *(permission for controller in enabled(config) for permission in controller.writes),
+    ]
+    cluster = _rules(permissions) + _rules((Permission(kind, _WATCH) for kind in REGISTRATIONS), NAME)
+    if enabled(config):
+        cluster.append({"apiGroups": [""], "resources": ["events"], "verbs": ["create", "patch"]})
+    lease = _rules([Permission(Lease, ("create", "get", "patch"))], NAME)
+    # Apart, so that an install with outside certificates can do without them.
+    publish = _rules((Permission(kind, ("patch",)) for kind in REGISTRATIONS), NAME)
+    secret = _rules([Permission(Secret, (*_WATCH, "create", "patch"))], SECRET_NAME)
+    return [
+        manifest(f"{GROUP}/v1", "ClusterRole", rules=cluster),
+        manifest(f"{GROUP}/v1", "ClusterRole", f"{NAME}-certificates", rules=publish),
+        manifest(f"{GROUP}/v1", "Role", NAME, install.namespace, rules=lease),
+        manifest(f"{GROUP}/v1", "Role", f"{NAME}-certificates", install.namespace, rules=secret),
+    ]
+
+
+def rbac(install: Install) -> list[Manifest]:
+    granted = roles(install)
+    bindings = [
+        manifest(
+            f"{GROUP}/v1",
+            f"{role['kind']}Binding",
+            role["metadata"]["name"],
+            role["metadata"].get("namespace", ""),
+            roleRef={"apiGroup": GROUP, "kind": role["kind"], "name": role["metadata"]["name"]},
+            subjects=[{"kind": "ServiceAccount", "name": NAME, "namespace": install.namespace}],
+        )
+        for role in granted
+    ]
+    return [manifest("v1", "ServiceAccount", NAME, install.namespace), *granted, *bindings]

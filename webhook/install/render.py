@@ -1,0 +1,28 @@
+"""The whole install. It has no key material and no caBundle, so applying it again undoes neither."""
+
+import msgspec
+
+from webhook.files.writer import dump, dump_all
+from webhook.install.options import Install, Manifest, manifest
+from webhook.install.rbac import rbac
+from webhook.install.registrations import registrations
+from webhook.install.workload import CONFIG_FILE, workload
+from webhook.model.plumbing import NAME
+
+
+def manifests(install: Install) -> list[Manifest]:
+    namespace = manifest("v1", "Namespace", install.namespace)
+    profile = "privileged" if install.host_network else "restricted"  # no other profile allows hostNetwork
+    namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = profile
+    config = dump({"mode": install.config.mode, **msgspec.to_builtins(install.config)})
+    return [
+        namespace,
+        *rbac(install),
+        manifest("v1", "ConfigMap", NAME, install.namespace, data={CONFIG_FILE: config}),
+        *([] if install.url else workload(install, config)),
+        *registrations(install),
+    ]
+
+
+def render(install: Install) -> str:
+    return dump_all(manifests(install))

@@ -1,0 +1,202 @@
+"""Typed reads and conditional writes."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, Generic, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from webhook.kube.credentials import Credentials
+from webhook.kube.errors import ApiError, NotServed
+from webhook.kube.transport import Transport
+from webhook.model.kinds import KINDS, decode, manifest_of
+from webhook.model.meta import Change, Meta, Model, Object, T
+from webhook.model.plumbing import NAME
+from webhook.telemetry import log
+
+# Small enough to decode and index between two admission calls.
+PAGE_SIZE = 1000
+MERGE_PATCH = "application/merge-patch+json"
+_MANAGER = {"fieldManager": NAME}
+
+
+class Scope(NamedTuple):
+    """Which objects of a kind; by default, all."""
+
+    namespace: str = ""
+    name: str = ""
+
+    @property
+    def params(self) -> dict[str, str]:
+        return {"fieldSelector": f"metadata.name={self.name}"} if self.name else {}
+
+
+EVERYTHING = Scope()
+
+
+class ListMeta(Model, frozen=True):
+    resource_version: str = ""
+    next: str = msgspec.field(default="", name="continue")
+
+
+class Page(Model, Generic[T], frozen=True):
+    # Required, so that an answer of another shape is never taken for an empty list.
+    metadata: ListMeta
+    items: list[T]
+
+
+class _RawPage(Model, frozen=True):
+    metadata: ListMeta
+    items: list[msgspec.Raw] | None
+
+
+def decode_stored(raw: bytes | msgspec.Raw, model: type[T]) -> T:
+    try:
+        return decode(raw, model)
+    except msgspec.DecodeError as error:
+        if not KINDS[model].custom or not isinstance(error, msgspec.ValidationError):
+            raise ApiError(f"the API server sent an unreadable {model.__name__}: {error}") from error
+        # One odd object under a lenient CRD must not hide all the others.
+        obj = model(decode(raw, Object).metadata)
+        log.warning("object is unreadable and taken to be empty", object=obj.title, error=error)
+        return obj
+
+
+def decode_page(body: bytes, model: type[T]) -> Page[T]:
+    try:
+        return msgspec.json.decode(body, type=Page[model])  # type: ignore[valid-type]
+    except msgspec.DecodeError:
+        pass
+    try:
+        raw = msgspec.json.decode(body, type=_RawPage)
+    except msgspec.DecodeError as error:
+        raise ApiError(f"the API server sent an unreadable list of {KINDS[model].plural}: {error}") from error
+    return Page(raw.metadata, [decode_stored(item, model) for item in raw.items or ()])
+
+
+def merge_patch(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """Only what differs, so fields that the model lacks survive."""
+    patch: dict[str, Any] = {}
+    for key in old.keys() | new.keys():
+        before, after = old.get(key), new.get(key)
+        if before != after:
+            patch[key] = merge_patch(before, after or {}) if isinstance(before, dict) else after
+    return patch
+
+
+class Api:
+    def __init__(self, transport: Transport) -> None:
+        self.transport = transport
+        self._versions: dict[type[Object], str] = {}
+
+    async def version(self, model: type[Object]) -> str:
+        """The best version of the kind that this cluster serves."""
+        kind = KINDS[model]
+        if len(kind.versions) == 1 and not kind.custom:
+            return kind.versions[0]
+        if model not in self._versions:
+            self._versions[model] = await self._discover(model)
+        return self._versions[model]
+
+    async def _discover(self, model: type[Object]) -> str:
+        kind = KINDS[model]
+        for version in kind.versions:
+            try:
+                found = await self.json("GET", f"/apis/{kind.group}/{version}")
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                continue
+            if any(resource["name"] == kind.plural for resource in found.get("resources", ())):
+                return version
+        hint = "" if kind.custom else "; it needs Kubernetes 1.33, or the MultiCIDRServiceAllocator feature gate"
+        raise NotServed(f"the cluster does not serve {kind.plural}.{kind.group}{hint}", 404)
+
+    def rediscover(self, model: type[Object]) -> None:
+        """After a 404 on a collection: a CRD was removed, or an upgrade dropped the version."""
+        self._versions.pop(model, None)
+
+    async def path(self, model: type[Object], namespace: str = "", name: str = "") -> str:
+        kind = KINDS[model]
+        parts = ["apis" if kind.group else "api", kind.group, await self.version(model)]
+        if namespace and kind.namespaced:
+            parts += ["namespaces", namespace]
+        return "".join(f"/{quote(part, safe=':')}" for part in (*parts, kind.plural, name) if part)
+
+    async def json(self, method: str, path: str, params: dict[str, str] | None = None, body: object = None) -> Any:
+        try:
+            return msgspec.json.decode(await self.transport.request(method, path, params, body))
+        except msgspec.DecodeError as error:
+            raise ApiError(f"{path} did not answer with JSON; is this a Kubernetes API server?") from error
+
+    async def get(self, model: type[T], key: str) -> T | None:
+        namespace, _, name = key.rpartition("/")
+        try:
+            return decode_stored(await self.transport.request("GET", await self.path(model, namespace, name)), model)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def pages(self, model: type[T], scope: Scope = EVERYTHING) -> AsyncIterator[Page[T]]:
+        """A consistent list, because it names no resourceVersion."""
+        path = await self.path(model, scope.namespace)
+        params = {**scope.params, "limit": str(PAGE_SIZE)}
+        while True:
+            try:
+                page = decode_page(await self.transport.request("GET", path, params), model)
+            except ApiError as error:
+                if error.status == 404:
+                    self.rediscover(model)
+                raise
+            yield page
+            if not page.metadata.next:
+                return
+            params["continue"] = page.metadata.next
+
+    async def write(self, change: Change[T], subresource: str = "") -> T | None:
+        """Make a change, provided that the stored object is still `change.old`. Otherwise: 409."""
+        old, new, model = change.old, change.new, type(change.subject)
+        request = self.transport.request
+        if old is None:
+            body = manifest_of(change.subject, await self.version(model))
+            return decode_stored(
+                await request("POST", await self.path(model, change.subject.namespace), _MANAGER, body), model
+            )
+        path = await self.path(model, old.namespace, old.name)
+        unchanged = {"resourceVersion": old.metadata.resource_version}
+        if new is None:
+            await request("DELETE", path, None, {"preconditions": unchanged})
+            return None
+        patch = merge_patch(msgspec.to_builtins(old), msgspec.to_builtins(new))
+        patch.setdefault("metadata", {}).update(unchanged)
+        path += f"/{subresource}" if subresource else ""
+        return decode_stored(await request("PATCH", path, _MANAGER, patch, MERGE_PATCH), model)
+
+    async def strategic_merge(self, obj: T, patch: object) -> T:
+        """Patch items of a built-in kind's list by their key."""
+        path, content_type = (
+            await self.path(type(obj), obj.namespace, obj.name),
+            "application/strategic-merge-patch+json",
+        )
+        return decode_stored(await self.transport.request("PATCH", path, _MANAGER, patch, content_type), type(obj))
+
+    async def get_or_create(self, model: type[T], namespace: str, name: str) -> T:
+        """Creates by server-side apply: unlike a POST, RBAC can confine that to one name."""
+        if found := await self.get(model, f"{namespace}/{name}"):
+            return found
+        body = manifest_of(model(Meta(name, namespace)))
+        path, content_type = await self.path(model, namespace, name), "application/apply-patch+yaml"
+        return decode_stored(await self.transport.request("PATCH", path, _MANAGER, body, content_type), model)
+
+
+@asynccontextmanager
+async def connect(kubeconfig: str | None, context: str | None, api_server: str | None) -> AsyncIterator[Api]:
+    credentials = Credentials(kubeconfig, context, api_server)
+    await credentials.refresh()
+    transport = Transport(credentials)
+    try:
+        yield Api(transport)
+    finally:
+        await transport.close()

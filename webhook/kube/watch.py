@@ -1,0 +1,132 @@
+"""List, then watch, for ever: list -> watch -> (resume | list again), backing off after each failure."""
+
+import asyncio
+import random
+from collections.abc import AsyncIterator
+from typing import Generic, Protocol
+
+import msgspec
+
+from webhook.kube.api import EVERYTHING, Api, Scope, decode_stored
+from webhook.kube.errors import ApiError, NotServed
+from webhook.model.kinds import KINDS
+from webhook.model.meta import T
+from webhook.telemetry import log
+
+# A silent connection looks like a quiet cluster until the stream outlives its timeout, so that is short.
+_STREAM_SECONDS = (10, 15)
+_SLACK_SECONDS = 3
+_FIRST_RETRY, _LAST_RETRY = 0.1, 3.0
+
+
+class Sink(Protocol[T]):
+    async def relist(self, pages: AsyncIterator[list[T]]) -> None:
+        """These are all the objects; nothing is to be shown of them unless they all arrive."""
+
+    def event(self, obj: T, deleted: bool) -> None: ...
+
+    def live(self, watching: bool) -> None: ...
+
+
+class _Event(msgspec.Struct, gc=False):
+    type: str
+    object: msgspec.Raw
+
+
+class _Status(msgspec.Struct):
+    message: str = ""
+
+
+class Watcher(Generic[T]):
+    def __init__(self, api: Api, model: type[T], sink: Sink[T], scope: Scope = EVERYTHING) -> None:
+        self._api, self._model, self._sink, self._scope = api, model, sink, scope
+        self._version = ""  # where to resume; empty if a list must come first
+        self._stream: asyncio.Timeout | None = None
+        self.error: ApiError | None = None  # why it is not watching
+
+    def restart(self) -> None:
+        """Give up on the current stream, which is known to be missing events."""
+        if self._stream and not self._stream.expired():
+            self._stream.reschedule(0)
+
+    async def run(self) -> None:
+        delay = _FIRST_RETRY
+        while True:
+            try:
+                if not self._version:
+                    await self._sink.relist(self._pages())
+                await self._watch()
+                delay = _FIRST_RETRY
+            except ApiError as error:
+                await self._failed(error)
+                await asyncio.sleep(max(error.retry_after, delay * random.uniform(0.5, 1)))
+                delay = min(2 * delay, _LAST_RETRY)
+
+    async def _failed(self, error: ApiError) -> None:
+        self._sink.live(False)
+        absent = isinstance(error, NotServed) and KINDS[self._model].custom
+        if str(error) != str(self.error):
+            (log.info if absent else log.warning)("not watching", kind=self._model.__name__, error=error)
+        self.error = error
+        if error.status == 404:
+            self._api.rediscover(self._model)
+        if error.status in (404, 410, 504):  # 504: the version is newer than the server's, as after a restore
+            self._version = ""
+        if absent:
+            await self._sink.relist(_nothing())
+
+    async def _pages(self) -> AsyncIterator[list[T]]:
+        async for page in self._api.pages(self._model, self._scope):
+            yield page.items
+        self._version = page.metadata.resource_version
+
+    async def _watch(self) -> None:
+        seconds = random.randint(*_STREAM_SECONDS)
+        params = {
+            **self._scope.params,
+            "watch": "true",
+            "resourceVersion": self._version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(seconds),
+        }
+        path = await self._api.path(self._model, self._scope.namespace)
+        clock = asyncio.get_running_loop().time
+        started = clock()
+        try:
+            async with (
+                asyncio.timeout(_SLACK_SECONDS) as self._stream,
+                self._api.transport.open("GET", path, params) as response,
+            ):
+                if not self._stream.expired():
+                    self._stream.reschedule(clock() + seconds + _SLACK_SECONDS)
+                self.error = None
+                self._sink.live(True)
+                partial = bytearray()  # one line can be megabytes
+                async for chunk in response.content.iter_any():
+                    partial += chunk
+                    if b"\n" in chunk:
+                        *lines, partial = partial.split(b"\n")
+                        for line in lines:
+                            self._handle(line)
+        except TimeoutError:
+            raise ApiError("the watch went silent") from None
+        finally:
+            self._stream = None
+        if clock() - started < 1:
+            raise ApiError("the watch closed at once")
+
+    def _handle(self, line: bytearray) -> None:
+        try:
+            event = msgspec.json.decode(line, type=_Event)
+            if event.type == "ERROR":
+                raise ApiError(msgspec.json.decode(event.object, type=_Status).message, 410)
+        except msgspec.DecodeError as error:
+            raise ApiError(f"the watch sent an unreadable event: {error}", 410) from error
+        obj = decode_stored(event.object, self._model)
+        self._version = obj.metadata.resource_version
+        if event.type != "BOOKMARK":
+            self._sink.event(obj, event.type == "DELETED")
+
+
+async def _nothing() -> AsyncIterator[list[T]]:
+    yield []

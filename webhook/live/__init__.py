@@ -1,0 +1,1 @@
+"""State kept current by watches, and made consistent on demand."""

@@ -1,0 +1,142 @@
+"""A store per watched kind, and who wants to hear of changes."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Generic
+
+from webhook.kube.api import EVERYTHING, Api, Scope
+from webhook.kube.watch import Watcher
+from webhook.model.meta import Change, Object, T
+from webhook.state.index import Index
+from webhook.state.state import Source, State, kind_of
+from webhook.state.store import Store
+from webhook.telemetry import metrics
+
+Listener = Callable[[Change[Any]], None]
+
+_BATCH = 500  # changes applied between two turns of the event loop
+
+
+class Mirror(Generic[T]):
+    """One kind, as its watch shows it."""
+
+    def __init__(self, api: Api, model: type[T], scope: Scope, notify: Listener, on_status: Callable[[], None]):
+        self.store: Store[T] = Store()
+        self.watcher = Watcher(api, model, self, scope)
+        self.synced = False  # has been listed once, or found to be absent
+        self.watching = False  # only then may the store be believed
+        self.outages = 0
+        self.heard = time.monotonic()
+        self._notify, self._on_status = notify, on_status
+
+    def adopt(self, obj: T) -> T:
+        """The form to keep: the cached object if it is the same one, so that a list costs no second copy."""
+        known = self.store.get(obj.key)
+        same = known is not None and known.metadata.resource_version == obj.metadata.resource_version
+        return known if known is not None and same else obj.trimmed()
+
+    async def relist(self, pages: AsyncIterator[list[T]]) -> None:
+        vanished = set(self.store.keys())
+        changed = []
+        async for page in pages:
+            for obj in map(self.adopt, page):
+                vanished.discard(obj.key)
+                if self.store.get(obj.key) is not obj:
+                    changed.append((obj, False))
+        changed += [(self.store[key], True) for key in vanished]
+        # Nothing believes the store until the watch is up, so others may run in between.
+        for done, (obj, deleted) in enumerate(changed, 1):
+            self._apply(obj, deleted)
+            if done % _BATCH == 0:
+                await asyncio.sleep(0)
+        if not self.synced:
+            self.synced = True
+            self._on_status()
+
+    def event(self, obj: T, deleted: bool) -> None:
+        self.heard = time.monotonic()
+        self._apply(obj.trimmed(), deleted)
+
+    def _apply(self, obj: T, deleted: bool) -> None:
+        change = Change(self.store.remove(obj.key), None) if deleted else Change(self.store.put(obj), obj)
+        if change.forms:
+            self._notify(change)
+
+    def live(self, watching: bool) -> None:
+        if watching:
+            self.heard = time.monotonic()
+        if watching != self.watching:
+            self.watching = watching
+            self.outages += not watching
+            self._on_status()
+
+
+class Cache:
+    def __init__(self, api: Api, sources: Iterable[Source], scopes: dict[type[Object], Scope] | None = None):
+        self.mirrors: dict[type[Object], Mirror[Any]] = {}
+        self._listeners: list[Listener] = []
+        self._status = asyncio.Event()
+        for source in sources:
+            kind = kind_of(source)
+            if kind not in self.mirrors:
+                scope = (scopes or {}).get(kind, EVERYTHING)
+                self.mirrors[kind] = Mirror(api, kind, scope, self._notify, self._status_changed)
+            if isinstance(source, Index):
+                self.mirrors[kind].store.index(source)  # now, and not in the first request that asks
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for mirror in self.mirrors.values():
+                group.create_task(mirror.watcher.run())
+
+    @property
+    def synced(self) -> bool:
+        return all(mirror.synced for mirror in self.mirrors.values())
+
+    def watching(self, kinds: Iterable[type[Object]]) -> bool:
+        return all(self.mirrors[kind].watching for kind in kinds)
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        """Wait for a condition on what is synced and watched."""
+        while not condition():
+            await self._status.wait()
+
+    async def disturbed(self, timeout: float, kinds: Collection[type[Object]]) -> None:
+        """Wait until the watch of one of these kinds has been down, however briefly, or for `timeout`."""
+
+        def outages() -> int:
+            return sum(self.mirrors[kind].outages for kind in kinds)
+
+        before = outages()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await self.until(lambda: outages() != before)
+
+    def view(self) -> State:
+        """What can be believed. A kind whose watch is down is not in it."""
+        stores = {kind: mirror.store for kind, mirror in self.mirrors.items() if mirror.watching}
+        return State(stores, stores)
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    def export_metrics(self) -> None:
+        for kind, mirror in self.mirrors.items():
+            metrics.CACHE_OBJECTS.labels(kind.__name__).set(len(mirror.store))
+            absent = mirror.watcher.error is not None and mirror.watcher.error.status == 404
+            metrics.CACHE_AGE.labels(kind.__name__).set(0 if absent else time.monotonic() - mirror.heard)
+
+    def _notify(self, change: Change[Any]) -> None:
+        for listener in self._listeners:
+            listener(change)
+
+    def _status_changed(self) -> None:
+        self._status.set()
+        self._status = asyncio.Event()

@@ -1,0 +1,1 @@
+"""Typed Kubernetes objects, addresses and the configuration's shape."""

@@ -1,0 +1,65 @@
+"""The table of kinds. Watches, RBAC, registrations and the readers of files all follow from it."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+
+from webhook.model import antrea, core, networking, plumbing
+from webhook.model.meta import Object, T
+from webhook.model.shape import without_nulls
+
+
+class Kind(NamedTuple):
+    model: type[Object]
+    group: str
+    versions: tuple[str, ...]  # best first; all have the fields that the model reads
+    plural: str
+    namespaced: bool = False
+    custom: bool = False  # comes from a CRD, so a cluster may lack it
+    admit_if: str = ""  # CEL that narrows what an integration sends to the webhook
+
+    @property
+    def name(self) -> str:
+        return self.model.__name__
+
+    def api_version(self, version: str | None = None) -> str:
+        return f"{self.group}/{version or self.versions[0]}".removeprefix("/")
+
+
+_NETWORKING = ("v1", "v1beta1", "v1alpha1")
+_ADMISSION = "admissionregistration.k8s.io"
+
+# What rules and controllers read.
+SUBJECTS = (
+    Kind(networking.ServiceCIDR, "networking.k8s.io", _NETWORKING, "servicecidrs"),
+    Kind(networking.IPAddress, "networking.k8s.io", _NETWORKING, "ipaddresses"),
+    Kind(core.Service, "", ("v1",), "services", namespaced=True),
+    Kind(antrea.ExternalNode, "crd.antrea.io", ("v1alpha1",), "externalnodes", namespaced=True, custom=True),
+)
+_PLUMBING = (
+    Kind(plumbing.Secret, "", ("v1",), "secrets", namespaced=True),
+    Kind(plumbing.Lease, "coordination.k8s.io", ("v1",), "leases", namespaced=True),
+    Kind(plumbing.ValidatingWebhookConfiguration, _ADMISSION, ("v1",), "validatingwebhookconfigurations"),
+    Kind(plumbing.MutatingWebhookConfiguration, _ADMISSION, ("v1",), "mutatingwebhookconfigurations"),
+)
+
+KINDS: dict[type[Object], Kind] = {kind.model: kind for kind in SUBJECTS + _PLUMBING}
+_BY_NAME = {kind.name: kind for kind in SUBJECTS}
+
+
+def subject_named(name: str, group: str | None = None) -> Kind | None:
+    """Names are not unique across groups: Knative has a Service too."""
+    kind = _BY_NAME.get(name)
+    return kind if kind and group in (None, kind.group) else None
+
+
+def manifest_of(obj: Object, version: str | None = None) -> dict[str, Any]:
+    kind = KINDS[type(obj)]
+    return {"apiVersion": kind.api_version(version), "kind": kind.name, **msgspec.to_builtins(obj)}
+
+
+def decode(raw: bytes | msgspec.Raw, model: type[T]) -> T:
+    try:
+        return msgspec.json.decode(raw, type=model)
+    except msgspec.ValidationError:
+        return msgspec.convert(without_nulls(msgspec.json.decode(raw)), model)

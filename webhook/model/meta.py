@@ -1,0 +1,120 @@
+"""What all objects have in common. A model holds only the fields that ipwarden reads."""
+
+from datetime import datetime
+from typing import Generic, Literal, Self, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from webhook.model.text import plain, quoted
+
+Operation = Literal["CREATE", "UPDATE", "DELETE"]
+
+# Other annotations, such as kubectl's copy of the manifest, are large and may be private.
+_READ_ANNOTATIONS = ("ipwarden.internal/", "argocd.argoproj.io/sync-")
+
+
+class Model(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    """Models form trees, never cycles, so the garbage collector need not visit them."""
+
+
+class Owner(Model, frozen=True):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool | None = None
+    block_owner_deletion: bool | None = None
+
+
+class Meta(Model, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+    owner_references: tuple[Owner, ...] = ()
+
+
+def key_of(namespace: str, name: str) -> str:
+    return f"{namespace}/{name}" if namespace else name
+
+
+class Object(Model, frozen=True):
+    """A subclass is named after its kind."""
+
+    metadata: Meta = Meta()
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    @property
+    def key(self) -> str:
+        return key_of(self.metadata.namespace, self.metadata.name)
+
+    @property
+    def terminating(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    @property
+    def title(self) -> str:
+        return f"{type(self).__name__} {plain(self.key) if self.namespace else quoted(self.name)}"
+
+    def substance(self) -> object:
+        """What object rules judge. An update that leaves it alone brings no new fault."""
+        return getattr(self, "spec", self)
+
+    def with_meta(self, **fields: object) -> Self:
+        return replace(self, metadata=replace(self.metadata, **fields))
+
+    def without_finalizer(self, finalizer: str) -> Self:
+        return self.with_meta(finalizers=tuple(f for f in self.metadata.finalizers if f != finalizer))
+
+    def trimmed(self) -> Self:
+        """Without the annotations and labels that nothing reads, as caches and snapshots keep it."""
+        return self._keeping()
+
+    def _keeping(self, annotations: tuple[str, ...] = (), labels: tuple[str, ...] = ("",)) -> Self:
+        """Keep the annotations and labels that start with one of these."""
+        meta = self.metadata
+        return self.with_meta(
+            annotations={k: v for k, v in meta.annotations.items() if k.startswith(annotations + _READ_ANNOTATIONS)},
+            labels={k: v for k, v in meta.labels.items() if k.startswith(labels)},
+        )
+
+    def inheriting(self, stored: Self) -> Self:
+        """This manifest with what, beyond metadata, the server set on the stored object."""
+        return self
+
+
+T = TypeVar("T", bound=Object)
+
+
+class Change(Struct, Generic[T], frozen=True):
+    """One object's step. It has no `old` on creation and no `new` on deletion."""
+
+    old: T | None
+    new: T | None
+
+    @property
+    def operation(self) -> Operation:
+        return "CREATE" if self.old is None else "DELETE" if self.new is None else "UPDATE"
+
+    @property
+    def subject(self) -> T:
+        subject = self.new or self.old
+        assert subject is not None
+        return subject
+
+    @property
+    def forms(self) -> list[T]:
+        return [form for form in (self.old, self.new) if form is not None]

@@ -1,0 +1,189 @@
+"""Addresses and prefixes as integers, parsed as strictly as the API server parses them.
+
+Both families share one number line, with IPv6 above IPv4, so intervals of different families never meet.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from ipaddress import IPv6Address, ip_network
+from socket import AF_INET, AF_INET6, inet_ntop, inet_pton
+from typing import Literal, NamedTuple
+
+Family = Literal["IPv4", "IPv6"]
+_V6 = 1 << 128
+
+
+class Span(NamedTuple):
+    """Consecutive addresses, both ends included. Empty if `last < first`."""
+
+    first: int
+    last: int
+
+    @property
+    def size(self) -> int:
+        return max(0, self.last - self.first + 1)
+
+
+FAMILIES: dict[Family, Span] = {"IPv4": Span(0, (1 << 32) - 1), "IPv6": Span(_V6, 2 * _V6 - 1)}
+
+
+class Prefix(NamedTuple):
+    first: int
+    length: int
+
+    @classmethod
+    def around(cls, address: int, length: int | None = None) -> "Prefix":
+        """The prefix of that length that contains `address`; by default, just the address."""
+        length = bits(address) if length is None else length
+        host = bits(address) - length
+        return cls(address >> host << host, length)
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.first)
+
+    @property
+    def last(self) -> int:
+        return self.first + (1 << bits(self.first) - self.length) - 1
+
+    @property
+    def span(self) -> Span:
+        return Span(self.first, self.last)
+
+    @property
+    def held(self) -> Span:
+        """What can be allocated: all but the network address and IPv4's broadcast address."""
+        return Span(self.first + 1, self.last - (self.first < _V6))
+
+    def holds(self, address: int) -> bool:
+        first, last = self.held
+        return first <= address <= last
+
+    def contains(self, other: "Prefix") -> bool:
+        return self.first <= other.first and other.last <= self.last
+
+    def overlaps(self, other: "Prefix") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
+    def __str__(self) -> str:
+        return f"{format_ip(self.first)}/{self.length}"
+
+
+def family_of(address: int) -> Family:
+    return "IPv4" if address < _V6 else "IPv6"
+
+
+def bits(address: int) -> int:
+    return 32 if address < _V6 else 128
+
+
+def format_ip(address: int) -> str:
+    if address < _V6:
+        return inet_ntop(AF_INET, address.to_bytes(4))
+    text = inet_ntop(AF_INET6, (address - _V6).to_bytes(16))
+    # The C library writes ::102:304 as ::1.2.3.4. Kubernetes does not.
+    return str(IPv6Address(address - _V6)) if "." in text else text
+
+
+def parse_ip(text: str) -> int | None:
+    """Any spelling of IPv6; IPv4 only without leading zeros."""
+    try:
+        if ":" in text:
+            return _V6 + int.from_bytes(inet_pton(AF_INET6, text))
+        packed = inet_pton(AF_INET, text)
+    except (OSError, ValueError):
+        return None
+    return int.from_bytes(packed) if inet_ntop(AF_INET, packed) == text else None
+
+
+def unmapped(address: int) -> int:
+    """The IPv4 address that an IPv4-mapped one stands for; any other, unchanged."""
+    return address & 0xFFFFFFFF if address >> 32 == (_V6 >> 32) + 0xFFFF else address
+
+
+def parse_canonical_ip(text: str) -> int | None:
+    address = parse_ip(text)
+    if address is None or address < _V6:
+        return address
+    return address if unmapped(address) == address and format_ip(address) == text else None
+
+
+@lru_cache(maxsize=8192)
+def parse_cidr(text: str) -> Prefix | None:
+    """Only the canonical form, which is all that `spec.cidrs` takes."""
+    host, _, length = text.partition("/")
+    address = parse_canonical_ip(host)
+    if address is None or not re.fullmatch(r"0|[1-9][0-9]{0,2}", length) or int(length) > bits(address):
+        return None
+    prefix = Prefix.around(address, int(length))
+    return prefix if prefix.first == address else None
+
+
+def cidr(text: str) -> Prefix:
+    """For text that is known to be valid."""
+    prefix = parse_cidr(text)
+    if prefix is None:
+        raise ValueError(f"not a canonical CIDR: {text!r}")
+    return prefix
+
+
+def respell_ip(text: str) -> str | None:
+    """The canonical form of what the writer probably meant."""
+    text = text.strip().partition("%")[0].partition("/")[0].strip()
+    if "." in text:
+        text = re.sub(r"(?<![0-9a-fA-F])0+(?=[0-9]+(\.|$))", "", text)
+    address = parse_ip(text)
+    return None if address is None else format_ip(unmapped(address))
+
+
+def respell_cidr(text: str) -> str | None:
+    written, _, length = text.partition("/")
+    host, length = respell_ip(written), length.strip()
+    if host is None or not length:
+        return None
+    try:
+        if ":" in written and ":" not in host:
+            length = str(int(length) - 96)
+        network = ip_network(f"{host}/{length}", strict=False)
+    except ValueError:
+        return None
+    return str(network) if parse_cidr(str(network)) else None
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """The same addresses as disjoint spans, in order."""
+    result: list[Span] = []
+    for span in sorted(spans):
+        if span.last < span.first:
+            continue
+        if result and span.first <= result[-1].last + 1:
+            result[-1] = Span(result[-1].first, max(result[-1].last, span.last))
+        else:
+            result.append(span)
+    return result
+
+
+def subtract(span: Span, others: Iterable[Span]) -> list[Span]:
+    left = []
+    first = span.first
+    for other in merged(others):
+        left.append(Span(first, min(other.first - 1, span.last)))
+        first = max(first, other.last + 1)
+    left.append(Span(first, span.last))
+    return [part for part in left if part.first <= part.last]
+
+
+def smallest_holding(lowest: int, highest: int) -> Prefix:
+    """The smallest prefix that holds both addresses, which are of one family."""
+    prefix = Prefix.around(lowest, bits(lowest) - (lowest ^ highest).bit_length())
+    while prefix.length and not (prefix.holds(lowest) and prefix.holds(highest)):
+        prefix = Prefix.around(lowest, prefix.length - 1)
+    return prefix
+
+
+LOOPBACK = (cidr("127.0.0.0/8"), cidr("::1/128"))
+LINK_LOCAL = (cidr("169.254.0.0/16"), cidr("fe80::/10"))
+MULTICAST = (cidr("224.0.0.0/4"), cidr("ff00::/8"))
+UNSPECIFIED = (cidr("0.0.0.0/32"), cidr("::/128"))
+BROADCAST = (cidr("255.255.255.255/32"),)

@@ -1,0 +1,90 @@
+"""Say everything that keeps parsed YAML from being a given Struct, in the words of YAML."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from msgspec import inspect
+
+from webhook.model.text import did_you_mean, plain, quoted
+
+_SCALARS: dict[type[inspect.Type], tuple[type, ...]] = {
+    inspect.StrType: (str,),
+    inspect.DateTimeType: (str,),
+    inspect.LiteralType: (str,),
+    inspect.IntType: (int,),
+    inspect.FloatType: (float, int),
+    inspect.BoolType: (bool,),
+    inspect.NoneType: (type(None),),
+    inspect.StructType: (dict,),
+    inspect.DictType: (dict,),
+    inspect.VarTupleType: (list,),
+    inspect.ListType: (list,),
+}
+_NOUNS: dict[type, str] = {
+    str: "a string",
+    int: "a whole number",
+    float: "a number",
+    bool: "a boolean",
+    dict: "a mapping",
+    list: "a list",
+    type(None): "null",
+}
+
+
+class Misfit(NamedTuple):
+    field: str
+    message: str
+
+
+def child(path: str, key: str) -> str:
+    """The path of a mapping's entry: `spec.cidrs`, or `metadata.labels[example.com/a]`."""
+    if not key.isidentifier():
+        return f"{path}[{plain(key)}]"
+    return f"{path}.{key}" if path else key
+
+
+def misfits(data: Any, shape: type) -> Iterator[Misfit]:
+    return _misfits(data, inspect.type_info(shape), "")
+
+
+def _misfits(data: Any, info: inspect.Type, path: str) -> Iterator[Misfit]:
+    options = info.types if isinstance(info, inspect.UnionType) else (info,)
+    fitting = [o for o in options if type(o) not in _SCALARS or type(data) in _SCALARS[type(o)]]
+    if not fitting:
+        wanted = _SCALARS[type(options[0])][0]
+        hint = "; put it in quotes" if wanted is str and isinstance(data, int | float) else ""
+        yield Misfit(path, f"must be {_NOUNS[wanted]}, but YAML reads {_NOUNS[type(data)]} here{hint}")
+        return
+    match fitting[0]:
+        case inspect.StructType() as struct:
+            yield from _field_misfits(data, struct, path)
+        case inspect.DictType(value_type=value_type):
+            for key, value in data.items():
+                yield from _misfits(value, value_type, child(path, key))
+        case inspect.VarTupleType(item_type=item_type) | inspect.ListType(item_type=item_type):
+            for index, item in enumerate(data):
+                yield from _misfits(item, item_type, f"{path}[{index}]")
+        case inspect.LiteralType(values=values) if data not in values:
+            known = [str(value) for value in values]
+            yield Misfit(path, f"{quoted(data)} is not one of {', '.join(known)}{did_you_mean(data, known)}")
+
+
+def _field_misfits(data: dict[str, Any], struct: inspect.StructType, path: str) -> Iterator[Misfit]:
+    fields = {field.encode_name: field for field in struct.fields}
+    for key, value in data.items():
+        if key in fields:
+            yield from _misfits(value, fields[key].type, child(path, key))
+        elif struct.forbid_unknown_fields:
+            yield Misfit(child(path, key), f"unknown field {quoted(key)}{did_you_mean(key, fields)}")
+    for key, field in fields.items():
+        if field.required and key not in data:
+            yield Misfit(child(path, key), "is required")
+
+
+def without_nulls(data: Any) -> Any:
+    """To Kubernetes, a field that is null is a field that is not there."""
+    if type(data) is dict:
+        return {key: without_nulls(value) for key, value in data.items() if value is not None}
+    if type(data) is list:
+        return [without_nulls(item) for item in data]
+    return data

@@ -1,0 +1,56 @@
+"""Wording helpers. Whatever a user wrote enters a message through one of these."""
+
+import shlex
+from collections.abc import Iterable
+from itertools import islice
+
+_LONGEST = 320  # a namespace and a name of the greatest length fit
+
+
+def printable(text: str) -> str:
+    """Escape line breaks, terminal controls and bidirectional marks."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def plain(text: str) -> str:
+    return printable(text if len(text) <= _LONGEST else text[:_LONGEST] + "...")
+
+
+def quoted(text: str) -> str:
+    return '"' + plain(text).replace('"', '\\"') + '"'
+
+
+def shell(*words: str) -> str:
+    """A command that is safe to paste."""
+    return shlex.join(printable(word) for word in words)
+
+
+def counted(number: int, noun: str) -> str:
+    suffix = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{suffix}"
+
+
+def listing(items: Iterable[str], total: int | None = None, shown: int = 3) -> str:
+    """`a, b, c and 209 more`. Given `total`, it takes from `items` only what it shows."""
+    if total is None:
+        items = list(items)
+        total = len(items)
+    words = list(islice(items, shown))
+    if total > len(words):
+        words.append(f"{total - len(words):,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
+    from difflib import get_close_matches  # only errors need it
+
+    spellings = {candidate.lower(): candidate for candidate in known}
+    matches = get_close_matches(word.lower()[:_LONGEST], spellings, 1, cutoff)
+    return spellings[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.0) -> str:
+    match = nearest(word, known, cutoff)
+    return f"; did you mean {quoted(match)}?" if match else ""

@@ -1,0 +1,1 @@
+"""The rules, a file per subject, and the engine that runs them."""

@@ -1,0 +1,80 @@
+"""What a rule is: a pure function that states facts. Configuration decides what follows from them."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
+
+from webhook.model.config import DEFAULT_GRACE_SECONDS, Config, Integration
+from webhook.model.meta import Change, Object, Operation, T
+from webhook.state.state import Read, Source, State
+
+Entrance = Literal["admission", "check", "audit"]
+DENY: Literal["deny"] = "deny"
+WARN: Literal["warn"] = "warn"
+
+
+class Fault(NamedTuple):
+    field: str
+    message: str
+    # What offends. On an update, a fault is old if the old object had one with the same value.
+    value: Hashable = None
+
+
+Faults = Iterator[Fault | Read]
+
+
+@dataclass(slots=True)
+class Context:
+    state: State  # in `check`, the cluster as it will be after the whole change
+    now: float
+    config: Config
+    entrance: Entrance
+    dry_run: bool = True
+    grace: float = DEFAULT_GRACE_SECONDS
+    before: State | None = None  # in `check`, the cluster before the change
+
+    def mention(self, other: Object, to: Object) -> str:
+        """Someone who may write in one namespace is not told what is in another."""
+        if self.entrance == "admission" and to.namespace and other.namespace not in ("", to.namespace):
+            return f"another namespace's {type(other).__name__}"
+        return other.title
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    id: str
+    kind: type[Object]
+    judge: Callable[[Any, Context], Faults]
+    transition: bool  # judges a Change, not an object
+    default: Literal["deny", "warn"]
+    on: tuple[Operation, ...] = ("CREATE", "UPDATE")
+    entrances: tuple[Entrance, ...] = ("admission", "check", "audit")
+    reads: tuple[Source, ...] = ()  # what it searches, which `serve` must watch
+    gets: tuple[type[Object], ...] = ()  # what it only reads by name
+    integration: Integration | None = None  # runs at admission only when this is enabled
+
+    @property
+    def doc(self) -> str:
+        return " ".join((self.judge.__doc__ or "").split())
+
+
+class Options(TypedDict, total=False):
+    default: Literal["deny", "warn"]
+    on: tuple[Operation, ...]
+    entrances: tuple[Entrance, ...]
+    reads: tuple[Source, ...]
+    gets: tuple[type[Object], ...]
+    integration: Integration
+
+
+def rule(id_: str, kind: type[T], **options: Unpack[Options]) -> Callable[[Callable[[T, Context], Faults]], Rule]:
+    """Declare a rule about one object. An update answers only for the faults that it brings."""
+    return lambda judge: Rule(id_, kind, judge, transition=False, **options)
+
+
+def transition(
+    id_: str, kind: type[T], **options: Unpack[Options]
+) -> Callable[[Callable[[Change[T], Context], Faults]], Rule]:
+    """Declare a rule about a step. Its faults always count, and a stored object makes no step to audit."""
+    options.setdefault("entrances", ("admission", "check"))
+    return lambda judge: Rule(id_, kind, judge, transition=True, **options)

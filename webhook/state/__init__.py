@@ -1,0 +1,1 @@
+"""What is known of a cluster: objects, and indexes over them."""

@@ -1,0 +1,95 @@
+"""Which range covers which address: interval arithmetic and bisections, never a scan.
+
+A prefix *holds* what can be allocated from it. A range *covers* what it holds unless it is terminating.
+Removing a range *orphans* each address that it holds and that no other range covers.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from webhook.model.net import (
+    FAMILIES,
+    Family,
+    Prefix,
+    Span,
+    family_of,
+    format_ip,
+    parse_canonical_ip,
+    smallest_holding,
+    subtract,
+)
+from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.text import listing, plain
+from webhook.state.index import Index, Points, Prefixes
+from webhook.state.state import State
+
+
+def _allocated(address: IPAddress) -> tuple[int, ...]:
+    value = parse_canonical_ip(address.metadata.name) if address.managed else None
+    return () if value is None else (value,)
+
+
+RANGES = Index(ServiceCIDR, Prefixes, lambda range_: range_.prefixes)
+ADDRESSES = Index(IPAddress, Points, _allocated)
+
+
+class Addresses:
+    """The allocated addresses in some disjoint spans, in order."""
+
+    def __init__(self, state: State, spans: Iterable[Span]) -> None:
+        self._state = state
+        counts = [(span, state.index(ADDRESSES).count(span)) for span in sorted(spans)]
+        self._spans = [span for span, count in counts if count]
+        self.count = sum(count for _, count in counts)
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __iter__(self) -> Iterator[IPAddress]:
+        store = self._state.store(IPAddress)
+        for span in self._spans:
+            for value in store.index(ADDRESSES).within(span):
+                yield store[format_ip(value)]
+
+    @property
+    def first(self) -> IPAddress:
+        return next(iter(self))
+
+    def covering(self) -> list[Prefix]:
+        """For each family, the smallest prefix that holds them all."""
+        points = self._state.store(IPAddress).index(ADDRESSES)
+        by_family = [[s for s in self._spans if family_of(s.first) == family] for family in FAMILIES]
+        return [
+            smallest_holding(next(points.within(spans[0])), next(points.within(spans[-1], reverse=True)))
+            for spans in by_family
+            if spans
+        ]
+
+    def __str__(self) -> str:
+        return listing((f"{a.name} ({plain(a.service_key or 'no Service')})" for a in self), self.count)
+
+
+def exposed(state: State, prefix: Prefix, without: str = "") -> list[Span]:
+    """What `prefix` holds and no range covers, leaving out the range of that name."""
+    covers = []
+    for other, range_ in state.overlapping(RANGES, prefix):
+        if range_.name != without and not range_.terminating:
+            if other.contains(prefix):
+                return []
+            covers.append(other.held)
+    return subtract(prefix.held, covers)
+
+
+def orphans(state: State, range_: ServiceCIDR) -> Addresses:
+    """The addresses that depend on this range alone."""
+    return Addresses(state, [s for p in range_.prefixes for s in exposed(state, p, range_.name)])
+
+
+def holders(state: State, address: int) -> list[ServiceCIDR]:
+    """The ranges, live or terminating, that hold an address; narrowest first."""
+    found = state.containing(RANGES, Prefix.around(address))
+    return [range_ for prefix, range_ in found if prefix.holds(address)]
+
+
+def live_ranges(state: State, family: Family) -> Iterator[tuple[Prefix, ServiceCIDR]]:
+    everything = Prefix(FAMILIES[family].first, 0)
+    return ((p, range_) for p, range_ in state.overlapping(RANGES, everything) if not range_.terminating)

@@ -1,0 +1,102 @@
+"""Indexes. Each is declared once, beside the code that asks it, and built by the stores that need it."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from socket import AF_INET, AF_INET6
+from typing import Any, Generic, Protocol, TypeVar
+
+from pytricia import PyTricia
+from sortedcontainers import SortedDict, SortedList
+
+from webhook.model.meta import T
+from webhook.model.net import Prefix, Span
+
+
+class Structure(Protocol):
+    def add(self, value: Any, key: str) -> None: ...
+    def remove(self, value: Any, key: str) -> None: ...
+
+
+S = TypeVar("S", bound=Structure)
+
+
+class Index(Generic[T, S]):
+    """Files each object of `kind` in a `structure`, under each of its `values`."""
+
+    def __init__(self, kind: type[T], structure: Callable[[], S], values: Callable[[T], Iterable[Hashable]]) -> None:
+        self.kind = kind
+        self.structure = structure
+        self.values = values
+
+
+class Groups:
+    """Keys by an exact value."""
+
+    def __init__(self) -> None:
+        self._keys: dict[Hashable, set[str]] = {}
+
+    def add(self, value: Hashable, key: str) -> None:
+        self._keys.setdefault(value, set()).add(key)
+
+    def remove(self, value: Hashable, key: str) -> None:
+        self._keys[value].remove(key)
+        if not self._keys[value]:
+            del self._keys[value]
+
+    def keys(self, value: Hashable) -> list[str]:
+        return sorted(self._keys.get(value, ()))
+
+    def values(self) -> list[Any]:
+        return list(self._keys)
+
+
+class Prefixes:
+    """Keys by prefix. Two prefixes overlap only if one contains the other."""
+
+    def __init__(self) -> None:
+        # A tree per family: in a shared one, a00::1 would match 10.0.0.0/8.
+        self._trees = {"IPv4": PyTricia(32, AF_INET), "IPv6": PyTricia(128, AF_INET6)}
+        self._keys = SortedDict()
+
+    def add(self, value: Prefix, key: str) -> None:
+        if value not in self._keys:
+            self._keys[value] = set()
+            self._trees[value.family][str(value)] = value
+        self._keys[value].add(key)
+
+    def remove(self, value: Prefix, key: str) -> None:
+        self._keys[value].remove(key)
+        if not self._keys[value]:
+            del self._keys[value]
+            del self._trees[value.family][str(value)]
+
+    def containing(self, prefix: Prefix) -> Iterator[tuple[Prefix, str]]:
+        """Narrowest first, starting with `prefix` itself."""
+        tree = self._trees[prefix.family]
+        node = tree.get_key(str(prefix))
+        while node is not None:
+            found = tree[node]
+            yield from ((found, key) for key in sorted(self._keys[found]))
+            node = tree.parent(node)
+
+    def inside(self, prefix: Prefix) -> Iterator[tuple[Prefix, str]]:
+        for found in self._keys.irange(prefix, (prefix.last + 1, 0), inclusive=(False, False)):
+            yield from ((found, key) for key in sorted(self._keys[found]))
+
+
+class Points:
+    """Addresses in order, so that counting those in a span takes two bisections."""
+
+    def __init__(self) -> None:
+        self._values = SortedList()
+
+    def add(self, value: int, key: str) -> None:
+        self._values.add(value)
+
+    def remove(self, value: int, key: str) -> None:
+        self._values.remove(value)
+
+    def count(self, span: Span) -> int:
+        return max(0, int(self._values.bisect_right(span.last) - self._values.bisect_left(span.first)))
+
+    def within(self, span: Span, reverse: bool = False) -> Iterator[int]:
+        yield from self._values.irange(span.first, span.last, reverse=reverse)

@@ -1,0 +1,104 @@
+"""A view of a cluster that knows what it does not know."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+from webhook.model.meta import Change, Object, T
+from webhook.model.net import Prefix
+from webhook.state.index import Groups, Index, Prefixes, S
+from webhook.state.store import Store
+
+Source = type[Object] | Index[Any, Any]
+
+
+def kind_of(source: Source) -> type[Object]:
+    return source.kind if isinstance(source, Index) else source
+
+
+class Read(NamedTuple):
+    """A consistent read of one object or, without a key, of a whole kind.
+
+    A rule or a plan yields one to say "what follows holds only if this is current". Beside a cluster,
+    the read is made and the rule runs again. Without one, a read that the state lacks is `unchecked`.
+    """
+
+    kind: type[Object]
+    key: str | None = None
+
+
+class State:
+    def __init__(
+        self,
+        stores: dict[type[Object], Store[Any]],
+        complete: Iterable[type[Object]],
+        current: Iterable[Read] = (),
+    ) -> None:
+        self.stores = stores
+        # Kinds of which every object is here, though perhaps with a watch's lag.
+        self.complete = set(complete)
+        # Reads that need not be made.
+        self.current = set(current)
+        # Kinds that were searched although incomplete: an answer from them may be missing something.
+        self.gaps: set[type[Object]] = set()
+
+    @classmethod
+    def at_rest(cls, objects: Iterable[Object], listed: Iterable[type[Object]]) -> "State":
+        """A state from lists or files, which is as current as it will get."""
+        kinds = set(listed)
+        state = cls({}, kinds, map(Read, kinds))
+        for obj in objects:
+            state.store(type(obj)).put(obj)
+        return state
+
+    def after(self, changes: Iterable[Change[Any]]) -> "State":
+        """A copy with these changes made. Kinds that they do not touch are shared."""
+        state = State(dict(self.stores), self.complete, self.current)
+        copied = set()
+        for change in changes:
+            kind = type(change.subject)
+            if kind not in copied:
+                copied.add(kind)
+                state.stores[kind] = Store(self.store(kind))
+            if change.new is None:
+                state.stores[kind].remove(change.subject.key)
+            else:
+                state.stores[kind].put(change.new)
+        return state
+
+    def satisfies(self, read: Read) -> bool:
+        if read in self.current or Read(read.kind) in self.current:
+            return True
+        # The objects of an incomplete kind never come from a cache.
+        return read.kind not in self.complete and self.store(read.kind).get(read.key or "") is not None
+
+    def store(self, kind: type[T]) -> Store[T]:
+        """Whatever is known of a kind. Unlike `all`, it does not count as a search."""
+        if kind not in self.stores:
+            self.stores[kind] = Store()
+        return self.stores[kind]
+
+    def all(self, kind: type[T]) -> Store[T]:
+        if kind not in self.complete:
+            self.gaps.add(kind)
+        return self.store(kind)
+
+    def get(self, kind: type[T], key: str) -> T | None:
+        store = self.store(kind) if self.satisfies(Read(kind, key)) else self.all(kind)
+        return store.get(key)
+
+    def index(self, index: Index[T, S]) -> S:
+        return self.all(index.kind).index(index)
+
+    def find(self, index: Index[T, Groups], value: Hashable) -> list[T]:
+        store = self.all(index.kind)
+        return [store[key] for key in store.index(index).keys(value)]
+
+    def containing(self, index: Index[T, Prefixes], prefix: Prefix) -> Iterator[tuple[Prefix, T]]:
+        store = self.all(index.kind)
+        return ((found, store[key]) for found, key in store.index(index).containing(prefix))
+
+    def overlapping(self, index: Index[T, Prefixes], prefix: Prefix) -> Iterator[tuple[Prefix, T]]:
+        store = self.all(index.kind)
+        inside = ((found, store[key]) for found, key in store.index(index).inside(prefix))
+        return chain(self.containing(index, prefix), inside)

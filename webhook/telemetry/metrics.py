@@ -1,0 +1,40 @@
+"""Every metric. No label takes its value from a request, so none can grow without bound."""
+
+from collections.abc import Callable
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+_disable: Callable[[], None] = disable_created_metrics
+_disable()
+
+REQUESTS = Counter(
+    "ipwarden_admission_requests", "Admission calls by outcome.", ["route", "kind", "operation", "outcome"]
+)
+LATENCY = Histogram(
+    "ipwarden_admission_duration_seconds",
+    "Time to answer an admission call.",
+    ["route"],
+    buckets=(0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 5, 10, 20),
+)
+VERDICTS = Counter("ipwarden_verdicts", "Findings at admission.", ["rule", "level"])
+
+CACHE_AGE = Gauge("ipwarden_cache_age_seconds", "Time since a kind's watch last showed a sign of life.", ["kind"])
+CACHE_OBJECTS = Gauge("ipwarden_cache_objects", "Objects in the cache.", ["kind"])
+LIVE_READS = Counter("ipwarden_live_reads", "Consistent reads made for a verdict or a plan.", ["kind", "verb"])
+
+QUEUE_DEPTH = Gauge("ipwarden_queue_depth", "Keys that are due and wait for a worker.", ["controller"])
+QUEUE_DELAY = Histogram(
+    "ipwarden_queue_delay_seconds",
+    "Time from a key's first event to the start of its reconcile.",
+    ["controller"],
+    buckets=(0.01, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60, 300, 900, 1800, 3600),
+)
+RECONCILES = Counter("ipwarden_reconciles", "Reconciles by outcome.", ["controller", "outcome"])
+WRITES = Counter("ipwarden_writes", "Successful writes to the API.", ["controller", "operation"])
+HALTED = Gauge("ipwarden_controller_halted", "1 if a controller stopped to avoid a fight.", ["controller"])
+BLOCKED = Gauge("ipwarden_blocked_deletions", "Terminating ranges on which addresses depend.")
+
+CERTIFICATE_EXPIRY = Gauge(
+    "ipwarden_certificate_expiry_timestamp_seconds", "When a certificate in use expires.", ["certificate"]
+)
+LEADER = Gauge("ipwarden_leader", "1 on the replica that holds the Lease.")
