@@ -4,7 +4,7 @@ READY := .venv/ready
 # Most cluster tests wait for a grace period or a watch, so there are more workers than cores.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: test lint demo sandbox test-versions generate
+.PHONY: test lint demo sandbox test-versions chaos generate
 
 test: lint ## lint, types and all tests
 	$(BIN)/python -m tests.harness.binaries
@@ -26,6 +26,9 @@ test-versions: $(READY) ## the cluster tests on each supported Kubernetes
 	for version in 1.32 1.33 1.34; do \
 		KUBEBUILDER_ASSETS= KUBERNETES_VERSION=$$version $(PYTEST) tests/cluster || exit 1; \
 	done
+
+chaos: $(READY) ## random operations and faults; ARGS="--seed 2", or ARGS=--without-second-gate
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 generate: $(READY) ## rewrite the files that are generated from the source
 	$(BIN)/ipwarden manifests > manifests/ipwarden.yaml

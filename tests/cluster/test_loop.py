@@ -47,7 +47,10 @@ metadata: {{name: freeze}}
 spec:
   matchConstraints:
     resourceRules:
-      - {{apiGroups: [networking.k8s.io], apiVersions: ["*"], operations: [UPDATE], resources: [servicecidrs, servicecidrs/status]}}
+      - apiGroups: [networking.k8s.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [servicecidrs, servicecidrs/status]
   validations: [{{expression: "{str(not frozen).lower()}", message: frozen}}]
 ---
 apiVersion: admissionregistration.k8s.io/v1

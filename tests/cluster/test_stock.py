@@ -13,13 +13,14 @@ def test_stock_kubernetes_orphans_addresses(fresh):
 
     fresh.delete("ServiceCIDR", *in_use(1, 24))  # while the controller is down
     fresh.start_stock_controller()
-    identical, nested, patched = in_use(2, 24, 24), in_use(3, 24, 20), in_use(4, 24)
+    patched = in_use(4, 24)
+    # Whether both of a pair go is itself a race, so there are many pairs.
+    identical = [name for number in range(10, 20) for name in in_use(number, 24, 24)]
+    nested = [name for number in range(20, 30) for name in in_use(number, 24, 20)]
     until(lambda: all(fresh.condition(name, "Ready") for name in identical + nested + patched))
 
-    fresh.controller_manager.stop()  # so that it sees the deletions together, however busy this machine is
     fresh.kubectl("delete", "servicecidr", *identical, *nested, *patched, "--wait=false")
     fresh.patch("ServiceCIDR", *patched, NO_FINALIZERS)
-    fresh.controller_manager.start()
     until(lambda: {"10.1.0.9", "10.4.0.9"} < set(orphaned(fresh)))
 
     ip = fresh.create(service("default/owner", "10.96.0.50"))["spec"]["clusterIP"]

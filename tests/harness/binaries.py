@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import shutil
+import subprocess
 import sys
 from functools import cache
 from pathlib import Path
@@ -23,7 +24,7 @@ def conda(*packages):
         if not (prefix / "complete").exists():
             print(f"Fetching {', '.join(packages)} from conda-forge into {CACHE}", file=sys.stderr)
             shutil.rmtree(prefix, ignore_errors=True)
-            asyncio.run(_install(packages, prefix))
+            subprocess.run([sys.executable, "-P", __file__, prefix, *packages], check=True)
             (prefix / "complete").touch()
     return prefix / "bin"
 
@@ -46,5 +47,8 @@ def binary(name):
 
 
 if __name__ == "__main__":
+    if sys.argv[1:]:
+        asyncio.run(_install(sys.argv[2:], sys.argv[1]))
+        os._exit(0)  # py-rattler's threads can abort an interpreter that shuts down normally
     for needed in ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl"):
         binary(needed)

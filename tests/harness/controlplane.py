@@ -77,7 +77,7 @@ class ControlPlane:
             f"--tls-private-key-file={folder}/pki/tls.key",
             "--endpoint-reconciler-type=none",
             f"--service-cluster-ip-range={ranges}",
-            f"--service-account-key-file={folder}/pki/tls.key",
+            f"--service-account-key-file={folder}/pki/tls.crt",
             f"--service-account-signing-key-file={folder}/pki/tls.key",
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--token-auth-file={folder}/tokens.csv",

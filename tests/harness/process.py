@@ -3,21 +3,22 @@
 import fcntl
 import os
 import random
+import signal
 import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
+PORTS = Path(os.environ.get("IPWARDEN_TEST_PORTS") or f"{tempfile.gettempdir()}/ipwarden-ports-{os.getuid()}")
 _claims = []
 
 
 def free_port():
     """A port below the ephemeral range, claimed against other test processes until this one exits."""
-    folder = Path(tempfile.gettempdir()) / f"ipwarden-ports-{os.getuid()}"
-    folder.mkdir(exist_ok=True)
+    PORTS.mkdir(exist_ok=True)
     for port in random.SystemRandom().sample(range(20000, 24000), 4000):
-        claim = os.open(folder / str(port), os.O_CREAT | os.O_WRONLY)
+        claim = os.open(PORTS / str(port), os.O_CREAT | os.O_WRONLY)
         try:
             fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
             with socket.socket() as probe:
@@ -72,23 +73,20 @@ class Process:
 
     def wait_for(self, condition, timeout=90):
         def met():
-            assert self.running, f"{self.argv[0]} exited:\n{self.tail()}"
+            assert self.running, f"{self.argv[0]} exited"
             return condition()
 
         try:
             return until(met, timeout)
         except AssertionError as error:
-            raise AssertionError(f"{error}\n{self.tail()}") from None
+            raise AssertionError(f"{error}\n{self.tail(10)}") from None
 
     def tail(self, lines=30):
         return "\n".join(self.log.read_text(errors="replace").splitlines()[-lines:])
 
-    def signal(self, number):
-        self.popen.send_signal(number)
-
     def stop(self, number=signal.SIGKILL):
         if self.running:
-            self.signal(number)
+            self.popen.send_signal(number)
             self.popen.wait(60)
         return self.popen and self.popen.returncode
 

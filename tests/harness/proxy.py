@@ -9,9 +9,9 @@ from tests.harness.process import free_port
 
 
 class Proxy:
-    def __init__(self, *backends):
+    def __init__(self, *backends, address=None):
         self.backends = list(backends)  # ports; as with a Service, a change affects only new connections
-        self.port = free_port()
+        self.host, self.port = address or ("127.0.0.1", free_port())
         self.refusing = False
         self.stalling = False  # new connections are silent too
         self._turn = itertools.count()
@@ -43,7 +43,7 @@ class Proxy:
 
     async def _serve(self):
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
-        server = await asyncio.start_server(self._connect, "127.0.0.1", self.port)
+        server = await asyncio.start_server(self._connect, self.host, self.port)
         self._started.set()
         await self._stop.wait()
         server.close()

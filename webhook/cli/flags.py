@@ -2,6 +2,7 @@
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from webhook.model.plumbing import DEFAULT_NAMESPACE
@@ -55,6 +56,10 @@ def add_install_namespace(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--namespace", type=namespace, default=DEFAULT_NAMESPACE, help="ipwarden's own (default: %(default)s)"
     )
+
+
+def add_output(parser: ArgumentParser, formats: Sequence[str] = ("text", "json")) -> None:
+    parser.add_argument("-o", "--output", choices=formats, default=formats[0], help="default: %(default)s")
 
 
 def add_url(parser: ArgumentParser) -> None:

@@ -15,6 +15,7 @@ from webhook.model.text import printable
 COMMANDS = {
     "serve": "run the webhook and the controllers",
     "manifests": "print the install, for kubectl apply -f -",
+    "doctor": "check an install from outside, and say what to fix",
 }
 
 

@@ -135,7 +135,6 @@ class _Replica:
             for kind, mirror in self._cache.mirrors.items()
             if not mirror.synced
         ]
-        return [
-            *reasons,
-            *filter(None, [self._keeper.unready, self._webhook.should_exit and "shutting down"]),
-        ]
+        if self._webhook.should_exit:
+            reasons.append("shutting down")
+        return [*reasons, *filter(None, [self._keeper.unready])]

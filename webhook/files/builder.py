@@ -143,13 +143,13 @@ class Builder:
                 if isinstance(key, dict | list):
                     raise Malformed(event.start_mark.line, "a key must be a string")
                 key = as_key(key)
-            following = self._next()
+            following: Any = self._next()
             if key == "<<" and getattr(event, "implicit", (False,))[0]:
                 self._merge(mapping, self._value(following, depth - 1, path), event)
                 continue
             if self._with_lines:
                 here = child(path, key)
-                self.lines[here] = (following if type(following) is ScalarEvent else event).start_mark.line
+                self.lines[here] = (following if hasattr(following, "value") else event).start_mark.line
             if key in written:
                 self.duplicates.append(Duplicate(here, written[key].start_mark.line, event.start_mark.line))
             written[key] = event

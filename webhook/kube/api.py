@@ -130,6 +130,15 @@ class Api:
         except msgspec.DecodeError as error:
             raise ApiError(f"{path} did not answer with JSON; is this a Kubernetes API server?") from error
 
+    async def find(self, path: str) -> Any:
+        """An object of a kind that has no model, or None."""
+        try:
+            return await self.json("GET", path)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
     async def get(self, model: type[T], key: str) -> T | None:
         namespace, _, name = key.rpartition("/")
         try:

@@ -1,0 +1,26 @@
+# cert-manager issues the certificate and injects caBundle. ipwarden loses its rights to do either.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - certificates.yaml
+patches:
+  - target: {group: admissionregistration.k8s.io, name: ipwarden}
+    patch: |
+      - op: add
+        path: /metadata/annotations
+        value: {cert-manager.io/inject-ca-from: ipwarden-system/ipwarden-ca}
+  - target: {kind: Deployment, name: ipwarden}
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --cert-dir=/etc/ipwarden-tls}
+      - op: add
+        path: /spec/template/spec/containers/0/volumeMounts/-
+        value: {name: tls, mountPath: /etc/ipwarden-tls, readOnly: true}
+      - op: add
+        path: /spec/template/spec/volumes/-
+        value: {name: tls, secret: {secretName: ipwarden-serving}}
+  - target: {group: rbac.authorization.k8s.io, name: ipwarden-certificates}
+    patch: |
+      $patch: delete
+      apiVersion: rbac.authorization.k8s.io/v1
+      kind: Role
+      metadata: {name: ipwarden-certificates}

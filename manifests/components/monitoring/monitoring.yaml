@@ -1,0 +1,50 @@
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata: {name: ipwarden, namespace: ipwarden-system}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: ipwarden}
+  endpoints:
+    - {port: health, interval: 30s}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata: {name: ipwarden, namespace: ipwarden-system}
+spec:
+  groups:
+    - name: ipwarden
+      rules:
+        - alert: IpwardenDown
+          expr: absent(up{job="ipwarden"} == 1)
+          for: 5m
+          labels: {severity: critical}
+          annotations: {summary: "No replica is up, so ranges cannot be deleted. Run `ipwarden doctor`."}
+        - alert: IpwardenAdmissionErrors
+          expr: sum(rate(ipwarden_admission_requests_total{outcome=~"error|timeout|overloaded"}[10m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations: {summary: "Admission calls are getting no verdict. The log gives the cause."}
+        - alert: IpwardenCacheStale
+          expr: max by (kind) (ipwarden_cache_age_seconds) > 120
+          for: 5m
+          labels: {severity: warning}
+          annotations: {summary: "The watch of {{ $labels.kind }} is down, so verdicts are slow and loops are idle."}
+        - alert: IpwardenNoLeader
+          expr: max(ipwarden_leader) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations: {summary: "No replica holds the Lease, so deletions are not being finished."}
+        - alert: IpwardenControllerHalted
+          expr: max by (controller) (ipwarden_controller_halted) > 0
+          labels: {severity: critical}
+          annotations: {summary: "{{ $labels.controller }} stopped because another writer undoes its work."}
+        - alert: IpwardenCertificateExpiring
+          expr: min(ipwarden_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+          for: 1h
+          labels: {severity: warning}
+          annotations: {summary: "A certificate expires within a week, and renewal is overdue."}
+        - alert: IpwardenDeletionBlocked
+          expr: max(ipwarden_blocked_deletions) > 0
+          for: 24h
+          labels: {severity: info}
+          annotations: {summary: "A range has been draining for a day. Its DeletionBlocked condition says why."}

@@ -1,0 +1,165 @@
+"""The shipped manifests and the built wheel, run as the Deployment would run them."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from tests.harness.client import Client
+from tests.harness.objects import DRAIN, DRY_RUN, FINALIZER, external_node, service, service_cidr
+from tests.harness.process import Process, free_port, until
+from tests.harness.warden import IPWARDEN, ROOT, Warden, ipwarden
+
+NAMESPACE = "ipwarden-system"
+MANIFESTS = ROOT / "manifests"
+
+
+@pytest.fixture
+def installed_wheel(tmp_path):
+    """An `ipwarden` that has the pinned dependencies and no way to the checkout."""
+    source, venv = tmp_path / "source", tmp_path / "venv"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "__pycache__", "build"))
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, source], check=True)
+    shutil.rmtree(source)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    subprocess.run([*pip, "--python", venv / "bin/python", "install", "--no-deps", *tmp_path.glob("*.whl")], check=True)
+    # A path in a .pth file is not searched for further .pth files, so the editable install stays out.
+    (next(venv.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    return venv / "bin/ipwarden"
+
+
+def doctor(cluster):
+    done = ipwarden("doctor", "-o", "json", env=cluster.env)
+    problems = {c["check"]: c for c in json.loads(done.stdout)["checks"] if c["status"] != "ok"}
+    assert done.returncode == any(check["status"] == "fail" for check in problems.values())
+    return problems
+
+
+def test_the_install_runs_on_its_own_rights_through_its_service(fresh, installed_wheel, tmp_path):
+    fresh.install_crds("externalnodes")
+    assert fresh.kubectl("apply", "-k", MANIFESTS).stderr == ""  # Pod Security would warn here
+    account = tmp_path / "account"
+    account.mkdir()
+    shutil.copy(fresh.folder / "pki/ca.crt", account)
+
+    def issue_token():
+        (account / "next").write_text(fresh.kubectl("-n", NAMESPACE, "create", "token", "ipwarden").stdout)
+        (account / "next").replace(account / "token")
+
+    issue_token()
+    (tmp_path / "config.yaml").write_text(fresh.get("ConfigMap", f"{NAMESPACE}/ipwarden")["data"]["config.yaml"])
+    # With no kubelet, the pod's address is a loopback address of its own, and the Service is a name for it.
+    health_port = free_port()
+    host = f"127.1.{health_port >> 8}.{health_port & 255}" if sys.platform == "linux" else "127.0.0.1"
+    (container,) = fresh.get("Deployment", f"{NAMESPACE}/ipwarden")["spec"]["template"]["spec"]["containers"]
+    args = [a.replace("=:", f"={host}:").replace("/etc/ipwarden", str(tmp_path)) for a in container["args"]]
+    alias = {"type": "ExternalName", "externalName": host, "clusterIP": None, "clusterIPs": None}
+    fresh.patch("Service", f"{NAMESPACE}/ipwarden", {"spec": {**alias, "ipFamilies": None, "ipFamilyPolicy": None}})
+    env = {
+        "HOME": str(tmp_path),
+        "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+        "KUBERNETES_SERVICE_PORT": str(fresh.port),
+        "IPWARDEN_SERVICE_ACCOUNT_DIR": str(account),
+    }
+    pod, probe = Process([installed_wheel, *args], tmp_path / "pod.log", env).start(), Client(8080, host=host)
+    try:
+        pod.wait_for(lambda: probe.request("GET", container["readinessProbe"]["httpGet"]["path"]).ok)
+        assert probe.request("GET", container["livenessProbe"]["httpGet"]["path"]).ok
+        until(lambda: doctor(fresh) == {})
+
+        # A new account of the same name voids the old token.
+        old = Client(fresh.port, fresh.client._tls, (account / "token").read_text().strip())
+        fresh.kubectl("-n", NAMESPACE, "delete", "serviceaccount", "ipwarden")
+        fresh.kubectl("-n", NAMESPACE, "create", "serviceaccount", "ipwarden")
+        issue_token()
+        until(lambda: old.request("GET", fresh.path("ServiceCIDR")).status == 401)
+        old.close()
+
+        assert fresh.create(service_cidr("old", "10.1.0.0/24", annotations=DRAIN))["metadata"]["finalizers"] == [
+            FINALIZER
+        ]
+        fresh.create(service("default/web", "10.1.0.9"))
+        assert "[address-in-use]" in fresh.try_delete("IPAddress", "10.1.0.9").message
+        assert "no-address" in fresh.try_create(external_node("default/vm")).message
+        fresh.delete("ServiceCIDR", "old")
+        until(lambda: fresh.events("old").get("DeletionBlocked"))
+        fresh.delete("Service", "default/web")
+        fresh.wait_gone("ServiceCIDR", "old")
+    finally:
+        probe.close()
+        status = pod.stop(signal.SIGTERM)
+    assert status == 0
+    assert "forbidden" not in pod.log.read_text()
+
+    as_pod = ("auth", "can-i", f"--as=system:serviceaccount:{NAMESPACE}:ipwarden", "-n", NAMESPACE)
+    for request in ("get secret/other", "list secrets", "create secrets", "delete servicecidrs", "list pods"):
+        assert fresh.kubectl(*as_pod, *request.split(), check=False).stdout.startswith("no"), request
+
+
+@pytest.mark.parametrize("side", ["--server-side=false", "--server-side=true"])
+def test_applying_again_changes_nothing(fresh, side):
+    fresh.kubectl("apply", side, "-k", MANIFESTS)
+
+    def secrets():
+        bundles = [
+            h["clientConfig"]["caBundle"] for h in fresh.get("ValidatingWebhookConfiguration", "ipwarden")["webhooks"]
+        ]
+        return bundles, fresh.get("Secret", f"{NAMESPACE}/ipwarden-tls")["data"]
+
+    with Warden(fresh):
+        before = secrets()
+    assert fresh.kubectl("diff", side, "-k", MANIFESTS).stdout == ""
+    fresh.kubectl("apply", side, "-k", MANIFESTS)
+    assert secrets() == before
+
+
+def documented(heading):
+    """The first block of commands under a heading of the manual."""
+    return (ROOT / "docs/install.md").read_text().partition(f"## {heading}\n")[2].split("```")[1].removeprefix("sh\n")
+
+
+def test_the_documented_removals_work_with_no_pod_running(fresh):
+    fresh.create(service_cidr("a", "10.1.0.0/24", finalizers=[FINALIZER]))
+    fresh.start_stock_controller()
+    fresh.kubectl("apply", "-k", MANIFESTS)
+    until(lambda: "failed calling webhook" in fresh.try_delete("ServiceCIDR", "a", DRY_RUN).message)
+
+    fresh.shell(documented("Emergency removal"))
+    until(lambda: fresh.try_delete("ServiceCIDR", "a").ok)
+
+    fresh.kubectl("apply", "-k", MANIFESTS)
+    fresh.shell(f"PATH={IPWARDEN.parent}:$PATH\n" + documented("Uninstall"))
+    left = fresh.kubectl(
+        "get",
+        "namespaces,clusterroles,clusterrolebindings,validatingwebhookconfigurations,mutatingwebhookconfigurations",
+        "-oname",
+    )
+    assert "ipwarden" not in left.stdout
+    fresh.wait_gone("ServiceCIDR", "a")
+
+
+def test_doctor_says_what_to_fix(fresh):
+    assert "is missing" in doctor(fresh)["registration"]["message"]
+    with Warden(fresh).install():
+        until(lambda: doctor(fresh) == {})
+
+    fresh.kubectl("delete", "clusterrolebinding", "ipwarden")
+    damage = [
+        {"op": "remove", "path": "/webhooks/1/matchConditions"},
+        {"op": "remove", "path": "/webhooks/1/clientConfig/caBundle"},
+    ]
+    fresh.kubectl("patch", "validatingwebhookconfiguration", "ipwarden", "--type=json", "-p", json.dumps(damage))
+    problems = until(lambda: "rbac" in (found := doctor(fresh)) and found)
+    assert sorted(problems) == ["dry-run", "leader", "rbac", "registration", "trust"]
+    assert "connection refused" in problems["dry-run"]["message"]
+    assert "ranges.ipwarden.internal" in problems["registration"]["message"]
+    assert all(problem["fix"] for problem in problems.values())
+
+    fresh.apiserver.stop()
+    done = ipwarden("doctor", env=fresh.env)
+    assert (done.returncode, "no answer from the API server" in done.stderr) == (2, True)

@@ -1,0 +1,103 @@
+"""`make demo` and `make sandbox`: a real control plane on loopback, driven by real kubectl."""
+
+import shlex
+import signal
+import sys
+import tempfile
+import textwrap
+from contextlib import ExitStack
+
+from tests.harness.controlplane import ControlPlane
+from tests.harness.objects import external_node, orphaned, service, service_cidr
+from tests.harness.process import until
+from tests.harness.warden import IPWARDEN, Warden
+from webhook.files.writer import dump_all
+
+FORCE = """patch servicecidr {} --type=merge -p '{{"metadata":{{"finalizers":null}}}}'"""
+
+
+def say(text):
+    print(f"\n\033[1m{text}\033[0m" if sys.stdout.isatty() else f"\n{text}", flush=True)
+
+
+def run(cluster, command, refused=False):
+    print(f"$ kubectl {command}", flush=True)
+    done = cluster.kubectl(*shlex.split(command), check=False)
+    print(textwrap.indent((done.stdout + done.stderr).rstrip(), "  "), flush=True)
+    assert (done.returncode != 0) == refused, "the demo did not go as it should"
+
+
+def range_in_use(cluster, name, block):
+    print(f"(ServiceCIDR {name} is {block}.0/24, and Service {name}-web has {block}.9)")
+    cluster.create(service_cidr(name, f"{block}.0/24"))
+    cluster.create(service(f"default/{name}-web", f"{block}.9"))
+    until(lambda: cluster.condition(name, "Ready"))
+
+
+def without_ipwarden(cluster):
+    say("1. Stock Kubernetes. A deletion hangs, so someone removes the finalizer.")
+    range_in_use(cluster, "stock", "10.11.0")
+    run(cluster, "delete servicecidr stock --wait=false")
+    run(cluster, FORCE.format("stock"))
+    cluster.wait_gone("ServiceCIDR", "stock-probe")
+    run(cluster, "get servicecidr")
+    run(cluster, "get service stock-web")
+    print(f"Orphaned, outside every range: {', '.join(orphaned(cluster))}")
+    cluster.delete("Service", "default/stock-web")
+
+
+def with_ipwarden(cluster):
+    say("2. The same steps with ipwarden.")
+    range_in_use(cluster, "old", "10.12.0")
+    run(cluster, "delete servicecidr old --wait=false", refused=True)
+    run(cluster, FORCE.format("old") + " -o jsonpath={.metadata.finalizers}")
+    print("(the finalizer was put back)")
+
+    say("3. A drain: the range stops allocating, cannot be forced, and goes when its Services have.")
+    run(cluster, "annotate servicecidr old ipwarden.internal/drain=true")
+    run(cluster, "delete servicecidr old --wait=false")
+    until(lambda: cluster.condition("old", "DeletionBlocked"))
+    run(cluster, FORCE.format("old"), refused=True)
+    run(cluster, "delete service old-web")
+    run(cluster, "wait --for=delete servicecidr/old --timeout=60s")
+    run(cluster, "get servicecidr")
+
+    say("4. An ExternalNode that Antrea's CRD accepts and its controller cannot use.")
+    node = dump_all([external_node("default/db1", "010.0.0.5", "127.0.0.1")])
+    print(textwrap.indent(node.rstrip(), "  "))
+    print("$ kubectl apply -f db1.yaml")
+    refusal = cluster.kubectl("apply", "-f-", stdin=node, check=False).stderr
+    print(textwrap.indent(refusal.rstrip(), "  "))
+    assert "denied the request" in refusal
+
+
+def main(sandbox):
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    with ExitStack() as stack:
+        try:
+            say("Starting etcd, kube-apiserver and the stock ServiceCIDR controller on loopback.")
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ipwarden-"))
+            cluster = stack.enter_context(ControlPlane(folder))
+            cluster.install_crds("externalnodes")
+            cluster.start_stock_controller()
+            if not sandbox:
+                without_ipwarden(cluster)
+            warden = stack.enter_context(Warden(cluster, grace="10s").install())
+            if not sandbox:
+                return with_ipwarden(cluster)
+            say("The sandbox is ready, with ipwarden in front of it. In another terminal:")
+            tools = f"{IPWARDEN.parent}:{cluster.env['PATH'].partition(':')[0]}"
+            print(f"export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}\nexport PATH={shlex.quote(tools)}:$PATH")
+            print(f"\nipwarden logs to {warden.log}. Ctrl-C stops and removes it all.", flush=True)
+            signal.pause()
+        except KeyboardInterrupt:
+            return 0 if sandbox else 130
+        finally:
+            for number in (signal.SIGINT, signal.SIGTERM):  # a second Ctrl-C must not cut the clean-up short
+                signal.signal(number, signal.SIG_IGN)
+            say("Cleaning up.")
+
+
+if __name__ == "__main__":
+    sys.exit(main("--sandbox" in sys.argv))

@@ -1,0 +1,91 @@
+import re
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from tests.harness.binaries import binary
+from tests.harness.warden import ROOT, ipwarden
+from webhook.telemetry import metrics
+
+
+def by_name(text):
+    return {(doc["kind"], doc["metadata"]["name"]): doc for doc in yaml.safe_load_all(text)}
+
+
+def kustomize(folder):
+    return by_name(subprocess.check_output([binary("kubectl"), "kustomize", folder], text=True))
+
+
+def hooks(install):
+    return [hook for doc in install.values() for hook in doc.get("webhooks", [])]
+
+
+def test_the_kustomize_base_is_what_the_command_prints():
+    printed = ipwarden("manifests").stdout
+    assert printed == (ROOT / "manifests/ipwarden.yaml").read_text(), "run `make generate`"
+    assert kustomize(ROOT / "manifests") == by_name(printed)
+    assert not re.search("caBundle|BEGIN|kind: Secret", printed)
+
+
+@pytest.mark.parametrize(
+    ("mode", "closed"), [("enforce", {"deletions", "addresses", "externalnodes"}), ("warn", set())]
+)
+def test_every_hook_spares_the_api_server_and_few_fail_closed(mode, closed):
+    config = f"mode: {mode}\nintegrations: [antrea, karmada, cilium, mesh]"
+    found = hooks(by_name(ipwarden("manifests", "--config=-", stdin=config).stdout))
+    assert {hook["name"].partition(".")[0] for hook in found if hook["failurePolicy"] == "Fail"} == closed
+    for hook in found:
+        assert hook["sideEffects"] == "None"
+        assert hook["matchConditions"][0]["expression"] == "request.userInfo.username != 'system:apiserver'"
+
+
+def test_with_a_url_there_is_no_workload():
+    install = by_name(ipwarden("manifests", "--url", "https://127.0.0.1:8443/").stdout)
+    assert not {"Deployment", "Service"} & {kind for kind, _ in install}
+    assert {hook["clientConfig"]["url"] for hook in hooks(install)} == {
+        f"https://127.0.0.1:8443/{path}" for path in ("mutate", "validate")
+    }
+
+
+def test_image_port_and_host_network_can_be_set():
+    install = by_name(
+        ipwarden("manifests", "--image=mine:1", "--port=10250", "--host-network", "--namespace=on").stdout
+    )
+    pod = install["Deployment", "ipwarden"]["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    assert (pod["hostNetwork"], container["image"], container["ports"][0]["containerPort"]) == (True, "mine:1", 10250)
+    assert "--listen=:10250" in container["args"]
+    assert {hook["clientConfig"]["service"]["port"] for hook in hooks(install)} == {10250}
+    assert install["Namespace", "on"]["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == "privileged"
+
+
+def test_the_components_build_together(tmp_path):
+    shutil.copytree(ROOT / "manifests", tmp_path / "base")
+    components = [f"base/components/{folder.name}" for folder in (ROOT / "manifests/components").iterdir()]
+    (tmp_path / "kustomization.yaml").write_text(yaml.dump({"resources": ["base"], "components": components}))
+    install = kustomize(tmp_path)
+
+    assert {"Certificate", "NetworkPolicy", "ServiceMonitor", "PrometheusRule"} <= {kind for kind, _ in install}
+    assert [name for _, name in install if name == "ipwarden-certificates"] == []
+    pod = install["Deployment", "ipwarden"]["spec"]["template"]["spec"]
+    assert "--cert-dir=" + pod["containers"][0]["volumeMounts"][-1]["mountPath"] in pod["containers"][0]["args"]
+    assert (
+        pod["volumes"][-1]["secret"]["secretName"] == install["Certificate", "ipwarden-serving"]["spec"]["secretName"]
+    )
+    for kind in ("Mutating", "Validating"):
+        assert (
+            "cert-manager.io/inject-ca-from"
+            in install[f"{kind}WebhookConfiguration", "ipwarden"]["metadata"]["annotations"]
+        )
+
+
+def test_alerts_and_docs_name_only_metrics_that_exist():
+    exported = {m.describe()[0].name for m in vars(metrics).values() if hasattr(m, "_labelnames")}
+
+    def named(path):
+        return {name.removesuffix("_total") for name in re.findall(r"ipwarden_\w+", (ROOT / path).read_text())}
+
+    assert named("manifests/components/monitoring/monitoring.yaml") <= exported
+    assert named("docs/operations.md") == exported

@@ -1,0 +1,37 @@
+from argparse import ArgumentParser, Namespace
+
+from webhook.cli import flags
+from webhook.cli.cluster import with_cluster
+from webhook.cli.config import load_config, parse_config
+from webhook.cli.output import print_json
+from webhook.install.doctor import Diagnosis, diagnose
+from webhook.install.options import Install
+from webhook.install.workload import CONFIG_FILE
+from webhook.kube.api import Api
+from webhook.model.plumbing import NAME
+from webhook.model.text import printable
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "Without --config, it uses the config that is installed. Exit status 1 if a check fails."
+    flags.add_install_namespace(parser)
+    flags.add_output(parser)
+    flags.add_connection(parser)
+
+
+def run(args: Namespace) -> int:
+    async def examine(api: Api) -> list[Diagnosis]:
+        config = load_config(args.config)
+        if not args.config and (found := await api.find(f"/api/v1/namespaces/{args.namespace}/configmaps/{NAME}")):
+            config = parse_config(found.get("data", {}).get(CONFIG_FILE, ""), f"ConfigMap {NAME}")
+        return await diagnose(api, Install(config, args.namespace))
+
+    results = with_cluster(args, examine)
+    if args.output == "json":
+        print_json({"checks": results})
+    else:
+        for result in results:
+            print(f"{result.status:<5} {result.check:<13} {printable(result.message)}")
+            if result.fix:
+                print(f"{'':<19} fix: {result.fix}")
+    return int(any(result.status == "fail" for result in results))

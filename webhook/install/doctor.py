@@ -1,0 +1,190 @@
+"""Checks an install from outside. It changes nothing: its only writes are dry runs and access reviews."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from certs.material import Material, certificates, trusts
+from webhook import __version__
+from webhook.install.options import Install, Manifest
+from webhook.install.rbac import roles
+from webhook.install.registrations import registrations
+from webhook.kube.api import Api
+from webhook.kube.errors import ApiError, NotServed
+from webhook.model.kinds import manifest_of
+from webhook.model.meta import Meta
+from webhook.model.networking import FINALIZER, ServiceCIDR
+from webhook.model.plumbing import NAME, REGISTRATIONS, SECRET_NAME, Lease, Secret
+from webhook.model.text import counted, listing
+
+_REAPPLY = "run `ipwarden manifests | kubectl apply -f -`, with the flags of the install"
+_SOON = timedelta(days=7)
+_DRY_RUN = {"dryRun": "All"}
+
+
+class Diagnosis(Struct, frozen=True):
+    check: str
+    status: Literal["ok", "warn", "fail"]
+    message: str
+    fix: str = ""
+
+
+Results = AsyncIterator[tuple[Literal["ok", "warn", "fail"], str, str]]
+
+
+async def diagnose(api: Api, install: Install) -> list[Diagnosis]:
+    checks: dict[str, Callable[[Api, Install], Results]] = {
+        "versions": _versions,
+        "registration": _registration,
+        "trust": _trust,
+        "dry-run": _dry_run,
+        "rbac": _rbac,
+        "leader": _leader,
+    }
+    found = []
+    for name, check in checks.items():
+        try:
+            async for result in check(api, install):
+                found.append(Diagnosis(name, *result))
+        except NotServed as error:
+            return [Diagnosis(name, "fail", str(error), "upgrade the cluster, or enable the API")]
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            found.append(Diagnosis(name, "warn", f"not checked: {error}", "run doctor as a cluster administrator"))
+    return found
+
+
+def _logs(install: Install) -> str:
+    return f"see `kubectl -n {install.namespace} logs deployment/{NAME}`"
+
+
+async def _versions(api: Api, install: Install) -> Results:
+    server = (await api.json("GET", "/version"))["gitVersion"]
+    yield "ok", f"Kubernetes {server} serves networking.k8s.io/{await api.version(ServiceCIDR)}", ""
+    deployment = await api.find(f"/apis/apps/v1/namespaces/{install.namespace}/deployments/{NAME}")
+    if deployment:
+        image = deployment["spec"]["template"]["spec"]["containers"][0]["image"]
+        if __version__ not in image:
+            yield "warn", f"the Deployment runs {image}, and this is {__version__}", "use the same version of both"
+
+
+def _essence(hook: Manifest) -> list[Any]:
+    return [hook.get(field) for field in ("rules", "matchConditions", "failurePolicy", "sideEffects")]
+
+
+async def _registration(api: Api, install: Install) -> Results:
+    models = {model.__name__: model for model in REGISTRATIONS}
+    for wanted in registrations(install):
+        title = f"{wanted['kind']} {NAME}"
+        stored = await api.find(await api.path(models[wanted["kind"]], name=NAME))
+        if stored is None:
+            yield "fail", f"{title} is missing", _REAPPLY
+            continue
+        have, want = ({hook["name"]: _essence(hook) for hook in r.get("webhooks", ())} for r in (stored, wanted))
+        if differing := sorted(name for name in have.keys() | want.keys() if have.get(name) != want.get(name)):
+            yield "fail", f"in {title}, {listing(differing)} is not as this version and config need it", _REAPPLY
+        else:
+            yield "ok", f"{title} is as it should be", ""
+
+
+async def _trust(api: Api, install: Install) -> Results:
+    found = [await api.get(model, NAME) for model in REGISTRATIONS]
+    bundles = {hook.client_config.ca_bundle for r in found if r for hook in r.webhooks}
+    if not bundles or not all(map(certificates, bundles)):
+        yield "fail", "a caBundle is missing or unreadable", f"`serve` publishes it when it starts; {_logs(install)}"
+        return
+    expiry = min(max(ca.not_valid_after_utc for ca in certificates(bundle)) for bundle in bundles)
+    # With outside certificates the Secret is absent or left over, and only the dry run can tell.
+    secret = await api.get(Secret, f"{install.namespace}/{SECRET_NAME}")
+    material = Material.from_files(secret.data if secret else {})
+    if material.leaf and all(trusts(bundle, material.chain) for bundle in bundles):
+        expiry = min(expiry, material.leaf.not_valid_after_utc)
+    elif secret:
+        yield "warn", f"the caBundle does not trust Secret {SECRET_NAME}", f"unless it is unused, {_logs(install)}"
+    left = expiry - datetime.now(UTC)
+    if left > _SOON:
+        yield "ok", f"the certificates are valid until {expiry:%Y-%m-%d}", ""
+    else:
+        status: Literal["warn", "fail"] = "warn" if left > timedelta() else "fail"
+        yield status, f"a certificate's life ends on {expiry:%Y-%m-%d %H:%M} UTC", _logs(install)
+
+
+async def _dry_run(api: Api, install: Install) -> Results:
+    unreachable = f"check that a replica is ready, and that the API server can reach its port; {_logs(install)}"
+    ranges = [r async for page in api.pages(ServiceCIDR) for r in page.items if not r.terminating]
+    if not ranges:
+        yield "fail", "there is no live ServiceCIDR", "create one: no Service can get an address"
+        return
+    probe = manifest_of(ServiceCIDR(Meta("ipwarden-doctor"), ranges[0].spec), await api.version(ServiceCIDR))
+    try:
+        created = await api.json("POST", await api.path(ServiceCIDR), _DRY_RUN, probe)
+        if FINALIZER in created["metadata"].get("finalizers", ()):
+            yield "ok", "a new range gets the finalizer", ""
+        else:
+            yield "fail", "a new range does not get the finalizer", unreachable
+    except ApiError as error:
+        if not _denied_by_us(error):
+            raise
+    # This hook fails closed, so when the call fails, the API server says why.
+    try:
+        await api.json("DELETE", await api.path(ServiceCIDR, name=ranges[0].name), _DRY_RUN)
+    except ApiError as error:
+        if "failed calling webhook" in str(error):
+            yield "fail", str(error), unreachable
+        elif _denied_by_us(error):
+            yield "ok", f"deleting {ranges[0].title} is judged, and would be denied", ""
+        else:
+            raise
+
+
+def _denied_by_us(error: ApiError) -> bool:
+    return '.ipwarden.internal" denied' in str(error)
+
+
+async def _rbac(api: Api, install: Install) -> Results:
+    async def allowed(attributes: dict[str, str]) -> bool:
+        spec = {"user": f"system:serviceaccount:{install.namespace}:{NAME}", "resourceAttributes": attributes}
+        answer = await api.json("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", None, {"spec": spec})
+        return bool(answer["status"]["allowed"])
+
+    own_certificates = await api.get(Secret, f"{install.namespace}/{SECRET_NAME}")
+    needed = [
+        {
+            "verb": verb,
+            "group": rule["apiGroups"][0],
+            "resource": rule["resources"][0].partition("/")[0],
+            "subresource": rule["resources"][0].partition("/")[2],
+            "name": rule.get("resourceNames", [""])[0],
+            "namespace": role["metadata"].get("namespace", ""),
+        }
+        for role in roles(install)
+        if own_certificates or role["metadata"]["name"] == NAME
+        for rule in role["rules"]
+        for verb in rule["verbs"]
+    ]
+    answers = await asyncio.gather(*map(allowed, needed))
+    lacking = [
+        f"{need['verb']} {need['resource']}/{need['subresource']}".rstrip("/")
+        for need, answer in zip(needed, answers, strict=True)
+        if not answer
+    ]
+    if lacking:
+        yield "fail", f"the service account may not {listing(lacking, shown=6)}", _REAPPLY
+    else:
+        yield "ok", f"the service account has the {counted(len(needed), 'permission')} that it needs", ""
+
+
+async def _leader(api: Api, install: Install) -> Results:
+    if not install.config.controllers:
+        return
+    lease = await api.get(Lease, f"{install.namespace}/{NAME}")
+    renewed = lease and lease.spec.holder_identity and lease.spec.renew_time
+    # A minute allows for a clock that differs from the leader's.
+    if lease and renewed and datetime.now(UTC) - datetime.fromisoformat(renewed) < timedelta(minutes=1):
+        yield "ok", f"{lease.spec.holder_identity} runs the loops", ""
+    else:
+        yield "warn", "no replica holds the Lease, so deletions are not being finished", _logs(install)
