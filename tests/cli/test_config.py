@@ -15,7 +15,10 @@ def test_every_key_is_optional_and_off_needs_no_quotes():
     ("text", "message"),
     [
         ("mode: warn\nwavers: []", 'c:2: wavers: unknown field "wavers"; did you mean "waivers"?'),
-        ("rules:\n  orphan-addresses: warn", 'c:2: rules[orphan-addresses]: unknown rule "orphan-addresses"; did you mean "orphaned-addresses"?'),
+        (
+            "rules:\n  orphan-addresses: warn",
+            'c:2: rules[orphan-addresses]: unknown rule "orphan-addresses"; did you mean "orphaned-addresses"?',
+        ),
         ("rules: {last-range: block}", "is not one of deny, off, warn"),
         ("mode: [warn]", "c:1: mode: must be a string, but YAML reads a list"),
         ("mode: warn\nmode: enforce", "is given twice, on lines 1 and 2"),
@@ -26,7 +29,7 @@ def test_every_key_is_optional_and_off_needs_no_quotes():
         ("mode: warn\n---\nmode: warn", "c:3: a configuration is one YAML document"),
         ("mode: warn\nrules: {a", "c:2: did not find expected"),
     ],
-)  # fmt: skip
+)
 def test_a_mistake_is_named_with_its_line(text, message):
     with pytest.raises(UserError) as raised:
         parse_config(text, "c")

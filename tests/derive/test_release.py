@@ -25,18 +25,38 @@ CASES = {
     "in its grace period": (terminating("a", P, since=9), [], "GracePeriod"),
     "in use": (terminating("a", P), [IN_P], "AddressesRemain"),
     "covered": (terminating("a", P), [IN_P, service_cidr("b", "10.0.0.0/16")], None),
-    "a terminating parent is no cover": (terminating("a", P), [IN_P, terminating("b", "10.0.0.0/16")], "AddressesRemain"),
-    "a twin leaves its addresses to the keeper": (terminating("b", P), [IN_P, terminating("a", P, stopped=MARKED)], None),
+    "a terminating parent is no cover": (
+        terminating("a", P),
+        [IN_P, terminating("b", "10.0.0.0/16")],
+        "AddressesRemain",
+    ),
+    "a twin leaves its addresses to the keeper": (
+        terminating("b", P),
+        [IN_P, terminating("a", P, stopped=MARKED)],
+        None,
+    ),
     "but not before the keeper is marked": (terminating("b", P), [IN_P, terminating("a", P)], "Settling"),
-    "and only for the shared prefix": (terminating("b", P, Q), [IN_Q, terminating("a", P, stopped=MARKED)], "AddressesRemain"),
-    "a twin without our finalizer keeps nothing": (terminating("b", P), [IN_P, terminating("a", P, finalizers=["x/y"])], "AddressesRemain"),
+    "and only for the shared prefix": (
+        terminating("b", P, Q),
+        [IN_Q, terminating("a", P, stopped=MARKED)],
+        "AddressesRemain",
+    ),
+    "a twin without our finalizer keeps nothing": (
+        terminating("b", P),
+        [IN_P, terminating("a", P, finalizers=["x/y"])],
+        "AddressesRemain",
+    ),
     "the keeper waits for its twin": (terminating("a", P, stopped=MARKED), [terminating("b", P)], "TwinsRemain"),
     "then for a status write": (terminating("a", P, stopped=MARKED), [], "Settling"),
     "then for two whole seconds": (terminating("a", P, stopped=("True", "TwinsGone", 2)), [], "Settling"),
     "and then goes": (terminating("a", P, stopped=("True", "TwinsGone", 3)), [], None),
     "a range that had no twin does not wait": (terminating("a", P, stopped=("True", "NoTwins", 0)), [], None),
-    "covered twins need no keeper": (terminating("a", P, stopped=MARKED), [terminating("b", P), service_cidr("c", P)], None),
-}  # fmt: skip
+    "covered twins need no keeper": (
+        terminating("a", P, stopped=MARKED),
+        [terminating("b", P), service_cidr("c", P)],
+        None,
+    ),
+}
 
 
 @pytest.mark.parametrize(("range_", "others", "reason"), CASES.values(), ids=CASES)

@@ -17,8 +17,14 @@ CASES = [
     ({**node(), "spec": {"interfaces": []}}, "interface-count"),
     ({**node(), "spec": {"interfaces": [{"ips": [IP]}, {"ips": ["192.0.2.2"]}]}}, "interface-count"),
     (node(interface="eth0"), "no-address"),
-    *((node(ip), "malformed-address") for ip in ("010.0.0.1", "", "10.0.0.0/8", "host", " 10.0.0.1", "fe80::1%e", "::ffff:10.0.0.1")),
-    *((node(ip), "unusable-address") for ip in ("0.0.0.0", "::", "127.9.9.9", "::1", "224.0.0.1", "ff02::1", "255.255.255.255", "::ffff:7f00:1")),
+    *(
+        (node(ip), "malformed-address")
+        for ip in ("010.0.0.1", "", "10.0.0.0/8", "host", " 10.0.0.1", "fe80::1%e", "::ffff:10.0.0.1")
+    ),
+    *(
+        (node(ip), "unusable-address")
+        for ip in ("0.0.0.0", "::", "127.9.9.9", "::1", "224.0.0.1", "ff02::1", "255.255.255.255", "::ffff:7f00:1")
+    ),
     (node(IP, name="n" * 247, interface="ens192"), None),
     (node(IP, name="n" * 248, interface="ens192"), "entity-name-length"),
     (node(IP, name="n" * 253), None),
@@ -28,7 +34,7 @@ CASES = [
     (node("169.254.0.1"), "link-local-address"),
     (node("192.0.2.9"), "shared-address"),
     (node("::ffff:c000:209"), "shared-address"),
-]  # fmt: skip
+]
 OTHERS = [node("192.0.2.8", name="db", interface="ens192"), external_node("other/web", "192.0.2.9")]
 
 
@@ -44,7 +50,15 @@ def test_an_update_answers_only_for_new_faults():
 
 @pytest.mark.parametrize(
     ("interface", "name"),
-    [(None, "vm"), ("", "vm"), ("ens192", "vm-e8be5"), ("eth0", "vm-3e616"), ("Eth0", "vm-f6d63"), (" ", "vm-b858c"), ("以太网", "vm-8444d")],
-)  # fmt: skip
+    [
+        (None, "vm"),
+        ("", "vm"),
+        ("ens192", "vm-e8be5"),
+        ("eth0", "vm-3e616"),
+        ("Eth0", "vm-f6d63"),
+        (" ", "vm-b858c"),
+        ("以太网", "vm-8444d"),
+    ],
+)
 def test_entity_names_are_antreas(interface, name):
     assert entity_name(typed(node(IP, interface=interface))) == name

@@ -21,7 +21,12 @@ CASES = {
     "drained": (old(annotations=DRAIN), None, [OTHER, ADDRESS], []),
     "drain: yes": (old(annotations=dict.fromkeys(DRAIN, "yes")), None, [OTHER, ADDRESS], ["orphaned-addresses"]),
     "the last, drained": (old(annotations=DRAIN), None, [ADDRESS], ["last-range"]),
-    "the last but for IPv6": (old(annotations=DRAIN), None, [ADDRESS, service_cidr("v6", "fd00::/112")], ["last-range"]),
+    "the last but for IPv6": (
+        old(annotations=DRAIN),
+        None,
+        [ADDRESS, service_cidr("v6", "fd00::/112")],
+        ["last-range"],
+    ),
     "the last, unused": (old(), None, [], []),
     "no finalizer": (old(()), None, [OTHER], ["finalizer-missing"]),
     "glass broken": (old((), annotations=BREAK_GLASS), None, [ADDRESS], ["break-glass"]),
@@ -36,7 +41,7 @@ CASES = {
     "an address whose Service has another": (ADDRESS, None, [service("shop/web", "10.12.0.10")], []),
     "a leaked address": (ADDRESS, None, [], []),
     "a young address": (ip_address_of("10.12.0.9", "a/b", creationTimestamp=ago(59)), None, [], ["address-in-use"]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("before", "after", "state", "expected"), CASES.values(), ids=CASES)

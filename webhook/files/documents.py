@@ -14,7 +14,7 @@ _KIND = re.compile(r"\nkind: +[\"']?(\w+)[\"']? *(?:#.*)?(?=\n|$)")
 _ALIAS = re.compile(r"\*(?<![^\s\[,]\*)[\w-]")
 _DIRECTIVES = re.compile(r"(?:\s*+[%#].*+)*+\s*+")
 _SPACE = re.compile(r"\s*")
-_LAST_STEP = re.compile(r"\.[^.\[\]]*$|\[[^\[]*$|^[^.\[]*$")
+_LAST_STEP = re.compile(r"\.[^.\[\]]*$|\[[^\[\]]*\]$|^[^.\[]*$")
 
 
 class Document:
