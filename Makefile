@@ -32,6 +32,7 @@ chaos: $(READY) ## random operations and faults; ARGS="--seed 2", or ARGS=--with
 
 generate: $(READY) ## rewrite the files that are generated from the source
 	$(BIN)/ipwarden manifests > manifests/ipwarden.yaml
+	$(BIN)/ipwarden rules -o markdown > docs/rules.md
 
 $(READY): pyproject.toml constraints.txt
 	@echo "Installing ipwarden and its tools into .venv"

@@ -41,7 +41,9 @@ def parse_config(text: str, name: str) -> Config:
         config = msgspec.convert(data, Config)
         problems = [*config.misfits(), *_unknown_rules(config)]
     if problems:
-        raise UserError("\n".join(f"{name}:{document.line(f)}: {f or 'the file'}: {why}" for f, why in problems[:20]))
+        raise UserError(
+            "\n".join(f"{name}:{document.line(f)}: {f or 'the file'}: {why}" for f, why, *_ in problems[:20])
+        )
     return config
 
 

@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 from webhook.cli import flags
 from webhook.cli.cluster import with_cluster
 from webhook.cli.config import load_config, parse_config
-from webhook.cli.output import print_json
+from webhook.files.writer import dump_json
 from webhook.install.doctor import Diagnosis, diagnose
 from webhook.install.options import Install
 from webhook.install.workload import CONFIG_FILE
@@ -28,7 +28,7 @@ def run(args: Namespace) -> int:
 
     results = with_cluster(args, examine)
     if args.output == "json":
-        print_json({"checks": results})
+        print(dump_json({"checks": results}))
     else:
         for result in results:
             print(f"{result.status:<5} {result.check:<13} {printable(result.message)}")

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
+from webhook.model.names import is_dns_label
 from webhook.model.plumbing import DEFAULT_NAMESPACE
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -47,7 +48,7 @@ def https_url(text: str) -> str:
 
 
 def namespace(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
+    if not is_dns_label(text):
         raise ArgumentTypeError(f"{text!r} is not the name of a namespace")
     return text
 
@@ -71,3 +72,14 @@ def add_connection(parser: ArgumentParser) -> None:
     group.add_argument("--kubeconfig", metavar="FILE", help="default: KUBECONFIG, ~/.kube/config, the pod's account")
     group.add_argument("--context", metavar="NAME", help="the kubeconfig context")
     group.add_argument("--api-server", metavar="URL", type=https_url, help="use this address for the API server")
+
+
+def add_state(parser: ArgumentParser, default: str) -> None:
+    group = parser.add_argument_group(f"what is live (default: {default})").add_mutually_exclusive_group()
+    group.add_argument("--state", metavar="PATH", action="append", help="a snapshot, or kubectl's -o yaml or json")
+    group.add_argument("--cluster", action="store_true", help="read the cluster; nothing is written")
+    add_connection(parser)
+
+
+def add_strict(parser: ArgumentParser) -> None:
+    parser.add_argument("--strict", action="store_true", help="also fail on warn and unchecked")

@@ -15,6 +15,9 @@ from webhook.model.text import printable
 COMMANDS = {
     "serve": "run the webhook and the controllers",
     "manifests": "print the install, for kubectl apply -f -",
+    "check": "judge a change to manifests, before it is applied",
+    "snapshot": "write the state that --state needs",
+    "rules": "list the rules, or explain one",
     "doctor": "check an install from outside, and say what to fix",
 }
 

@@ -61,7 +61,7 @@ class Document:
             field = field if shortened else ""
         return self.first_line + lines.get(field, 0)
 
-    @property
+    @cached_property
     def duplicates(self) -> list[Duplicate]:
         found = self._located.duplicates if self._has_duplicates else []
         return [Duplicate(field, self.first_line + a, self.first_line + b) for field, a, b in found]

@@ -1,5 +1,6 @@
-"""YAML that kubectl reads back as it was meant."""
+"""JSON, and YAML that kubectl reads back as it was meant."""
 
+import json
 from collections.abc import Iterable
 
 import msgspec
@@ -27,3 +28,11 @@ def dump(value: object) -> str:
 
 def dump_all(documents: Iterable[object]) -> str:
     return "---\n".join(map(dump, documents))
+
+
+def dump_json(value: object) -> str:
+    try:
+        encoded = msgspec.json.encode(value)
+    except UnicodeEncodeError:  # a file name that is not UTF-8, or half a surrogate pair from a JSON escape
+        return json.dumps(msgspec.to_builtins(value), indent=2)
+    return msgspec.json.format(encoded).decode()

@@ -72,7 +72,7 @@ def _integrations(install: Install) -> Iterator[_Hook]:
     """A hook for each further kind that an enabled rule judges."""
     rules = Policy(install.config, "admission").rules
     for model, kind in KINDS.items():
-        judged = {operation for rule in rules if rule.kind is model for operation in rule.on}
+        judged = {operation for rule in rules if model in rule.kinds for operation in rule.on}
         if judged and all(hook.kind is not model for hook in _CORE):
             yield _Hook(kind.plural, model, [op for op in get_args(Operation) if op in judged], kind.admit_if)
 

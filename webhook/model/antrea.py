@@ -1,5 +1,7 @@
 """Antrea's objects for machines outside the cluster."""
 
+from typing import Self
+
 from webhook.model.meta import Model, Object
 from webhook.model.net import parse_ip, unmapped
 
@@ -15,6 +17,9 @@ class ExternalNodeSpec(Model, frozen=True):
 
 class ExternalNode(Object, frozen=True):
     spec: ExternalNodeSpec = ExternalNodeSpec()
+
+    def for_snapshot(self) -> Self:
+        return super().for_snapshot().with_meta(uid=self.metadata.uid)  # its entity refers to it
 
     @property
     def ips(self) -> list[tuple[str, str, int | None]]:

@@ -83,6 +83,14 @@ class Object(Model, frozen=True):
         """Without the annotations and labels that nothing reads, as caches and snapshots keep it."""
         return self._keeping()
 
+    def for_snapshot(self) -> Self:
+        """Also without what only a watch or a write needs."""
+        return self.trimmed().with_meta(uid="", resource_version="")
+
+    def as_manifest(self) -> Self:
+        """What applying this would store: the fields that the server owns are ignored."""
+        return self.trimmed().with_meta(uid="", resource_version="", creation_timestamp=None, deletion_timestamp=None)
+
     def _keeping(self, annotations: tuple[str, ...] = (), labels: tuple[str, ...] = ("",)) -> Self:
         """Keep the annotations and labels that start with one of these."""
         meta = self.metadata

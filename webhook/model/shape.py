@@ -1,6 +1,7 @@
 """Say everything that keeps parsed YAML from being a given Struct, in the words of YAML."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from msgspec import inspect
@@ -31,9 +32,14 @@ _NOUNS: dict[type, str] = {
 }
 
 
+_type_info = cache(inspect.type_info)
+
+
 class Misfit(NamedTuple):
     field: str
     message: str
+    value: object = None  # what has the wrong type
+    unknown: bool = False
 
 
 def child(path: str, key: str) -> str:
@@ -44,7 +50,7 @@ def child(path: str, key: str) -> str:
 
 
 def misfits(data: Any, shape: type) -> Iterator[Misfit]:
-    return _misfits(data, inspect.type_info(shape), "")
+    return _misfits(data, _type_info(shape), "")
 
 
 def _misfits(data: Any, info: inspect.Type, path: str) -> Iterator[Misfit]:
@@ -53,7 +59,7 @@ def _misfits(data: Any, info: inspect.Type, path: str) -> Iterator[Misfit]:
     if not fitting:
         wanted = _SCALARS[type(options[0])][0]
         hint = "; put it in quotes" if wanted is str and isinstance(data, int | float) else ""
-        yield Misfit(path, f"must be {_NOUNS[wanted]}, but YAML reads {_NOUNS[type(data)]} here{hint}")
+        yield Misfit(path, f"must be {_NOUNS[wanted]}, but YAML reads {_NOUNS[type(data)]} here{hint}", data)
         return
     match fitting[0]:
         case inspect.StructType() as struct:
@@ -75,7 +81,7 @@ def _field_misfits(data: dict[str, Any], struct: inspect.StructType, path: str) 
         if key in fields:
             yield from _misfits(value, fields[key].type, child(path, key))
         elif struct.forbid_unknown_fields:
-            yield Misfit(child(path, key), f"unknown field {quoted(key)}{did_you_mean(key, fields)}")
+            yield Misfit(child(path, key), f"unknown field {quoted(key)}{did_you_mean(key, fields)}", unknown=True)
     for key, field in fields.items():
         if field.required and key not in data:
             yield Misfit(child(path, key), "is required")

@@ -32,6 +32,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{suffix}"
 
 
+def amount(number: int) -> str:
+    """Exact, except at the sizes of IPv6."""
+    return f"{number:,}" if number < 10**10 else f"{number:.1e}".replace("e+", "e")
+
+
 def listing(items: Iterable[str], total: int | None = None, shown: int = 3) -> str:
     """`a, b, c and 209 more`. Given `total`, it takes from `items` only what it shows."""
     if total is None:

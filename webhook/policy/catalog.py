@@ -1,10 +1,22 @@
 """Every rule, in the order in which findings are reported."""
 
-from webhook.policy import addresses, externalnodes, gates
+from types import ModuleType
+
+from webhook.policy import addresses, externalnodes, gates, gitops, manifests, services
 from webhook.policy.rule import Rule
 
-SUBJECTS = (gates, addresses, externalnodes)
-
-RULES: dict[str, Rule] = {
-    rule.id: rule for module in SUBJECTS for rule in vars(module).values() if isinstance(rule, Rule)
+SUBJECTS = {
+    "Deleting ranges": gates,
+    "Addresses": addresses,
+    "Services": services,
+    "Antrea ExternalNodes": externalnodes,
+    "Manifests": manifests,
+    "GitOps": gitops,
 }
+
+
+def rules_of(module: ModuleType) -> list[Rule]:
+    return [value for value in vars(module).values() if isinstance(value, Rule)]
+
+
+RULES = {rule.id: rule for module in SUBJECTS.values() for rule in rules_of(module)}

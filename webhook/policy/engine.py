@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 from webhook.model.config import Config, Setting
@@ -31,18 +32,24 @@ class Policy:
     def __init__(self, config: Config, entrance: Entrance) -> None:
         self._waived = {(waiver.rule, waiver.object) for waiver in config.waivers}
         self._by_step: dict[tuple[type[Object], Operation], list[tuple[Rule, Level]]] = {}
-        self.rules: list[Rule] = []
+        self.rules: dict[Rule, Level] = {}
         for rule in RULES.values():
             level = setting(rule, config)
             enabled = entrance != "admission" or rule.integration in (None, *config.integrations)
             if level != "off" and entrance in rule.entrances and enabled:
-                self.rules.append(rule)
-                for operation in rule.on:
-                    self._by_step.setdefault((rule.kind, operation), []).append((rule, level))
+                self.rules[rule] = level
+                for step in product(rule.kinds, rule.on):
+                    self._by_step.setdefault(step, []).append((rule, level))
 
     @property
     def sources(self) -> set[Source]:
         return {source for rule in self.rules for source in rule.reads}
+
+    def report(self, rule: Rule, subject: Reference, fault: Fault) -> list[Finding]:
+        """The finding, unless the rule is off or waived."""
+        if rule not in self.rules or (rule.id, str(subject)) in self._waived:
+            return []
+        return [Finding(rule.id, self.rules[rule], fault.message, fault.field, subject)]
 
     def evaluate(self, change: Change[Any], ctx: Context) -> Verdict:
         verdict = Verdict()
@@ -63,7 +70,7 @@ class Policy:
             if reads:
                 verdict.reads += reads
                 if not faults:
-                    verdict.findings.append(_unchecked(rule, subject, reads))
+                    verdict.findings.append(unchecked(rule, subject, reads))
         return verdict
 
 
@@ -80,7 +87,7 @@ def _run(rule: Rule, subject: object, ctx: Context) -> tuple[list[Fault], list[R
     return faults, [Read(kind) for kind in state.gaps]
 
 
-def _unchecked(rule: Rule, subject: Object, reads: Iterable[Read]) -> Finding:
+def unchecked(rule: Rule, subject: Object, reads: Iterable[Read]) -> Finding:
     kinds = listing(sorted({read.kind.__name__ for read in reads}))
-    message = f"this needs the cluster's {kinds} objects; give a --state that lists them, or --cluster"
+    message = f"needs the cluster's {kinds} objects: give --cluster, or a --state that lists them"
     return Finding(rule.id, "unchecked", message, "", Reference.to(subject))

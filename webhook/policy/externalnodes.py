@@ -8,6 +8,7 @@ from webhook.derive.antrea import entity_name
 from webhook.model import net
 from webhook.model.antrea import ExternalNode
 from webhook.model.meta import Change
+from webhook.model.names import LONGEST_NAME
 from webhook.model.text import quoted
 from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, rule, transition
 from webhook.state.index import Groups, Index, Prefixes
@@ -20,7 +21,6 @@ BY_ADDRESS = Index(
 )
 
 _STOPS_ANTREA = "Antrea's ExternalNode controller would stop at its next restart"
-_LONGEST_NAME = 253
 _UNUSABLE = [
     (prefix.span, what)
     for what, prefixes in {
@@ -78,11 +78,11 @@ def entity_name_length(node: ExternalNode, _: Context) -> Faults:
     """A named interface adds six characters to the name of the node's ExternalEntity. Over 253, the entity
     cannot be created, which stops Antrea's controller at the next restart."""
     length = len(entity_name(node) or "")
-    if length > _LONGEST_NAME:
+    if length > LONGEST_NAME:
         yield Fault(
             "metadata.name",
-            f"its ExternalEntity's name would have {length} characters, over {_LONGEST_NAME}, and "
-            f"{_STOPS_ANTREA}; use a name of at most {_LONGEST_NAME - 6}, or leave the interface unnamed",
+            f"its ExternalEntity's name would have {length} characters, over {LONGEST_NAME}, and "
+            f"{_STOPS_ANTREA}; use a name of at most {LONGEST_NAME - 6}, or leave the interface unnamed",
         )
 
 

@@ -43,7 +43,8 @@ class Context:
 @dataclass(frozen=True, eq=False)
 class Rule:
     id: str
-    kind: type[Object]
+    kinds: tuple[type[Object], ...]
+    doc: str
     judge: Callable[[Any, Context], Faults]
     transition: bool  # judges a Change, not an object
     default: Literal["deny", "warn"]
@@ -54,8 +55,8 @@ class Rule:
     integration: Integration | None = None  # runs at admission only when this is enabled
 
     @property
-    def doc(self) -> str:
-        return " ".join((self.judge.__doc__ or "").split())
+    def summary(self) -> str:
+        return self.doc.partition(". ")[0].removesuffix(".") + "."
 
 
 class Options(TypedDict, total=False):
@@ -67,14 +68,26 @@ class Options(TypedDict, total=False):
     integration: Integration
 
 
-def rule(id_: str, kind: type[T], **options: Unpack[Options]) -> Callable[[Callable[[T, Context], Faults]], Rule]:
+def _declare(id_: str, kinds: Any, is_transition: bool, options: Options) -> Callable[[Any], Rule]:
+    kinds = kinds if isinstance(kinds, tuple) else (kinds,)
+    return lambda judge: Rule(id_, kinds, " ".join(judge.__doc__.split()), judge, is_transition, **options)
+
+
+def rule(
+    id_: str, kind: type[T] | tuple[type[T], ...], **options: Unpack[Options]
+) -> Callable[[Callable[[T, Context], Faults]], Rule]:
     """Declare a rule about one object. An update answers only for the faults that it brings."""
-    return lambda judge: Rule(id_, kind, judge, transition=False, **options)
+    return _declare(id_, kind, False, options)
 
 
 def transition(
-    id_: str, kind: type[T], **options: Unpack[Options]
+    id_: str, kind: type[T] | tuple[type[T], ...], **options: Unpack[Options]
 ) -> Callable[[Callable[[Change[T], Context], Faults]], Rule]:
     """Declare a rule about a step. Its faults always count, and a stored object makes no step to audit."""
     options.setdefault("entrances", ("admission", "check"))
-    return lambda judge: Rule(id_, kind, judge, transition=True, **options)
+    return _declare(id_, kind, True, options)
+
+
+def reported(id_: str, default: Literal["deny", "warn"], entrance: Entrance, doc: str) -> Rule:
+    """Declare a rule about something other than a typed object. Whoever finds a fault calls `Policy.report`."""
+    return Rule(id_, (), doc, lambda *_: iter(()), False, default, on=(), entrances=(entrance,))

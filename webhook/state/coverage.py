@@ -13,6 +13,7 @@ from webhook.model.net import (
     Span,
     family_of,
     format_ip,
+    merged,
     parse_canonical_ip,
     smallest_holding,
     subtract,
@@ -93,3 +94,12 @@ def holders(state: State, address: int) -> list[ServiceCIDR]:
 def live_ranges(state: State, family: Family) -> Iterator[tuple[Prefix, ServiceCIDR]]:
     everything = Prefix(FAMILIES[family].first, 0)
     return ((p, range_) for p, range_ in state.overlapping(RANGES, everything) if not range_.terminating)
+
+
+def live_space(state: State, family: Family, without: str = "") -> list[Span]:
+    """Where Services of a family can get addresses, with overlaps counted once."""
+    return merged(prefix.held for prefix, range_ in live_ranges(state, family) if range_.name != without)
+
+
+def capacity(state: State, family: Family, without: str = "") -> int:
+    return sum(span.size for span in live_space(state, family, without))

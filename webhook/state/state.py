@@ -41,6 +41,8 @@ class State:
         self.current = set(current)
         # Kinds that were searched although incomplete: an answer from them may be missing something.
         self.gaps: set[type[Object]] = set()
+        # The API version that the cluster serves, where it is known; None for a kind that it lacks.
+        self.versions: dict[type[Object], str | None] = {}
 
     @classmethod
     def at_rest(cls, objects: Iterable[Object], listed: Iterable[type[Object]]) -> "State":
@@ -54,6 +56,7 @@ class State:
     def after(self, changes: Iterable[Change[Any]]) -> "State":
         """A copy with these changes made. Kinds that they do not touch are shared."""
         state = State(dict(self.stores), self.complete, self.current)
+        state.versions = self.versions
         copied = set()
         for change in changes:
             kind = type(change.subject)

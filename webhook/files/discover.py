@@ -1,0 +1,49 @@
+"""From the paths on a command line to the files and kustomizations that they stand for."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from webhook.files.text import STDIN
+from webhook.model.errors import UserError
+
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def excluded(path: str, globs: Sequence[str]) -> bool:
+    """A glob matches the whole path or any tail of it, and `*` matches slashes too."""
+    if not globs:
+        return False
+    parts = Path(path).parts
+    tails = [str(Path(*parts[start:])) for start in range(len(parts))]
+    patterns = [glob.removeprefix("./").removeprefix("**/").rstrip("/") for glob in globs]
+    return any(fnmatchcase(tail, pattern) for tail in tails for pattern in patterns)
+
+
+def discover(path: str, skip: Callable[[str], bool] = lambda _: False) -> Iterator[str]:
+    """Files, in a stable order. A folder that has a kustomization stands for that file alone."""
+    if path == STDIN:
+        yield path
+    elif not os.path.exists(path):  # noqa: PTH110 (Path takes "" for ".")
+        raise UserError(f"{path}: no such file or folder")
+    elif not skip(path):
+        yield from _walk(Path(path), skip, set()) if Path(path).is_dir() else [path]
+
+
+def _walk(folder: Path, skip: Callable[[str], bool], above: set[Path]) -> Iterator[str]:
+    real = folder.resolve()
+    if real in above:  # a link to a folder above
+        return
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise UserError(f"{folder}: {error.strerror}") from error
+    entries = [e for e in entries if not e.name.startswith(".") and not skip(e.path)]
+    kustomizations = [entry for entry in entries if entry.name in KUSTOMIZATIONS]
+    for entry in kustomizations[:1] or entries:
+        if os.path.isdir(entry):  # noqa: PTH112 (unlike the entry's method, it takes a loop of links for a file)
+            yield from _walk(folder / entry.name, skip, above | {real})
+        elif kustomizations or entry.name.lower().endswith(_SUFFIXES):
+            yield entry.path.removeprefix("./")

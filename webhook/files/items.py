@@ -1,0 +1,51 @@
+"""The objects in a document, with lists unpacked as kubectl unpacks them."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from webhook.files.documents import Document
+from webhook.model.kinds import Kind, subject_named
+
+
+class Item(NamedTuple):
+    data: Any
+    document: Document
+    path: str = ""  # where it is within the document, such as `items[3]`
+
+    def field(self, field: str) -> str:
+        return f"{self.path}.{field}".strip(".").replace(".[", "[")
+
+    def line(self, field: str = "") -> int:
+        return self.document.line(self.field(field))
+
+
+def kind_of(data: Any) -> Kind | None:
+    """The kind of a manifest, if ipwarden has a model of it."""
+    if not isinstance(data, dict) or not isinstance(data.get("kind"), str):
+        return None
+    return subject_named(data["kind"], group_of(data))
+
+
+def group_of(data: dict[str, Any]) -> str:
+    return str(data.get("apiVersion", "")).rpartition("/")[0]
+
+
+def is_list(data: Any) -> bool:
+    return (
+        isinstance(data, dict)
+        and str(data.get("kind")).endswith("List")
+        and isinstance(data.get("items") or [], list)
+        and ("items" in data or data["kind"] == "List")
+    )
+
+
+def items(item: Item) -> Iterator[Item]:
+    data = item.data
+    if not is_list(data):
+        yield item
+        return
+    # The items of a typed list, as the API server sends it, have no kind of their own.
+    implied = {"apiVersion": data.get("apiVersion"), "kind": data["kind"].removesuffix("List")}
+    for index, entry in enumerate(data.get("items") or ()):
+        typed = implied | entry if implied["kind"] and isinstance(entry, dict) else entry
+        yield from items(Item(typed, item.document, item.field(f"items[{index}]")))

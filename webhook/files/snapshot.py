@@ -1,0 +1,145 @@
+"""State in a file: a snapshot of ours, or whatever `kubectl get` wrote.
+
+A snapshot is a Kubernetes List with one more key, `ipwarden`, which says when it was taken and which kinds
+were listed. So it can tell "there are none" from "I did not look".
+"""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from webhook.files.builder import Malformed
+from webhook.files.discover import discover
+from webhook.files.documents import documents
+from webhook.files.items import Item, is_list, items, kind_of
+from webhook.files.text import decode_text, read_bytes
+from webhook.model.errors import UserError
+from webhook.model.kinds import SUBJECTS, Kind, decode, manifest_of, subject_named
+from webhook.model.meta import Model, Object
+from webhook.model.shape import without_nulls
+from webhook.state.state import Read, State
+
+FORMAT = 1
+MAX_STATE = 1024 * 2**20
+
+
+class Snapshot(NamedTuple):
+    state: State
+    taken: float | None  # unknown for a plain List
+
+
+class _Header(Model, frozen=True):
+    format: int
+    taken: datetime
+    # Each kind that was listed, with the API version that served it; null if the cluster lacks the kind.
+    kinds: dict[str, str | None]
+
+
+class _List(Model, frozen=True):
+    kind: str
+    items: list[msgspec.Raw]
+    ipwarden: Any = None
+
+
+class _Type(Model, frozen=True):
+    api_version: str
+    kind: str
+
+
+def header_and_items(state: State, taken: float) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
+    kinds = [kind for kind in SUBJECTS if kind.model in state.complete]
+    versions = {kind.name: state.versions.get(kind.model) for kind in kinds}
+    header = _Header(FORMAT, datetime.fromtimestamp(int(taken), UTC), versions)
+    return {"apiVersion": "v1", "kind": "List", "ipwarden": header}, (
+        manifest_of(store[key].for_snapshot(), versions[kind.name])
+        for kind in kinds
+        for store in [state.store(kind.model)]
+        for key in sorted(store.keys())
+    )
+
+
+def read_state(paths: Iterable[str]) -> Snapshot:
+    reader = _Reader()
+    for path in paths:
+        before = reader.manifests
+        for file in discover(path):
+            reader.read(file)
+        if reader.manifests == before:
+            raise UserError(f"{path}: no Kubernetes object or List here; make one with `ipwarden snapshot`")
+    reader.state.current = set(map(Read, reader.state.complete))
+    return Snapshot(reader.state, reader.taken)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.state = State({}, ())
+        self.taken: float | None = None
+        self.manifests = 0
+
+    def read(self, file: str) -> None:
+        data = read_bytes(file, MAX_STATE)
+        try:
+            self._read_json_list(data, file)
+            return
+        except (ValueError, RecursionError):
+            pass  # it is something else, or has a fault that the slower way will place
+        for document in documents(decode_text(data, file), file):
+            try:
+                self._read_document(Item(document.value, document))
+            except Malformed as error:
+                raise document.error(error) from None
+
+    def _read_json_list(self, data: bytes, file: str) -> None:
+        listed = msgspec.json.decode(data, type=_List)
+        if listed.kind != "List":
+            raise ValueError
+        self._read_header(listed.ipwarden, file)
+        decode_type = msgspec.json.Decoder(_Type).decode
+        for raw in listed.items:
+            found = decode_type(raw)
+            if found.kind.endswith("List"):
+                raise ValueError
+            if kind := subject_named(found.kind, found.api_version.rpartition("/")[0]):
+                self._add(decode(raw, kind.model), kind, found.api_version)
+        self.manifests += 1
+
+    def _read_document(self, top: Item) -> None:
+        if not isinstance(top.data, dict) or "kind" not in top.data:
+            return
+        self.manifests += 1
+        if is_list(top.data):
+            self._read_header(top.data.get("ipwarden"), top.document.file)
+            if kind := kind_of(top.data | {"kind": top.data["kind"].removesuffix("List")}):
+                self.state.complete.add(kind.model)
+        for item in items(top):
+            if kind := kind_of(item.data):
+                try:
+                    obj = msgspec.convert(without_nulls(item.data), kind.model)
+                except msgspec.ValidationError as error:
+                    raise UserError(f"{top.document.file}:{item.line()}: not a valid {kind.name}: {error}") from None
+                self._add(obj, kind, str(item.data.get("apiVersion")))
+
+    def _add(self, obj: Object, kind: Kind, api_version: str) -> None:
+        if bool(obj.namespace) != kind.namespaced:
+            obj = obj.with_meta(namespace="default" if kind.namespaced else "")
+        self.state.store(kind.model).put(obj.trimmed())
+        self.state.complete.add(kind.model)
+        if kind.model not in self.state.versions and (version := api_version.rpartition("/")[2]) in kind.versions:
+            self.state.versions[kind.model] = version
+
+    def _read_header(self, written: Any, file: str) -> None:
+        if written is None:
+            return
+        if isinstance(written, dict) and written.get("format", FORMAT) != FORMAT:
+            raise UserError(f"{file}: this snapshot is of a newer format; upgrade ipwarden")
+        try:
+            header = msgspec.convert(written, _Header)
+        except msgspec.ValidationError as error:
+            raise UserError(f"{file}: the snapshot's key `ipwarden` is damaged: {error}") from None
+        self.taken = header.taken.timestamp()
+        for name, version in header.kinds.items():
+            if kind := subject_named(name):
+                self.state.complete.add(kind.model)
+                self.state.versions[kind.model] = version

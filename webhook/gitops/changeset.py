@@ -1,0 +1,84 @@
+"""What applying the manifests, and pruning what left them, would do to the cluster."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from webhook.gitops.manifest import Manifest
+from webhook.model.core import Service
+from webhook.model.meta import Change, Object
+from webhook.model.networking import IPAddress
+from webhook.state.state import State
+
+Identity = tuple[type[Object], str]
+
+
+@dataclass
+class ChangeSet:
+    before: State
+    after: State
+    # Each change, with the manifest that causes it; for a deletion, the one that was removed.
+    steps: list[tuple[Change[Any], Manifest]]
+
+
+def _applied(manifest: Object, old: Object, base: Object | None) -> Object:
+    """A three-way merge, as `kubectl apply` makes it: what the base did not say is someone else's, and stays."""
+    new, stored, said = manifest.metadata, old.metadata, (base or type(old)()).metadata
+    kept = [f for f in stored.finalizers if f in new.finalizers or f not in said.finalizers]
+    return manifest.inheriting(old).with_meta(
+        uid=stored.uid,
+        resource_version=stored.resource_version,
+        creation_timestamp=stored.creation_timestamp,
+        deletion_timestamp=stored.deletion_timestamp,
+        labels={k: v for k, v in stored.labels.items() if k not in said.labels} | new.labels,
+        annotations={k: v for k, v in stored.annotations.items() if k not in said.annotations} | new.annotations,
+        finalizers=tuple(dict.fromkeys([*kept, *new.finalizers])),
+        owner_references=new.owner_references or stored.owner_references,
+    )
+
+
+def _allocations(state: State, services: list[Change[Service]]) -> Iterator[Change[IPAddress]]:
+    """What the API server does to addresses when Services change."""
+    addresses, freed = state.store(IPAddress), set()
+    for change in services:
+        kept = change.new.cluster_ips if change.new else []
+        for ip in change.old.cluster_ips if change.old else ():
+            address = addresses.get(ip)
+            if ip not in kept and address and address.service_key == change.subject.key:
+                freed.add(ip)
+                yield Change(address, None)
+    for change in services:
+        for ip in change.new.cluster_ips if change.new else ():
+            if ip in freed or addresses.get(ip) is None:
+                yield Change(None, IPAddress.allocated(ip, change.subject.namespace, change.subject.name))
+
+
+def _unpinned_releases(state: State, services: list[Change[Service]]) -> Iterator[Change[IPAddress]]:
+    """The addresses of deleted Services whose ClusterIPs are known only from those addresses."""
+    deleted = {change.subject.key for change in services if change.new is None and not change.subject.cluster_ips}
+    for address in state.store(IPAddress) if deleted else ():
+        if address.managed and address.service_key in deleted:
+            yield Change(address, None)
+
+
+def change_set(live: State, base: dict[Identity, Manifest], wanted: dict[Identity, Manifest]) -> ChangeSet:
+    said = {identity: manifest.obj.as_manifest() for identity, manifest in base.items() if manifest.obj}
+    before = live.after(Change(None, obj) for (kind, key), obj in said.items() if live.store(kind).get(key) is None)
+    before = before.after(list(_allocations(before, [Change(None, service) for service in before.store(Service)])))
+
+    steps: list[tuple[Change[Any], Manifest]] = []
+    for (kind, key), manifest in wanted.items():
+        if manifest.obj:  # one that would be refused changes nothing
+            new, old = manifest.obj.as_manifest(), before.store(kind).get(key)
+            new = _applied(new, old, said.get((kind, key))) if old else new
+            if new != old:
+                steps.append((Change(old, new), manifest))
+    steps += [
+        (Change(before.store(kind)[key], None), base[kind, key]) for kind, key in said if (kind, key) not in wanted
+    ]
+
+    changes = [change for change, _ in steps]
+    services = [change for change in changes if isinstance(change.subject, Service)]
+    after = before.after(changes)
+    after = after.after([*_unpinned_releases(after, services), *_allocations(after, services)])
+    return ChangeSet(before, after, steps)

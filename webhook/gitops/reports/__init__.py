@@ -1,0 +1,1 @@
+"""A file per format. Each has `render(report) -> str`."""

@@ -1,0 +1,1 @@
+"""What is wrong with a cluster, how full it is, and why."""

@@ -1,0 +1,64 @@
+"""Reading a cluster once, for a command that reports on it."""
+
+from collections.abc import Callable, Collection
+
+from webhook.kube.api import Api
+from webhook.kube.errors import ApiError, NotServed
+from webhook.model.core import Service
+from webhook.model.kinds import SUBJECTS
+from webhook.model.meta import Object, T
+from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.state.state import Read, State
+
+# Without these there is nothing to say. Any other kind that may not be listed is merely unknown.
+_ESSENTIAL = (ServiceCIDR, IPAddress, Service)
+_MOST_REREADS = 200
+
+
+async def survey(
+    api: Api,
+    kinds: Collection[type[Object]],
+    progress: Callable[[str, int], None],
+    warn: Callable[[str], None],
+) -> State:
+    state = State({}, ())
+    for kind in SUBJECTS:
+        if kind.model not in kinds:
+            continue
+        store = state.store(kind.model)
+        try:
+            state.versions[kind.model] = await api.version(kind.model)
+            async for page in api.pages(kind.model):
+                for obj in page.items:
+                    store.put(obj.trimmed())
+                progress(kind.plural, len(store))
+        except ApiError as error:
+            if isinstance(error, NotServed) and kind.custom:
+                state.versions[kind.model] = None
+            elif error.status == 403 and kind.model not in _ESSENTIAL:
+                warn(f"rules that need {kind.plural} will be unchecked: {error}")
+                continue
+            else:
+                raise
+        state.complete.add(kind.model)
+    if {IPAddress, Service} <= state.complete:
+        await _reread_mismatches(api, state)
+    state.current = set(map(Read, state.complete))
+    return state
+
+
+async def _reread_mismatches(api: Api, state: State) -> None:
+    """The lists are not of one instant, so a Service that came or went between them would look like damage."""
+    addresses, services = state.store(IPAddress), state.store(Service)
+    used = {(ip, service.key) for service in services for ip in service.cluster_ips}
+    recorded = {(address.name, address.service_key) for address in addresses if address.managed}
+    for ip, key in sorted((ip, key) for ip, key in used ^ recorded if key)[:_MOST_REREADS]:
+        await _reread(api, state, Service, key)
+        await _reread(api, state, IPAddress, ip)
+
+
+async def _reread(api: Api, state: State, kind: type[T], key: str) -> None:
+    if found := await api.get(kind, key):
+        state.store(kind).put(found.trimmed())
+    else:
+        state.store(kind).remove(key)

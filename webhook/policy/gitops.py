@@ -1,0 +1,122 @@
+"""Changes that are sound as a whole, and that a GitOps tool can still get wrong."""
+
+from typing import Any
+
+from webhook.model import net
+from webhook.model.core import Service
+from webhook.model.meta import Change, Object
+from webhook.model.networking import FINALIZER, IPAddress, ServiceCIDR
+from webhook.model.text import listing, plain
+from webhook.policy.gates import gated_deletion
+from webhook.policy.rule import WARN, Context, Fault, Faults, reported, transition
+from webhook.policy.services import field_of, newly_pinned
+from webhook.state.coverage import ADDRESSES, RANGES, holders, live_ranges, orphans
+from webhook.state.state import State
+
+_OPTIONS = "argocd.argoproj.io/sync-options"
+_WAVE = "argocd.argoproj.io/sync-wave"
+
+finalizer_in_manifest = reported(
+    "finalizer-in-manifest", WARN, "check",
+    "A manifest that lists the ServiceCIDR finalizer makes the GitOps tool its owner, which then fights over "
+    "it, or strips it when the line is removed.",
+)  # fmt: skip
+
+
+def listed_finalizer(manifest: Object) -> Fault | None:
+    if not (isinstance(manifest, ServiceCIDR) and manifest.guarded):
+        return None
+    field = f"metadata.finalizers[{manifest.metadata.finalizers.index(FINALIZER)}]"
+    return Fault(field, f"leave {FINALIZER} out: it is added for you, and your GitOps tool would fight over it")
+
+
+def _options(obj: Object) -> set[str]:
+    return {option.strip() for option in obj.metadata.annotations.get(_OPTIONS, "").split(",")}
+
+
+def _wave(obj: Object) -> int:
+    text = obj.metadata.annotations.get(_WAVE, "0")
+    return int(text) if text.removeprefix("-").isdecimal() and len(text) < 10 else 0
+
+
+@transition("argocd-force-replace", ServiceCIDR, default=WARN, entrances=("check",))
+def argocd_force_replace(change: Change[ServiceCIDR], _: Context) -> Faults:
+    """With `Replace=true` and `Force=true`, Argo CD deletes and recreates the range at every sync. That is
+    denied while the range is in use, and a deletion cannot be undone."""
+    forced = [{"Replace=true", "Force=true"} <= _options(form) for form in change.forms]
+    if forced in ([True], [False, True]):
+        message = "with Replace=true and Force=true, Argo CD deletes this range at every sync; remove Force=true"
+        yield Fault(f"metadata.annotations[{_OPTIONS}]", message)
+
+
+@transition(
+    "apply-order",
+    (ServiceCIDR, Service),
+    default=WARN,
+    on=("CREATE", "UPDATE", "DELETE"),
+    entrances=("check",),
+    reads=(RANGES, ADDRESSES),
+)
+def apply_order(change: Change[Any], ctx: Context) -> Faults:
+    """The change is safe as a whole, but the API server sees one object at a time and accepts it only in a
+    certain order. The finding gives the order, and the Argo CD and Flux settings for it."""
+    before, after = ctx.before or ctx.state, ctx.state
+    if isinstance(change.subject, ServiceCIDR) and gated_deletion(change):
+        yield from _prune_last(change.subject, before, after)
+    elif isinstance(change.new, Service):
+        yield from _service_order(change, before, after)
+    after.gaps.clear()  # what is unknown here, the rule that judges the whole reports
+
+
+def _prune_last(range_: ServiceCIDR, before: State, after: State) -> Faults:
+    if "PruneLast=true" in _options(range_) or (orphans(after, range_) and not range_.may_drain):
+        return
+    first: dict[str, None] = {}
+    for address in () if range_.may_drain else orphans(before, range_):
+        covers = [r for r in holders(after, address.value or 0) if not r.terminating]
+        if after.store(IPAddress).get(address.key) is None:
+            first[f"remove Service {plain(address.service_key or address.name)}"] = None
+        elif covers:
+            first[f"create {covers[0].title}"] = None
+    for family in {prefix.family for prefix in range_.prefixes}:
+        only = all(other.name == range_.name for _, other in live_ranges(before, family))
+        if only and not first and after.index(ADDRESSES).count(net.FAMILIES[family]):
+            first |= {f"create {other.title}": None for _, other in live_ranges(after, family)}
+    if first:
+        yield Fault(
+            "metadata.name",
+            f"deleting {range_.title} is denied unless it comes last. First {listing(first)}.\n"
+            f"Argo CD prunes first: set the sync option PruneLast=true on the Application, or on this range in an "
+            f"earlier commit ({_OPTIONS}).\n"
+            "Flux applies before it prunes, and retries a denied prune. Across Kustomizations, use dependsOn.",
+        )
+
+
+def _service_order(change: Change[Service], before: State, after: State) -> Faults:
+    service = change.subject
+    for ip in newly_pinned(change):
+        field, value = field_of(service, ip), net.parse_canonical_ip(ip)
+        if change.old and change.old.cluster_ips and ip == service.cluster_ips[0]:
+            yield Fault(
+                field,
+                f"a clusterIP cannot be changed in place: delete the Service, then create it.\nArgo CD: {_OPTIONS}: "
+                "Force=true,Replace=true. Flux: kustomize.toolkit.fluxcd.io/force: enabled.",
+            )
+        was, now = before.store(IPAddress).get(ip), after.store(IPAddress).get(ip)
+        if was and now and was.service_key != service.key == now.service_key:
+            yield Fault(
+                field,
+                f"{ip} is free only once Service {plain(was.service_key or '')} has given it up.\nArgo CD prunes "
+                "first unless PruneLast is set. Flux does not prune until the apply succeeds, so use two commits.",
+            )
+        if value is None or any(not range_.terminating for range_ in holders(before, value)):
+            continue
+        new = [range_ for range_ in holders(after, value) if not range_.terminating]
+        # With no state and no base, everything is new, and nothing is known of what the cluster has.
+        if new and len(before.store(ServiceCIDR)) and _wave(new[0]) >= _wave(service):
+            yield Fault(
+                field,
+                f"{ip} can be allocated only once {new[0].title} exists: create that first.\n"
+                f'Argo CD: annotate the range {_WAVE}: "{_wave(service) - 1}". Flux: put it in a Kustomization that '
+                "this one dependsOn.",
+            )

@@ -1,0 +1,68 @@
+"""Services that pin their ClusterIP.
+
+A pinned address is free and inside a live range. `kubectl --dry-run=server` gets both wrong: it accepts
+a taken address, and judges against one range picked at random.
+"""
+
+from webhook.model import net
+from webhook.model.core import Service
+from webhook.model.meta import Change
+from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.text import plain, quoted
+from webhook.policy.rule import DENY, Context, Fault, Faults, transition
+from webhook.state.coverage import RANGES, holders
+from webhook.state.index import Groups, Index
+from webhook.state.state import Read
+
+BY_IP = Index(Service, Groups, lambda service: service.cluster_ips)
+
+
+def field_of(service: Service, ip: str) -> str:
+    return (
+        "spec.clusterIP" if ip == service.spec.cluster_ip else f"spec.clusterIPs[{service.spec.cluster_ips.index(ip)}]"
+    )
+
+
+def newly_pinned(change: Change[Service]) -> list[str]:
+    return [ip for ip in change.subject.cluster_ips if change.old is None or ip not in change.old.cluster_ips]
+
+
+@transition("service-cluster-ip", Service, default=DENY, entrances=("check",), reads=(BY_IP, IPAddress, RANGES))
+def service_cluster_ip(change: Change[Service], ctx: Context) -> Faults:
+    """A pinned `clusterIP` must not be taken, pinned twice, or outside every live range."""
+    service, before = change.subject, ctx.before or ctx.state
+    pins = {ip: net.parse_canonical_ip(ip) for ip in newly_pinned(change)}
+    for ip, value in pins.items():
+        field = field_of(service, ip)
+        if value is None:
+            spelling = net.respell_ip(ip)
+            yield Fault(
+                field, f"{quoted(ip)} is not a canonical IP address" + (f"; write {spelling}" if spelling else "")
+            )
+            continue
+        # Either list, of Services or of addresses, shows what is taken.
+        services = ctx.state.store(Service)
+        other = next((services[key] for key in services.index(BY_IP).keys(ip) if key != service.key), None)
+        address = (ctx.state.store if Service in ctx.state.complete else ctx.state.all)(IPAddress).get(ip)
+        if other:
+            was = before.store(Service).get(other.key)
+            how = "is taken by" if was and ip in was.cluster_ips else "is also pinned by"
+            yield Fault(field, f"{ip} {how} {other.title}; pick another address, or leave clusterIP out")
+        elif address and address.service_key != service.key:
+            missing = " (Service missing)" if Service in ctx.state.complete and address.service_key else ""
+            owner = plain(address.service_key or address.spec.parent_ref.name)
+            yield Fault(field, f"{ip} is taken by the IPAddress of {owner}{missing}; pick another address")
+        elif change.old is None and Service in before.complete and before.store(IPAddress).get(ip):
+            yield Fault(
+                field,
+                f"{ip} has an IPAddress for this Service already (Service missing), as after a restore. The API "
+                "server refuses the Service until it has removed that, in a minute or two",
+            )
+    for ip, value in pins.items():
+        if value is not None and all(range_.terminating for range_ in holders(ctx.state, value)):
+            yield Read(ServiceCIDR)
+            yield Fault(
+                field_of(service, ip),
+                f"no live range holds {ip}, so the Service would be refused; pick an address inside a range "
+                "(not its network or broadcast address), or add a ServiceCIDR",
+            )
