@@ -73,3 +73,8 @@ def orphaned(cluster):
     cidrs = [cidr for item in cluster.list("ServiceCIDR") for cidr in item["spec"]["cidrs"]]
     ips = [ip for item in services for ip in item["spec"].get("clusterIPs", []) if ip != "None"]
     return sorted(ip for ip in ips if not any(holds(cidr, ip) for cidr in cidrs))
+
+
+def allocated(key, ip, **meta):
+    """A Service, and the IPAddress that the API server wrote for it."""
+    return [service(key, ip, **meta), ip_address_of(ip, key)]

@@ -5,11 +5,15 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness.client import Client, unverified
+from tests.harness.engine import ago
 from tests.harness.process import Process, free_port
+from webhook.files.writer import dump_all
+from webhook.model.kinds import SUBJECTS
 
 IPWARDEN = Path(sys.executable).parent / "ipwarden"
 ROOT = Path(__file__).parents[2]
@@ -84,3 +88,36 @@ class Warden(Process):
     def logged(self, message):
         lines = self.log.read_text().split("\n")[:-1]
         return [record for record in map(json.loads, lines) if message in record["msg"]]
+
+
+class Outcome(NamedTuple):
+    status: int
+    findings: list[dict]
+    report: dict
+
+    @property
+    def rules(self):
+        return [f"{finding['level']} {finding['rule']}" for finding in self.findings]
+
+    def of(self, rule):
+        return [finding for finding in self.findings if finding["rule"] == rule]
+
+
+def reported(*args, **options):
+    done = ipwarden(*args, "-o", "json", **options)
+    assert done.returncode in (0, 1), done.stderr
+    report = json.loads(done.stdout)
+    return Outcome(done.returncode, report["findings"], report)
+
+
+def write_manifests(path, *manifests):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(dump_all(manifests or [{"apiVersion": "v1", "kind": "List", "items": []}]))
+    return path
+
+
+def write_state(path, *manifests):
+    """A snapshot that has listed every kind."""
+    header = {"format": 1, "taken": ago(0), "kinds": {kind.name: kind.versions[0] for kind in SUBJECTS}}
+    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "ipwarden": header, "items": manifests}))
+    return path

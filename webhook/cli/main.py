@@ -22,7 +22,7 @@ COMMANDS = {
 }
 
 
-def _run(argv: list[str]) -> int:
+def run_command(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="ipwarden", description="Keeps a Kubernetes cluster's addresses sound.", epilog=__doc__
     )
@@ -44,7 +44,7 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _run(sys.argv[1:])
+        status = run_command(sys.argv[1:])
         sys.stdout.flush()
     except UserError as error:
         lines = [printable(line) for line in str(error).split("\n")]

@@ -39,11 +39,17 @@ class Duplicate(NamedTuple):
     second: int
 
 
+def too_deep(line: int) -> OverLimit:
+    return OverLimit(line, f"nested deeper than the limit of {MAX_DEPTH} levels")
+
+
 def _malformed(error: YAMLError, text: str) -> Malformed:
     if not isinstance(error, MarkedYAMLError) or error.problem_mark is None:
         line = text.encode()[: getattr(error, "position", 0)].count(b"\n")
         return Malformed(line, str(getattr(error, "reason", "unreadable")))
     line, opened = error.problem_mark.line, error.context_mark
+    if "nesting depth" in str(error.problem):  # libyaml scans ahead, and so meets its own limit first
+        return too_deep(line)
     if opened and (
         "quoted" in str(error.context) or "flow" in str(error.context) or "simple key" in str(error.context)
     ):
@@ -108,7 +114,7 @@ class Builder:
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > MAX_DEPTH:
-            raise OverLimit(event.start_mark.line, f"nested deeper than the limit of {MAX_DEPTH} levels")
+            raise too_deep(event.start_mark.line)
         self._deepest = max(self._deepest, depth)
 
     def _alias(self, event: Any, depth: int) -> Any:

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from webhook.files.builder import MAX_DEPTH, Builder, Duplicate, Malformed, OverLimit, check_syntax
+from webhook.files.builder import MAX_DEPTH, Builder, Duplicate, Malformed, OverLimit, check_syntax, too_deep
 from webhook.model.errors import UserError
 
 _SEPARATOR = re.compile(r"\n(?=---(?:\s|$))")
 _KIND = re.compile(r"\nkind: +[\"']?(\w+)[\"']? *(?:#.*)?(?=\n|$)")
 _ALIAS = re.compile(r"\*(?<![^\s\[,]\*)[\w-]")
 _DIRECTIVES = re.compile(r"(?:\s*+[%#].*+)*+\s*+")
+_ESCAPE = re.compile(
+    r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE
+)  # the group is half a surrogate pair
 _SPACE = re.compile(r"\s*")
 _LAST_STEP = re.compile(r"\.[^.\[\]]*$|\[[^\[\]]*\]$|^[^.\[]*$")
 
@@ -98,6 +101,7 @@ def _json_documents(text: str, file: str) -> list[Document] | None:
         duplicated |= len(value) < len(pairs)
         return value
 
+    text = _ESCAPE.sub(lambda match: r"\ufffd" if match[1] else match[0], text)  # as Go reads it
     decoder = json.JSONDecoder(object_pairs_hook=mapping)
     found: list[Document] = []
     line, previous, start = 1, 0, _skip_space(text, 0)
@@ -107,7 +111,7 @@ def _json_documents(text: str, file: str) -> list[Document] | None:
             value, end = decoder.raw_decode(text, start)
             _check_json(value, 1)
         except (RecursionError, OverLimit):
-            raise UserError(f"{file}:{line}: nested deeper than the limit of {MAX_DEPTH} levels") from None
+            raise UserError(f"{file}:{line}: {too_deep(0)}") from None
         except ValueError:
             return None
         document = Document(file, text[start:end], line)
@@ -119,7 +123,7 @@ def _json_documents(text: str, file: str) -> list[Document] | None:
 
 def _check_json(container: Any, depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise OverLimit(0, "")
+        raise too_deep(0)
     for item in container.values() if type(container) is dict else container if type(container) is list else ():
         if type(item) is dict or type(item) is list:
             _check_json(item, depth + 1)

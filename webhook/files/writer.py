@@ -33,6 +33,6 @@ def dump_all(documents: Iterable[object]) -> str:
 def dump_json(value: object) -> str:
     try:
         encoded = msgspec.json.encode(value)
-    except UnicodeEncodeError:  # a file name that is not UTF-8, or half a surrogate pair from a JSON escape
+    except UnicodeEncodeError:  # a file name that is not UTF-8
         return json.dumps(msgspec.to_builtins(value), indent=2)
     return msgspec.json.format(encoded).decode()

@@ -45,7 +45,8 @@ class Check:
         """What to read of a cluster in order to judge these manifests."""
         present = {kind for kind, _ in self._wanted.keys() | self._base.keys()}
         rules = [rule for rule in self._policy.rules if present.intersection(rule.kinds)]
-        return {ServiceCIDR, IPAddress, *present} | {kind_of(s) for rule in rules for s in rule.reads + rule.gets}
+        read = {kind_of(source) for rule in rules for source in rule.reads + rule.gets}
+        return read.union(present, [ServiceCIDR, IPAddress])
 
     def change_set(self, live: State) -> ChangeSet:
         return change_set(live, self._base, self._wanted)

@@ -1,0 +1,7 @@
+apiVersion: networking.k8s.io/v1
+kind: ServiceCIDR
+metadata:
+  name: shop-wide
+spec:
+  cidrs:
+    - 10.12.0.0/22

@@ -1,0 +1,15 @@
+name: addresses
+on: pull_request
+permissions:
+  contents: read
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the base revision is needed
+      - uses: OWNER/ipwarden@main
+        with:
+          paths: manifests
+          state: state.json

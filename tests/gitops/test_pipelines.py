@@ -1,0 +1,72 @@
+"""The examples, and the commands of the shipped pipelines, in a repository that prunes a range in use."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from tests.harness.warden import IPWARDEN, ROOT, ipwarden, reported
+
+
+def load(path):
+    return yaml.safe_load((ROOT / path).read_text())
+
+
+def bash(script, cwd, **env):
+    env = {**os.environ, "PATH": f"{IPWARDEN.parent}{os.pathsep}{os.environ['PATH']}", **env}
+    return subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=cwd, env=env, capture_output=True, text=True)
+
+
+@pytest.fixture
+def repository(tmp_path):
+    shutil.copytree(ROOT / "examples/unsafe/before", tmp_path / "manifests")
+    shutil.copy(ROOT / "examples/state.json", tmp_path)
+    commit = "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm before"
+    assert bash(commit, tmp_path).returncode == 0
+    (tmp_path / "manifests/ranges.yaml").unlink()
+    shutil.copy(ROOT / "examples/unsafe/after/apps.yaml", tmp_path / "manifests")
+    return tmp_path
+
+
+def test_the_examples_exit_as_their_readme_says():
+    rows = re.findall(r"`(ipwarden .*)` \| (\d) ", (ROOT / "examples/README.md").read_text())
+    assert len(rows) >= 2
+    for command, status in rows:
+        assert bash(command, ROOT).returncode == int(status), command
+
+
+def test_base_ref_finds_what_was_pruned_and_leaves_the_repository_alone(repository):
+    before = bash("git status --porcelain", repository).stdout
+    result = reported("check", "manifests", "--base-ref=HEAD", "--state=state.json", cwd=repository)
+    assert [(f["rule"], f["file"], f["line"]) for f in result.findings] == [
+        ("service-cluster-ip", "manifests/apps.yaml", 7),
+        ("externalnode-malformed-address", "manifests/apps.yaml", 20),
+        ("orphaned-addresses", "manifests/ranges.yaml", 7),
+    ]
+    assert bash("git status --porcelain", repository).stdout == before
+    assert "shallow clone" in ipwarden("check", "manifests", "--base-ref=nope", cwd=repository).stderr
+
+
+def test_the_github_action(repository):
+    (repository / "ipwarden").symlink_to(IPWARDEN.parents[1])
+    inputs = {"PATHS": "manifests\n", "BASE_REF": "HEAD", "STATE": "state.json", "CONFIG": "", "STRICT": "false"}
+    step = load("action.yml")["runs"]["steps"][-1]
+    assert step["env"].keys() == inputs.keys()
+    done = bash(step["run"], repository, RUNNER_TEMP=".", GITHUB_STEP_SUMMARY="summary.md", **inputs)
+    assert (done.returncode, done.stdout.count("::error ")) == (1, 3)
+    assert "orphaned-addresses" in (repository / "summary.md").read_text()
+
+
+def test_the_gitlab_job(repository):
+    job = load("examples/pipelines/gitlab.yaml")["ipwarden"]
+    assert bash("\n".join(job["script"]), repository, CI_MERGE_REQUEST_DIFF_BASE_SHA="HEAD").returncode == 1
+    assert 'failures="3"' in (repository / job["artifacts"]["reports"]["junit"]).read_text()
+
+
+def test_the_pre_commit_hook(repository):
+    (hook,) = load(".pre-commit-hooks.yaml")
+    done = bash(f"{hook['entry']} manifests --state state.json", repository)
+    assert (done.returncode, "[orphaned-addresses]" in done.stdout) == (1, True)

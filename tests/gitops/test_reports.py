@@ -1,0 +1,66 @@
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.harness.objects import service_cidr
+from tests.harness.warden import ROOT, ipwarden, write_manifests
+
+NASTY = "x\n::error::y\x1b[31m ``` </failure> %0A"
+
+
+@pytest.fixture
+def report(tmp_path):
+    write_manifests(tmp_path / "a,b.yaml", service_cidr("a", NASTY))
+
+    def render(format_):
+        done = ipwarden("check", "a,b.yaml", "-o", format_, cwd=tmp_path)
+        assert done.returncode == 1
+        assert "\x1b" not in done.stdout
+        return done.stdout
+
+    return render
+
+
+def test_text_opens_with_the_plan(report):
+    lines = report("text").splitlines()
+    assert lines[0] == "Plan: ranges: 0 added, 0 changed, 0 removed"
+    assert lines[2] == "a,b.yaml:7: deny [invalid-cidr] ServiceCIDR/a spec.cidrs[0]"
+
+
+def test_junit(report):
+    (case,) = ElementTree.fromstring(report("junit")).iter("testcase")
+    assert case.attrib == {
+        "file": "a,b.yaml",
+        "line": "7",
+        "classname": "invalid-cidr",
+        "name": "ServiceCIDR/a spec.cidrs[0]",
+    }
+    assert "</failure>" in case.find("failure").text
+
+
+def test_sarif(report):
+    (run,) = json.loads(report("sarif"))["runs"]
+    (result,) = run["results"]
+    assert (result["ruleId"], result["level"]) == (run["tool"]["driver"]["rules"][0]["id"], "error")
+    assert result["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "a%2Cb.yaml"},
+        "region": {"startLine": 7},
+    }
+
+
+def test_github_has_one_command_for_each_finding(report):
+    command, _ = report("github").splitlines()
+    assert command.startswith("::error file=a%2Cb.yaml,line=7,title=invalid-cidr::ServiceCIDR/a spec.cidrs[0]%0A")
+    assert "%250A" in command
+
+
+def test_markdown_keeps_text_inside_its_fence(report):
+    opening, message, closing = report("markdown").splitlines()[-3:]
+    assert (opening, "```" in message, closing) == ("````text", True, "````")
+
+
+def test_the_rule_reference_is_generated_from_the_rules():
+    assert ipwarden("rules", "-o", "markdown").stdout == (ROOT / "docs/rules.md").read_text(), "run `make generate`"
+    assert "live range" in ipwarden("rules", "last-range").stdout
+    assert 'did you mean "last-range"' in ipwarden("rules", "last-rnage").stderr
