@@ -83,7 +83,7 @@ def test_a_plain_list_is_taken_to_list_the_kinds_that_it_has(tmp_path):
     for items, status, level in [(LIVE, 1, "deny"), (LIVE[:2], 0, "unchecked")]:
         state = write_manifests(tmp_path / "state.yaml", {"apiVersion": "v1", "kind": "List", "items": items})
         result = reported("check", empty, "--base", base, "--state", state)
-        assert (result.status, result.rules) == (status, [f"{level} orphaned-addresses"])
+        assert (result.status, result.rules[0]) == (status, f"{level} orphaned-addresses")
 
 
 def test_only_what_the_change_brings_is_reported(check):

@@ -218,6 +218,11 @@ class ControlPlane:
 
         return _body(until(answered, what=f"an address for {obj['metadata']}"))
 
+    def create_pod(self, pod):
+        """With its status, which no kubelet is there to write."""
+        self.create(pod)
+        self.patch("Pod", "{namespace}/{name}".format(**pod["metadata"]), {"status": pod["status"]}, "/status")
+
     def delete(self, kind, key):
         return _body(self.try_delete(kind, key))
 

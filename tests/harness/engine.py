@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from webhook.insight.audit import Audit
 from webhook.model.config import Config
 from webhook.model.kinds import SUBJECTS, subject_named
 from webhook.model.meta import Change
@@ -30,6 +31,10 @@ def judge(old=None, new=None, state=(), entrance="admission", **config):
     config = msgspec.convert(config, Config)
     ctx = Context(state_of(*state, *filter(None, [old])), NOW, config, entrance)
     return Policy(config, entrance).evaluate(Change(typed(old), typed(new)), ctx).findings
+
+
+def audit(*manifests, **config):
+    return Audit(msgspec.convert(config, Config)).findings(state_of(*manifests), NOW, lambda _: None)
 
 
 def rules(findings):

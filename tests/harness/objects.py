@@ -5,6 +5,7 @@ from ipaddress import ip_address, ip_network
 from tests.harness.controlplane import networking_version
 
 FINALIZER = "networking.k8s.io/service-cidr-finalizer"
+KARMADA_FINALIZER = "karmada.io/endpointslice-controller"
 DRAIN = {"ipwarden.internal/drain": "true"}
 BREAK_GLASS = {"ipwarden.internal/allow-orphans": "decommissioning"}
 ALLOCATED = {"ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io"}
@@ -78,3 +79,68 @@ def orphaned(cluster):
 def allocated(key, ip, **meta):
     """A Service, and the IPAddress that the API server wrote for it."""
     return [service(key, ip, **meta), ip_address_of(ip, key)]
+
+
+def node(name, *pod_cidrs, ip=None):
+    addresses = [{"type": "Hostname", "address": name}, *([{"type": "InternalIP", "address": ip}] if ip else [])]
+    spec = {"podCIDR": pod_cidrs[0], "podCIDRs": list(pod_cidrs)} if pod_cidrs else {}
+    return manifest("v1", "Node", name, spec=spec, status={"addresses": addresses})
+
+
+def pod(key, ip=None, account="default", **meta):
+    spec = {"serviceAccountName": account, "containers": [{"name": "main", "image": "private-image"}]}
+    ready = {"phase": "Running", "podIP": ip, "conditions": [{"type": "Ready", "status": "True"}]}
+    return manifest("v1", "Pod", key, meta, spec=spec, status=ready if ip else {})
+
+
+def endpoint(ip, pod=None, **conditions):
+    namespace, _, name = (pod or "").partition("/")
+    target = {"targetRef": {"kind": "Pod", "namespace": namespace, "name": name}} if pod else {}
+    return {"addresses": [ip], "conditions": conditions, **target}
+
+
+def endpoint_slice(key, service_name, *endpoints, port=8080, family="IPv4"):
+    meta = {"labels": {"kubernetes.io/service-name": service_name}} if service_name else {}
+    listed = [endpoint(entry) if isinstance(entry, str) else entry for entry in endpoints]
+    ports = [{"name": "", "port": port, "protocol": "TCP"}]
+    return manifest(
+        "discovery.k8s.io/v1", "EndpointSlice", key, meta, addressType=family, endpoints=listed, ports=ports
+    )
+
+
+def exported(key, to, *ips, spec=None):
+    return service(key, *ips, spec=spec, annotations={"networking.istio.io/exportTo": to})
+
+
+def external_entity(key, *ips, owner=None, spec=None, **meta):
+    if owner:
+        reference = {"apiVersion": "crd.antrea.io/v1alpha1", "kind": "ExternalNode", "name": owner, "uid": "0"}
+        meta["ownerReferences"] = [reference]
+    body = {"endpoints": [{"ip": ip} for ip in ips], **({"externalNode": owner} if owner else {}), **(spec or {})}
+    return manifest("crd.antrea.io/v1alpha2", "ExternalEntity", key, meta, spec=body)
+
+
+def work(key, *manifests, service_name="web", labels=None, **meta):
+    """As Karmada's reporter makes one, for a Service in `default`. A label that is None is left out."""
+    labels = {
+        "endpointslice.karmada.io/name": service_name,
+        "endpointslice.karmada.io/namespace": "default",
+        "work.karmada.io/permanent-id": "id-" + key.replace("/", "-"),
+        "propagation.karmada.io/instruction": "suppressed",
+        **(labels or {}),
+    }
+    meta = {"labels": {k: v for k, v in labels.items() if v is not None}, "finalizers": [KARMADA_FINALIZER], **meta}
+    return manifest("work.karmada.io/v1alpha1", "Work", key, meta, spec={"workload": {"manifests": list(manifests)}})
+
+
+def cilium_endpoint(key, identity=1, ip="10.0.0.1", **status):
+    status = {"identity": {"id": identity}, "networking": {"addressing": [{"ipv4": ip}], "node": "10.9.0.1"}, **status}
+    return manifest("cilium.io/v2", "CiliumEndpoint", key, status={k: v for k, v in status.items() if v is not None})
+
+
+def cilium_slice(name, *endpoints, scope="default"):
+    entries = [
+        {"name": e["metadata"]["name"], "id": e["status"]["identity"]["id"], "networking": e["status"]["networking"]}
+        for e in endpoints
+    ]
+    return manifest("cilium.io/v2alpha1", "CiliumEndpointSlice", name, namespace=scope, endpoints=entries)

@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     base.add_argument("--base-ref", metavar="REV", help="the same paths at this git revision")
     parser.add_argument("-n", "--namespace", type=flags.namespace, default="default", help="for manifests without one")
     parser.add_argument("--exclude", metavar="GLOB", action="append", default=[], help="files and folders to leave out")
+    parser.add_argument("--show-derived", action="store_true", help="also list what controllers would derive from it")
     flags.add_strict(parser)
     flags.add_output(parser, FORMATS)
     flags.add_state(parser, "nothing is known")
@@ -51,8 +52,10 @@ def run(args: Namespace) -> int:
         # A failed `helm template |` looks just like this, and must not pass, or delete everything.
         raise UserError(f'{listing(args.paths)}: no document found; to say "nothing", give an empty List')
     check = Check(wanted, _load_base(args), config)
-    live, now = load_state(args, check.kinds) if args.state or args.cluster else (State({}, ()), time.time())
+    kinds = check.kinds(args.show_derived)
+    live, now = load_state(args, kinds) if args.state or args.cluster else (State({}, ()), time.time())
     changes = check.change_set(live)
-    report = Report(check.findings(changes, now), check.checked, wanted.skipped, args.strict, plan_of(changes))
+    plan = plan_of(changes, config, args.show_derived)
+    report = Report(check.findings(changes, now), check.checked, wanted.skipped, args.strict, plan)
     print(report.render(args.output))
     return report.exit_status

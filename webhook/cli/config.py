@@ -7,6 +7,7 @@ import msgspec
 
 from webhook.files.builder import Malformed
 from webhook.files.documents import documents
+from webhook.files.terminal import warn
 from webhook.files.text import decode_text, read_bytes
 from webhook.model.config import Config
 from webhook.model.errors import UserError
@@ -44,6 +45,8 @@ def parse_config(text: str, name: str) -> Config:
         raise UserError(
             "\n".join(f"{name}:{document.line(f)}: {f or 'the file'}: {why}" for f, why, *_ in problems[:20])
         )
+    for field, why, *_ in config.doubts():
+        warn(f"{name}:{document.line(field)}: {field}: {why}")
     return config
 
 

@@ -17,6 +17,10 @@ COMMANDS = {
     "manifests": "print the install, for kubectl apply -f -",
     "check": "judge a change to manifests, before it is applied",
     "snapshot": "write the state that --state needs",
+    "audit": "find what is wrong in a cluster now, and how to mend it",
+    "ranges": "show how full each range is, or suggest a free one",
+    "explain": "say why a range, an address or a Service is as it is",
+    "services": "list or watch the service registry, as a mesh sees it",
     "rules": "list the rules, or explain one",
     "doctor": "check an install from outside, and say what to fix",
 }

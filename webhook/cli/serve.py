@@ -103,7 +103,8 @@ class _Replica:
         judge = Judge(self._reader, config, args.grace_period, args.max_in_flight)
         self._webhook = Listener(create_app(judge), args.listen, serving.context)
         self._health = Listener(
-            create_health_app(self._unready, lambda: export_gauges(self._cache)), args.health_listen
+            create_health_app(self._unready, lambda: export_gauges(self._cache, config, args.grace_period)),
+            args.health_listen,
         )
         log.info("starting", version=__version__, mode=config.mode, controllers=config.controllers)
 

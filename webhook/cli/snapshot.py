@@ -8,17 +8,28 @@ from webhook.cli.config import load_config
 from webhook.cli.state import load_state
 from webhook.files.snapshot import header_and_items
 from webhook.files.writer import dump
+from webhook.model.cilium import CiliumNode
+from webhook.model.core import Pod
+from webhook.model.discovery import EndpointSlice
+from webhook.model.karmada import Work
 from webhook.model.kinds import SUBJECTS
+from webhook.model.meta import Object
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--endpoints", action="store_true", help="also what stands behind each Service")
     flags.add_output(parser, ("json", "yaml"))
     flags.add_state(parser, "the cluster")
 
 
 def run(args: Namespace) -> int:
     load_config(args.config)
-    header, items = header_and_items(*load_state(args, [kind.model for kind in SUBJECTS]))
+    unread: set[type[Object]] = {CiliumNode} if args.endpoints else {CiliumNode, Pod}
+    state, taken = load_state(args, [kind.model for kind in SUBJECTS if kind.model not in unread])
+    if not (args.endpoints or state.versions.get(Work)):  # Karmada's slices are derived objects, which rules read
+        unread.add(EndpointSlice)
+    state.complete -= unread
+    header, items = header_and_items(state, taken)
     if args.output == "yaml":
         print(dump({**header, "items": list(items)}), end="")
         return 0

@@ -1,25 +1,16 @@
 """The state that a command works on: from --state, or from a cluster, with progress on a terminal."""
 
-import sys
 import time
 from argparse import Namespace
 from collections.abc import Collection
 
 from webhook.files.snapshot import read_state
+from webhook.files.terminal import status, warn
+from webhook.model.errors import UserError
 from webhook.model.meta import Object
-from webhook.model.text import printable
-from webhook.state.state import State
-
-
-def _status(text: str) -> None:
-    """One line on standard error, which the next replaces."""
-    if sys.stderr.isatty():
-        print(f"\r{text:<60}\r", end="", file=sys.stderr, flush=True)
-
-
-def warn(message: str) -> None:
-    _status("")
-    print(f"ipwarden: {printable(message)}", file=sys.stderr)
+from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.service import Service
+from webhook.state.state import Read, State
 
 
 def load_state(args: Namespace, kinds: Collection[type[Object]]) -> tuple[State, float]:
@@ -27,7 +18,7 @@ def load_state(args: Namespace, kinds: Collection[type[Object]]) -> tuple[State,
     now = time.time()
     try:
         if getattr(args, "state", None):
-            _status("Reading the state")
+            status("Reading the state")
             state, taken = read_state(args.state)
             return state, taken or now
         # Only here, so that an offline run imports no cluster client.
@@ -35,8 +26,21 @@ def load_state(args: Namespace, kinds: Collection[type[Object]]) -> tuple[State,
         from webhook.live.survey import survey
 
         def progress(plural: str, count: int) -> None:
-            _status(f"Listing {plural}: {count:,}")
+            status(f"Listing {plural}: {count:,}")
 
         return with_cluster(args, lambda api: survey(api, kinds, progress, warn)), now
     finally:
-        _status("")
+        status("")
+
+
+def require_addresses(state: State) -> None:
+    """Usage cannot be told without ranges and addresses. Services stand in for a missing list of addresses."""
+    if IPAddress not in state.complete and Service in state.complete:
+        for service in state.store(Service):
+            for ip in service.cluster_ips:
+                state.store(IPAddress).put(IPAddress.allocated(ip, service.namespace, service.name))
+        state.complete.add(IPAddress)
+        state.current.add(Read(IPAddress))
+    for kind in (ServiceCIDR, IPAddress):
+        if kind not in state.complete:
+            raise UserError(f"the state does not list {kind.__name__} objects; make one with `ipwarden snapshot`")

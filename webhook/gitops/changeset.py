@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from webhook.gitops.manifest import Manifest
-from webhook.model.core import Service
 from webhook.model.meta import Change, Object
 from webhook.model.networking import IPAddress
+from webhook.model.service import Service
 from webhook.state.state import State
 
 Identity = tuple[type[Object], str]

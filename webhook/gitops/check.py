@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from webhook.derive import mesh
+from webhook.derive.catalog import DERIVATIONS
 from webhook.gitops.changeset import ChangeSet, Identity, change_set
 from webhook.gitops.load import Loaded
 from webhook.gitops.manifest import Manifest
 from webhook.model.config import Config
-from webhook.model.meta import Object
+from webhook.model.core import Namespace
+from webhook.model.meta import Change, Meta, Object
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.text import plain
 from webhook.policy.engine import Policy
@@ -40,15 +43,20 @@ class Check:
     def checked(self) -> int:
         return len(self._loaded.manifests) + len(self._base.keys() - self._wanted.keys())
 
-    @property
-    def kinds(self) -> set[type[Object]]:
+    def kinds(self, with_derived: bool) -> set[type[Object]]:
         """What to read of a cluster in order to judge these manifests."""
         present = {kind for kind, _ in self._wanted.keys() | self._base.keys()}
         rules = [rule for rule in self._policy.rules if present.intersection(rule.kinds)]
         read = {kind_of(source) for rule in rules for source in rule.reads + rule.gets}
+        if any(kind is ServiceCIDR for kind, _ in self._base.keys() - self._wanted.keys()):
+            read.update(mesh.KINDS)  # the plan says who depends on a removed range
+        if with_derived:
+            read.update(derivation.derived for derivation in DERIVATIONS if derivation.source in present)
         return read.union(present, [ServiceCIDR, IPAddress])
 
     def change_set(self, live: State) -> ChangeSet:
+        namespaces = [Change(None, Namespace(Meta(name))) for name in self._loaded.namespaces]
+        live = live.after(change for change in namespaces if live.store(Namespace).get(change.subject.name) is None)
         return change_set(live, self._base, self._wanted)
 
     def findings(self, changes: ChangeSet, now: float) -> Iterator[Finding]:

@@ -84,7 +84,7 @@ def _content_faults(obj: Object, manifest: Manifest) -> list[tuple[Rule, Fault]]
     text = manifest.item.document.text
     # Searching the text of a whole List for each of its items would take quadratic time.
     suspect = bool(manifest.item.path) or "{{" in text or "${" in text
-    templates = list(manifests.template_faults(msgspec.to_builtins(obj))) if suspect else []
+    templates = list(manifests.template_faults(msgspec.to_builtins(obj.for_snapshot()))) if suspect else []
     explained = {fault.field for _, fault in manifest.faults + templates}
     found = templates + [(r, f) for r, f in manifests.value_faults(obj, manifest.kind) if f.field not in explained]
     if fault := gitops.listed_finalizer(obj):

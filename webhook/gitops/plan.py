@@ -5,19 +5,27 @@ from typing import Literal
 from msgspec import Struct
 
 from webhook.gitops.changeset import ChangeSet
+from webhook.gitops.preview import DerivedStep, preview
+from webhook.insight.impact import Dependant, dependant_lines, dependants
+from webhook.model.config import Config
+from webhook.model.meta import Change
 from webhook.model.net import FAMILIES, Family
 from webhook.model.networking import ServiceCIDR
 from webhook.model.text import amount, plain
-from webhook.state.coverage import capacity
+from webhook.state.coverage import capacity, orphans
+from webhook.state.state import State
 
 _ACTIONS: dict[str, Literal["add", "change", "remove"]] = {"CREATE": "add", "UPDATE": "change", "DELETE": "remove"}
 _SIGNS = {"add": "+", "change": "~", "remove": "-"}
+_DERIVED_SIGNS = {"create": "+", "update": "~", "delete": "-"}
+_SHOWN = 5
 
 
 class RangeStep(Struct, frozen=True, rename="camel"):
     action: Literal["add", "change", "remove"]
     name: str
     cidrs: tuple[str, ...]
+    dependants: list[Dependant]  # of a removed range: the Services that nothing else covers
 
 
 class Capacity(Struct, frozen=True):
@@ -30,25 +38,38 @@ class Plan(Struct, frozen=True, rename="camel"):
     ranges: list[RangeStep]
     capacity: list[Capacity]
     all_ranges_known: bool
+    derived: list[DerivedStep] | None  # None unless asked for
 
     def lines(self) -> list[str]:
         counts = [sum(step.action == action for step in self.ranges) for action in _SIGNS]
         lines = ["Plan: ranges: {} added, {} changed, {} removed".format(*counts)]
         for step in self.ranges:
             lines.append(f"  {_SIGNS[step.action]} {plain(step.name)}  {plain(', '.join(step.cidrs))}")
+            lines += [f"      {line}" for line in dependant_lines(step.dependants, _SHOWN)]
         scope = "" if self.all_ranges_known else " (of the ranges in these files)"
         lines += [
             f"  {c.family} capacity: {amount(c.before)} -> {amount(c.after)} addresses{scope}" for c in self.capacity
         ]
+        if self.derived is not None:
+            counts = [sum(step.action == action for step in self.derived) for action in _DERIVED_SIGNS]
+            lines.append("Derived objects: {} to create, {} to update, {} to delete".format(*counts))
+            lines += [f"  {_DERIVED_SIGNS[step.action]} {plain(str(step.object))}" for step in self.derived]
         return lines
 
 
-def plan_of(changes: ChangeSet) -> Plan:
+def _step(change: Change[ServiceCIDR], after: State, config: Config) -> RangeStep:
+    range_ = change.subject
+    left = [] if change.new else dependants(orphans(after, range_), after, config.mesh)
+    return RangeStep(_ACTIONS[change.operation], range_.name, range_.spec.cidrs, left)
+
+
+def plan_of(changes: ChangeSet, config: Config, with_derived: bool) -> Plan:
     ranges = [change for change, _ in changes.steps if isinstance(change.subject, ServiceCIDR)]
-    steps = [RangeStep(_ACTIONS[c.operation], c.subject.name, c.subject.spec.cidrs) for c in ranges]
+    steps = [_step(change, changes.after, config) for change in ranges]
     sizes = [Capacity(family, capacity(changes.before, family), capacity(changes.after, family)) for family in FAMILIES]
     return Plan(
         sorted(steps, key=lambda step: (step.action, step.name)),
         [size for size in sizes if size.before or size.after],
         ServiceCIDR in changes.before.complete,
+        list(preview(changes, config)) if with_derived else None,
     )

@@ -57,7 +57,7 @@ class Reader:
             cached = mirror.store.get(read.key) if mirror else None
             found = await self._api.get(kind, read.key)
             # A cache that is wrong about this object may be wrong about any.
-            if mirror is None or (found is not None and mirror.adopt(found) is cached):
+            if mirror is None or (found and mirror.adopt(found)) is cached:
                 live.current.add(read)
                 if found is not None:
                     live.store(kind).put(found)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection
 
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError, NotServed
-from webhook.model.core import Service
 from webhook.model.kinds import SUBJECTS
 from webhook.model.meta import Object, T
 from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.service import Service
 from webhook.state.state import Read, State
 
 # Without these there is nothing to say. Any other kind that may not be listed is merely unknown.
@@ -36,7 +36,7 @@ async def survey(
             if isinstance(error, NotServed) and kind.custom:
                 state.versions[kind.model] = None
             elif error.status == 403 and kind.model not in _ESSENTIAL:
-                warn(f"rules that need {kind.plural} will be unchecked: {error}")
+                warn(f"going on without {kind.plural}, so what needs them is unchecked: {error}")
                 continue
             else:
                 raise

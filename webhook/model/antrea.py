@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from webhook.model.meta import Model, Object
+from webhook.model.meta import Model, Object, Owner
 from webhook.model.net import parse_ip, unmapped
 
 
@@ -29,3 +29,30 @@ class ExternalNode(Object, frozen=True):
             for i, interface in enumerate(self.spec.interfaces)
             for j, text in enumerate(interface.ips or ())
         ]
+
+
+class EntityEndpoint(Model, frozen=True):
+    ip: str = ""
+    name: str = ""
+
+
+class EntityPort(Model, frozen=True):
+    protocol: str = ""
+    port: int | str | None = None
+    name: str = ""
+
+
+class EntitySpec(Model, frozen=True):
+    endpoints: tuple[EntityEndpoint, ...] = ()
+    ports: tuple[EntityPort, ...] = ()
+    external_node: str = ""
+
+
+class ExternalEntity(Object, frozen=True):
+    spec: EntitySpec = EntitySpec()
+
+    @property
+    def node(self) -> Owner | None:
+        """The ExternalNode that it is derived from. Antrea looks only at the first owner."""
+        owners = self.metadata.owner_references
+        return owners[0] if owners and owners[0].kind == ExternalNode.__name__ else None

@@ -3,22 +3,19 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from msgspec import Struct
-
+from webhook.model.cilium import Slicing
 from webhook.model.kinds import SUBJECTS, subject_named
-from webhook.model.shape import Misfit
+from webhook.model.mesh import Mesh
+from webhook.model.net import parse_cidr
+from webhook.model.shape import Misfit, Section, cidr_complaint
 from webhook.model.text import did_you_mean, quoted
 
 Setting = Literal["deny", "warn", "off"]
 Integration = Literal["antrea", "karmada", "cilium", "mesh"]
-ControllerName = Literal["servicecidr"]
+ControllerName = Literal["servicecidr", "externalentity", "karmada-endpointslice", "cilium-endpointslice"]
 
 # How long Kubernetes gives API servers to notice that a range is terminating.
 DEFAULT_GRACE_SECONDS = 10.0
-
-
-class Section(Struct, frozen=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
-    pass
 
 
 class Waiver(Section, frozen=True):
@@ -27,12 +24,21 @@ class Waiver(Section, frozen=True):
     reason: str
 
 
+class Reserved(Section, frozen=True):
+    name: str
+    cidr: str
+
+
 class Config(Section, frozen=True):
     mode: Literal["enforce", "warn"] = "enforce"
     rules: dict[str, Setting] = {}
     waivers: tuple[Waiver, ...] = ()
+    reserved: tuple[Reserved, ...] = ()
+    allowed: tuple[str, ...] = ()
     integrations: tuple[Integration, ...] = ()
     controllers: tuple[ControllerName, ...] = ("servicecidr",)
+    cilium: Slicing = Slicing()
+    mesh: Mesh = Mesh()
 
     def misfits(self) -> Iterator[Misfit]:
         """What is wrong with values that have the right type."""
@@ -41,6 +47,18 @@ class Config(Section, frozen=True):
                 yield Misfit(f"waivers[{index}].object", problem)
             if not waiver.reason.strip():
                 yield Misfit(f"waivers[{index}].reason", "say why the rule is waived")
+        cidrs = {f"reserved[{index}].cidr": network.cidr for index, network in enumerate(self.reserved)}
+        cidrs |= {f"allowed[{index}]": text for index, text in enumerate(self.allowed)}
+        for field, text in cidrs.items():
+            if parse_cidr(text) is None:
+                yield Misfit(field, cidr_complaint(text))
+        yield from self.cilium.misfits()
+        yield from self.mesh.misfits()
+
+    def doubts(self) -> Iterator[Misfit]:
+        """What works, though perhaps not as it was meant."""
+        yield from self.cilium.doubts()
+        yield from self.mesh.doubts()
 
 
 def _bad_reference(reference: str) -> str | None:

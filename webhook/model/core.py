@@ -1,34 +1,93 @@
-"""Objects of the core API group."""
+"""Objects of the core API group, except Service."""
 
 from typing import Self
 
 from msgspec import field
 from msgspec.structs import replace
 
-from webhook.model.meta import Model, Object
+from webhook.model.mesh import NETWORK_LABELS
+from webhook.model.meta import Meta, Model, Object
+from webhook.model.net import Prefix, parse_ip, read_cidr, unmapped
 
 
-class ServiceSpec(Model, frozen=True):
-    type: str = "ClusterIP"
-    cluster_ip: str = field(default="", name="clusterIP")
-    cluster_ips: tuple[str, ...] = field(default=(), name="clusterIPs")
+class Namespace(Object, frozen=True):
+    def trimmed(self) -> Self:
+        return self._keeping(labels=NETWORK_LABELS)
 
 
-class Service(Object, frozen=True):
-    spec: ServiceSpec = ServiceSpec()
+class NodeSpec(Model, frozen=True):
+    pod_cidr: str = field(default="", name="podCIDR")
+    pod_cidrs: tuple[str, ...] = field(default=(), name="podCIDRs")
+
+
+class NodeAddress(Model, frozen=True):
+    type: str = ""
+    address: str = ""
+
+
+class NodeStatus(Model, frozen=True):
+    addresses: tuple[NodeAddress, ...] = ()
+
+
+class Node(Object, frozen=True):
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
 
     @property
-    def cluster_ips(self) -> list[str]:
-        """Empty for a headless Service, and for a manifest that leaves the choice to the server."""
-        listed = dict.fromkeys((self.spec.cluster_ip, *self.spec.cluster_ips))
-        return [ip for ip in listed if ip not in ("", "None")]
+    def pod_prefixes(self) -> list[Prefix]:
+        return [prefix for prefix in map(read_cidr, (self.spec.pod_cidr, *self.spec.pod_cidrs)) if prefix]
+
+    @property
+    def ips(self) -> list[int]:
+        return [unmapped(ip) for entry in self.status.addresses if (ip := parse_ip(entry.address)) is not None]
 
     def trimmed(self) -> Self:
-        return self._keeping(labels=())
+        addresses = tuple(entry for entry in self.status.addresses if parse_ip(entry.address) is not None)
+        return replace(self._keeping(labels=()), status=NodeStatus(addresses))
 
-    def inheriting(self, stored: Self) -> Self:
-        spec = self.spec
-        if spec.type == "ExternalName" or spec.cluster_ips or spec.cluster_ip not in ("", stored.spec.cluster_ip):
-            return self
-        kept = replace(spec, cluster_ip=stored.spec.cluster_ip, cluster_ips=stored.spec.cluster_ips)
-        return replace(self, spec=kept)
+
+class PodSpec(Model, frozen=True):
+    service_account_name: str = ""
+    node_name: str = ""
+    hostname: str = ""
+    subdomain: str = ""
+
+
+class PodCondition(Model, frozen=True):
+    type: str = ""
+    status: str = ""
+
+
+class PodIP(Model, frozen=True):
+    ip: str = ""
+
+
+class PodStatus(Model, frozen=True):
+    phase: str = ""
+    conditions: tuple[PodCondition, ...] = ()
+    pod_ip: str = field(default="", name="podIP")
+    pod_ips: tuple[PodIP, ...] = field(default=(), name="podIPs")
+
+
+_READY = (PodCondition("Ready", "True"),)
+
+
+class Pod(Object, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def ips(self) -> list[str]:
+        """None once it has ended, since they may be another pod's by then."""
+        if self.status.phase in ("Succeeded", "Failed"):
+            return []
+        return [ip for ip in dict.fromkeys((self.status.pod_ip, *(entry.ip for entry in self.status.pod_ips))) if ip]
+
+    @property
+    def ready(self) -> bool:
+        return _READY[0] in self.status.conditions and not self.terminating
+
+    def trimmed(self) -> Self:
+        meta = self.metadata
+        kept = Meta(meta.name, meta.namespace, "", meta.resource_version, None, meta.deletion_timestamp, meta.labels)
+        return replace(self, metadata=kept, status=replace(self.status, conditions=_READY if self.ready else ()))

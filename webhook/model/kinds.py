@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from webhook.model import antrea, core, networking, plumbing
+from webhook.model import antrea, cilium, core, discovery, karmada, mesh, networking, plumbing, service
 from webhook.model.meta import Object, T
 from webhook.model.shape import without_nulls
 
@@ -28,13 +28,29 @@ class Kind(NamedTuple):
 
 _NETWORKING = ("v1", "v1beta1", "v1alpha1")
 _ADMISSION = "admissionregistration.k8s.io"
+_MESH_ANNOTATED = (
+    f"has(object.metadata.annotations) && {list(mesh.ANNOTATIONS)}.exists(key, key in object.metadata.annotations)"
+)
+_EXPORTS = (
+    "[object, oldObject].exists(o, o != null && has(o.metadata.labels) && "
+    f"'{karmada.SERVICE_NAME}' in o.metadata.labels)"
+)
 
 # What rules and controllers read.
 SUBJECTS = (
     Kind(networking.ServiceCIDR, "networking.k8s.io", _NETWORKING, "servicecidrs"),
     Kind(networking.IPAddress, "networking.k8s.io", _NETWORKING, "ipaddresses"),
-    Kind(core.Service, "", ("v1",), "services", namespaced=True),
+    Kind(service.Service, "", ("v1",), "services", namespaced=True, admit_if=_MESH_ANNOTATED),
+    Kind(core.Namespace, "", ("v1",), "namespaces"),
+    Kind(core.Node, "", ("v1",), "nodes"),
     Kind(antrea.ExternalNode, "crd.antrea.io", ("v1alpha1",), "externalnodes", namespaced=True, custom=True),
+    Kind(antrea.ExternalEntity, "crd.antrea.io", ("v1alpha2",), "externalentities", namespaced=True, custom=True),
+    Kind(karmada.Work, "work.karmada.io", ("v1alpha1",), "works", namespaced=True, custom=True, admit_if=_EXPORTS),
+    Kind(discovery.EndpointSlice, "discovery.k8s.io", ("v1",), "endpointslices", namespaced=True),
+    Kind(core.Pod, "", ("v1",), "pods", namespaced=True),
+    Kind(cilium.CiliumEndpoint, "cilium.io", ("v2",), "ciliumendpoints", namespaced=True, custom=True),
+    Kind(cilium.CiliumEndpointSlice, "cilium.io", ("v2alpha1",), "ciliumendpointslices", custom=True),
+    Kind(cilium.CiliumNode, "cilium.io", ("v2",), "ciliumnodes", custom=True),
 )
 _PLUMBING = (
     Kind(plumbing.Secret, "", ("v1",), "secrets", namespaced=True),

@@ -151,6 +151,11 @@ def respell_cidr(text: str) -> str | None:
     return str(network) if parse_cidr(str(network)) else None
 
 
+def read_cidr(text: str) -> Prefix | None:
+    """For fields that are parsed leniently, where host bits and any spelling of IPv6 are taken."""
+    return parse_cidr(text) or parse_cidr(respell_cidr(text) or "")
+
+
 def merged(spans: Iterable[Span]) -> list[Span]:
     """The same addresses as disjoint spans, in order."""
     result: list[Span] = []
@@ -187,3 +192,13 @@ LINK_LOCAL = (cidr("169.254.0.0/16"), cidr("fe80::/10"))
 MULTICAST = (cidr("224.0.0.0/4"), cidr("ff00::/8"))
 UNSPECIFIED = (cidr("0.0.0.0/32"), cidr("::/128"))
 BROADCAST = (cidr("255.255.255.255/32"),)
+PRIVATE = tuple(map(cidr, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fd00::/8")))
+# Not private, and yet no host on the internet: reserved, or set aside for benchmarks or documentation.
+_UNROUTED = ("0.0.0.0/8", "192.0.0.0/24", "192.0.2.0/24", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24")
+_UNROUTED_V6 = ("2001:2::/48", "2001:db8::/32", "3fff::/20")
+_NOT_PUBLIC = [p.span for p in (*PRIVATE, *LOOPBACK, *LINK_LOCAL, *map(cidr, _UNROUTED + _UNROUTED_V6))]
+PUBLIC = [
+    part
+    for unicast in (Span(0, MULTICAST[0].first - 1), cidr("2000::/3").span)
+    for part in subtract(unicast, _NOT_PUBLIC)
+]

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from msgspec import inspect
+from msgspec import Struct, inspect
 
+from webhook.model.net import respell_cidr
 from webhook.model.text import did_you_mean, plain, quoted
 
 _SCALARS: dict[type[inspect.Type], tuple[type, ...]] = {
@@ -35,11 +36,20 @@ _NOUNS: dict[type, str] = {
 _type_info = cache(inspect.type_info)
 
 
+class Section(Struct, frozen=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
+    """A part of the configuration."""
+
+
 class Misfit(NamedTuple):
     field: str
     message: str
     value: object = None  # what has the wrong type
     unknown: bool = False
+
+
+def cidr_complaint(text: str) -> str:
+    spelling = respell_cidr(text) or "an address and a length, such as 10.96.0.0/16"
+    return f"{quoted(text)} is not a canonical CIDR; write {spelling}"
 
 
 def child(path: str, key: str) -> str:

@@ -3,12 +3,13 @@
 An address is the only thing that keeps two Services from one ClusterIP, so it stays while its Service does.
 """
 
-from webhook.model.core import Service
 from webhook.model.meta import Change
-from webhook.model.networking import ADDRESS_LEAD_SECONDS, MANAGED_BY, IPAddress
+from webhook.model.networking import ADDRESS_LEAD_SECONDS, MANAGED_BY, IPAddress, ServiceCIDR
+from webhook.model.service import Service
 from webhook.model.text import plain
 from webhook.policy import commands
-from webhook.policy.rule import DENY, Context, Fault, Faults, transition
+from webhook.policy.rule import DENY, Context, Fault, Faults, rule, transition
+from webhook.state.coverage import RANGES, holders
 from webhook.state.state import Read
 
 
@@ -40,4 +41,17 @@ def address_in_use(change: Change[IPAddress], ctx: Context) -> Faults:
             f"{address.title} is under {ADDRESS_LEAD_SECONDS}s old, and its Service may be on the way "
             f"(Service missing: {plain(key or 'none named')}).\n"
             "Wait: the API server removes a leaked address by itself.",
+        )
+
+
+@rule("address-outside-ranges", IPAddress, default=DENY, entrances=("check",), reads=(RANGES,))
+def address_outside_ranges(address: IPAddress, ctx: Context) -> Faults:
+    """A hand-made IPAddress with the allocator's label counts as a ClusterIP. Outside every live range, it is
+    an orphan from the start."""
+    if address.managed and address.value is not None and all(r.terminating for r in holders(ctx.state, address.value)):
+        yield Read(ServiceCIDR)
+        yield Fault(
+            "metadata.name",
+            f"no live range holds {address.name}, and its label {MANAGED_BY} makes it a ClusterIP; add a "
+            "ServiceCIDR, or leave the manifest out: the API server writes the addresses of Services itself",
         )

@@ -2,14 +2,35 @@
 
 from types import ModuleType
 
-from webhook.policy import addresses, externalnodes, gates, gitops, manifests, services
+from webhook.policy import (
+    addresses,
+    ciliumendpoints,
+    damage,
+    drift,
+    externalentities,
+    externalnodes,
+    gates,
+    gitops,
+    manifests,
+    mesh,
+    ranges,
+    services,
+    works,
+)
 from webhook.policy.rule import Rule
 
 SUBJECTS = {
     "Deleting ranges": gates,
+    "The address plan": ranges,
     "Addresses": addresses,
     "Services": services,
+    "Damage already done": damage,
     "Antrea ExternalNodes": externalnodes,
+    "Antrea ExternalEntities": externalentities,
+    "Karmada Works": works,
+    "Cilium endpoints": ciliumendpoints,
+    "Drift of derived objects": drift,
+    "The mesh": mesh,
     "Manifests": manifests,
     "GitOps": gitops,
 }

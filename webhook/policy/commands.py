@@ -1,10 +1,22 @@
 """The commands that findings tell people to run."""
 
 import json
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
 
-from webhook.model.meta import Object
-from webhook.model.networking import ALLOW_ORPHANS, DRAIN, FINALIZER, ServiceCIDR
+from webhook.model.kinds import manifest_of
+from webhook.model.meta import Meta, Object
+from webhook.model.names import respell_name
+from webhook.model.net import Prefix
+from webhook.model.networking import ALLOW_ORPHANS, DRAIN, FINALIZER, IPAddress, RangeSpec, ServiceCIDR
+from webhook.model.service import Service
 from webhook.model.text import shell
+from webhook.state.state import State
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
 
 
 def kubectl(verb: str, obj: Object, *rest: str) -> str:
@@ -21,14 +33,41 @@ def break_glass(range_: ServiceCIDR) -> str:
     return kubectl("annotate", range_, f"{ALLOW_ORPHANS}=your reason")
 
 
-def _patch_metadata(range_: ServiceCIDR, field: str) -> str:
+def _patch_metadata(range_: ServiceCIDR, field: str, finalizer: str = FINALIZER) -> str:
     # A strategic merge patch, which leaves other finalizers alone.
-    return kubectl("patch", range_, "-p", json.dumps({"metadata": {field: [FINALIZER]}}, separators=(",", ":")))
+    return kubectl("patch", range_, "-p", _json({"metadata": {field: [finalizer]}}))
 
 
 def add_finalizer(range_: ServiceCIDR) -> str:
     return _patch_metadata(range_, "finalizers")
 
 
-def remove_finalizer(range_: ServiceCIDR) -> str:
-    return _patch_metadata(range_, "$deleteFromPrimitiveList/finalizers")
+def remove_finalizer(range_: ServiceCIDR, finalizer: str = FINALIZER) -> str:
+    return _patch_metadata(range_, "$deleteFromPrimitiveList/finalizers", finalizer)
+
+
+def apply(obj: Object, state: State) -> str:
+    return f"{shell('echo', _json(manifest_of(obj, state.versions.get(type(obj)))))} | kubectl apply -f -"
+
+
+def new_range(stem: str, prefixes: Sequence[Prefix], state: State) -> ServiceCIDR:
+    """A range that is named after its first prefix, and unlike any that exists."""
+    name = respell_name(f"{stem}-{prefixes[0]}".replace(".", "-"))
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    unused = next(name for name in names if state.store(ServiceCIDR).get(name) is None)
+    return ServiceCIDR(Meta(unused), RangeSpec(tuple(map(str, prefixes))))
+
+
+def cover(prefixes: Sequence[Prefix], state: State) -> str:
+    return apply(new_range("cover", prefixes, state), state)
+
+
+def reallocate(service: Service) -> str:
+    """Delete a Service and create it again, as it is but for its ClusterIP."""
+    patch = _json({"spec": {"clusterIP": None, "clusterIPs": None}})
+    without_ip = kubectl("patch", service, "--type=merge", "-p", patch, "--dry-run=client", "-o", "json")
+    return f"{without_ip} | kubectl replace --force -f -"
+
+
+def restore_address(ip: str, service: Service, state: State) -> str:
+    return apply(IPAddress.allocated(ip, service.namespace, service.name), state)

@@ -4,18 +4,20 @@ A node has one interface with at least one usable address, and a name that is un
 The interface's name may be anything: Antrea only hashes it, and Windows names have spaces.
 """
 
-from webhook.derive.antrea import entity_name
+from webhook.derive.antrea import BY_ENTITY, entity_name
 from webhook.model import net
 from webhook.model.antrea import ExternalNode
+from webhook.model.core import Node
 from webhook.model.meta import Change
 from webhook.model.names import LONGEST_NAME
+from webhook.model.networking import ServiceCIDR
 from webhook.model.text import quoted
 from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, rule, transition
+from webhook.state.coverage import RANGES
 from webhook.state.index import Groups, Index, Prefixes
 from webhook.state.state import Read
 
 BY_NAME = Index(ExternalNode, Groups, lambda node: [node.name])
-BY_ENTITY = Index(ExternalNode, Groups, lambda node: [(node.namespace, entity_name(node))])
 BY_ADDRESS = Index(
     ExternalNode, Prefixes, lambda node: [net.Prefix.around(ip) for _, _, ip in node.ips if ip is not None]
 )
@@ -115,6 +117,30 @@ def name_taken(node: ExternalNode, ctx: Context) -> Faults:
                 "AntreaAgentInfo; choose a name that is unique in the cluster",
             )
             return
+
+
+@rule("externalnode-node-name", ExternalNode, default=DENY, on=("CREATE",), reads=(Node,))
+def node_name(node: ExternalNode, ctx: Context) -> Faults:
+    """An ExternalNode and a Node of one name share one AntreaAgentInfo, which is deleted with either."""
+    if ctx.state.get(Node, node.name):
+        yield Read(Node, node.name)
+        message = f"a Node is also named {quoted(node.name)}, and the two would share one AntreaAgentInfo"
+        yield Fault("metadata.name", f"{message}; choose another name")
+
+
+@rule("externalnode-in-range", ExternalNode, default=DENY, reads=(RANGES,))
+def in_range(node: ExternalNode, ctx: Context) -> Faults:
+    """An address inside a ServiceCIDR can be given to a Service, which then takes the machine's traffic."""
+    for field, text, ip in node.ips:
+        for prefix, range_ in ctx.state.containing(RANGES, net.Prefix.around(ip)) if ip is not None else ():
+            yield Read(ServiceCIDR, range_.name)
+            yield Fault(
+                field,
+                f"{text} is inside {range_.title} ({prefix}), so a Service could be given it and take the "
+                "machine's traffic; use an address outside every range",
+                ip,
+            )
+            break
 
 
 @rule("externalnode-repeated-address", ExternalNode, default=WARN)

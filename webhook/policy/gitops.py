@@ -3,9 +3,9 @@
 from typing import Any
 
 from webhook.model import net
-from webhook.model.core import Service
 from webhook.model.meta import Change, Object
 from webhook.model.networking import FINALIZER, IPAddress, ServiceCIDR
+from webhook.model.service import Service
 from webhook.model.text import listing, plain
 from webhook.policy.gates import gated_deletion
 from webhook.policy.rule import WARN, Context, Fault, Faults, reported, transition

@@ -13,7 +13,7 @@ from webhook.model import names, net
 from webhook.model.kinds import Kind
 from webhook.model.meta import Change, Meta, Object
 from webhook.model.networking import IPAddress, ServiceCIDR
-from webhook.model.shape import child, misfits
+from webhook.model.shape import child, cidr_complaint, misfits
 from webhook.model.text import did_you_mean, plain, quoted
 from webhook.model.wire import STRICT
 from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, Rule, reported, transition
@@ -86,12 +86,12 @@ def type_faults(data: dict[str, Any], kind: Kind) -> Found:
 
 def template_faults(value: Any, path: str = "") -> Found:
     """Labels and annotations are left alone, since other tools keep templates there."""
-    if isinstance(value, str) and (template := TEMPLATE.search(value)):
+    if isinstance(value, str) and (template := TEMPLATE.search(value)) and path != "spec.externalName":
         yield unrendered(path, template[0])
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):
             yield from template_faults(item, f"{path}[{index}]")
-    elif isinstance(value, dict) and not path.endswith(("labels", "annotations", "selector", "manifests]")):
+    elif isinstance(value, dict) and not path.endswith(("labels", "annotations")):
         for key, item in value.items():
             yield from template_faults(item, child(path, key))
 
@@ -154,8 +154,7 @@ def _cidr_faults(range_: ServiceCIDR) -> Iterator[Fault]:
         yield Fault("spec.cidrs[1]", f"both CIDRs are {range_.prefixes[0].family}; make a second ServiceCIDR")
     for index, text in enumerate(cidrs):
         if net.parse_cidr(text) is None:
-            advice = _write(net.respell_cidr(text), "write an address and a length, such as 10.96.0.0/16")
-            yield Fault(f"spec.cidrs[{index}]", f"{quoted(text)} is not a canonical CIDR; {advice}")
+            yield Fault(f"spec.cidrs[{index}]", cidr_complaint(text))
 
 
 def _parent_faults(address: IPAddress) -> Iterator[Fault]:

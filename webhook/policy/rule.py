@@ -1,7 +1,7 @@
 """What a rule is: a pure function that states facts. Configuration decides what follows from them."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from webhook.model.config import DEFAULT_GRACE_SECONDS, Config, Integration
@@ -32,6 +32,8 @@ class Context:
     dry_run: bool = True
     grace: float = DEFAULT_GRACE_SECONDS
     before: State | None = None  # in `check`, the cluster before the change
+    # What the rules of an audit work out once and share. Elsewhere the state changes under them.
+    memo: dict[Hashable, Any] = field(default_factory=dict)
 
     def mention(self, other: Object, to: Object) -> str:
         """Someone who may write in one namespace is not told what is in another."""

@@ -5,9 +5,9 @@ a taken address, and judges against one range picked at random.
 """
 
 from webhook.model import net
-from webhook.model.core import Service
 from webhook.model.meta import Change
 from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.service import Service
 from webhook.model.text import plain, quoted
 from webhook.policy.rule import DENY, Context, Fault, Faults, transition
 from webhook.state.coverage import RANGES, holders

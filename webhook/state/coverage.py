@@ -13,14 +13,13 @@ from webhook.model.net import (
     Span,
     family_of,
     format_ip,
-    merged,
     parse_canonical_ip,
     smallest_holding,
     subtract,
 )
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.text import listing, plain
-from webhook.state.index import Index, Points, Prefixes
+from webhook.state.index import Index, Points, Prefixes, Space
 from webhook.state.state import State
 
 
@@ -30,6 +29,8 @@ def _allocated(address: IPAddress) -> tuple[int, ...]:
 
 
 RANGES = Index(ServiceCIDR, Prefixes, lambda range_: range_.prefixes)
+HELD_SPACE = Index(ServiceCIDR, Space, lambda range_: range_.prefixes)
+LIVE_SPACE = Index(ServiceCIDR, Space, lambda range_: () if range_.terminating else range_.prefixes)
 ADDRESSES = Index(IPAddress, Points, _allocated)
 
 
@@ -96,10 +97,11 @@ def live_ranges(state: State, family: Family) -> Iterator[tuple[Prefix, ServiceC
     return ((p, range_) for p, range_ in state.overlapping(RANGES, everything) if not range_.terminating)
 
 
-def live_space(state: State, family: Family, without: str = "") -> list[Span]:
-    """Where Services of a family can get addresses, with overlaps counted once."""
-    return merged(prefix.held for prefix, range_ in live_ranges(state, family) if range_.name != without)
+def capacity(state: State, family: Family) -> int:
+    """How many addresses the live ranges of a family hold."""
+    return state.index(LIVE_SPACE).size(family)
 
 
-def capacity(state: State, family: Family, without: str = "") -> int:
-    return sum(span.size for span in live_space(state, family, without))
+def unheld(state: State, within: Span) -> Addresses:
+    """The orphaned addresses in a span of one family: those that not even a terminating range holds."""
+    return Addresses(state, subtract(within, state.index(HELD_SPACE).spans(family_of(within.first))))

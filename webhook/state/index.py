@@ -8,7 +8,7 @@ from pytricia import PyTricia
 from sortedcontainers import SortedDict, SortedList
 
 from webhook.model.meta import T
-from webhook.model.net import Prefix, Span
+from webhook.model.net import Family, Prefix, Span, merged
 
 
 class Structure(Protocol):
@@ -44,6 +44,9 @@ class Groups:
 
     def keys(self, value: Hashable) -> list[str]:
         return sorted(self._keys.get(value, ()))
+
+    def count(self, value: Hashable) -> int:
+        return len(self._keys.get(value, ()))
 
     def values(self) -> list[Any]:
         return list(self._keys)
@@ -81,6 +84,34 @@ class Prefixes:
     def inside(self, prefix: Prefix) -> Iterator[tuple[Prefix, str]]:
         for found in self._keys.irange(prefix, (prefix.last + 1, 0), inclusive=(False, False)):
             yield from ((found, key) for key in sorted(self._keys[found]))
+
+
+class Space:
+    """What some prefixes hold between them, with overlaps counted once. Worked out once after each change."""
+
+    def __init__(self) -> None:
+        self._prefixes: set[tuple[Prefix, str]] = set()
+        self._merged: dict[Family, tuple[list[Span], int]] = {}
+
+    def add(self, value: Prefix, key: str) -> None:
+        self._prefixes.add((value, key))
+        self._merged.clear()
+
+    def remove(self, value: Prefix, key: str) -> None:
+        self._prefixes.remove((value, key))
+        self._merged.clear()
+
+    def spans(self, family: Family) -> list[Span]:
+        return self._of(family)[0]
+
+    def size(self, family: Family) -> int:
+        return self._of(family)[1]
+
+    def _of(self, family: Family) -> tuple[list[Span], int]:
+        if family not in self._merged:
+            spans = merged(prefix.held for prefix, _ in self._prefixes if prefix.family == family)
+            self._merged[family] = spans, sum(span.size for span in spans)
+        return self._merged[family]
 
 
 class Points:

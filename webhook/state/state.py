@@ -63,11 +63,15 @@ class State:
             if kind not in copied:
                 copied.add(kind)
                 state.stores[kind] = Store(self.store(kind))
-            if change.new is None:
-                state.stores[kind].remove(change.subject.key)
-            else:
-                state.stores[kind].put(change.new)
+            state.apply(change)
         return state
+
+    def apply(self, change: Change[Any]) -> None:
+        store = self.store(type(change.subject))
+        if change.new is None:
+            store.remove(change.subject.key)
+        else:
+            store.put(change.new)
 
     def satisfies(self, read: Read) -> bool:
         if read in self.current or Read(read.kind) in self.current:

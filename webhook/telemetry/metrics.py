@@ -34,6 +34,12 @@ WRITES = Counter("ipwarden_writes", "Successful writes to the API.", ["controlle
 HALTED = Gauge("ipwarden_controller_halted", "1 if a controller stopped to avoid a fight.", ["controller"])
 BLOCKED = Gauge("ipwarden_blocked_deletions", "Terminating ranges on which addresses depend.")
 
+RANGE_USED = Gauge("ipwarden_range_used_addresses", "Allocated addresses that a range holds.", ["range", "family"])
+RANGE_FREE = Gauge("ipwarden_range_free_addresses", "The other addresses that it holds.", ["range", "family"])
+FAMILY_USED = Gauge("ipwarden_family_used_addresses", "Allocated addresses in live ranges, counted once.", ["family"])
+FAMILY_FREE = Gauge("ipwarden_family_free_addresses", "Addresses that new Services can be given.", ["family"])
+AUDIT = Gauge("ipwarden_audit_findings", "What an audit of the cached ranges and addresses finds.", ["rule"])
+
 CERTIFICATE_EXPIRY = Gauge(
     "ipwarden_certificate_expiry_timestamp_seconds", "When a certificate in use expires.", ["certificate"]
 )

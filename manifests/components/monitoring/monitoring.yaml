@@ -48,3 +48,18 @@ spec:
           for: 24h
           labels: {severity: info}
           annotations: {summary: "A range has been draining for a day. Its DeletionBlocked condition says why."}
+        - alert: IpwardenOrphanedAddresses
+          expr: max(ipwarden_audit_findings{rule="address-orphaned"}) > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations: {summary: "ClusterIPs lie outside every range. `ipwarden audit` gives the remedy."}
+        - alert: IpwardenAddressesRunningOut
+          expr: max by (family) (ipwarden_family_used_addresses > 9 * ipwarden_family_free_addresses)
+          for: 15m
+          labels: {severity: warning}
+          annotations: {summary: "{{ $labels.family }} is over 90% full. `ipwarden ranges --suggest` finds room."}
+        - alert: IpwardenAddressesExhausted
+          expr: min by (family) (ipwarden_family_free_addresses) == 0
+          for: 1m
+          labels: {severity: critical}
+          annotations: {summary: "No {{ $labels.family }} Service can be created. Add a ServiceCIDR."}

@@ -1,18 +1,16 @@
-import os
-import sys
-
+from webhook.files import terminal
 from webhook.gitops.reports.report import Report, lines_of, place_of, subject_of
 
 _COLOURS = {"deny": "1;31", "warn": "1;33", "unchecked": "36"}
 
 
 def render(report: Report) -> str:
-    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    coloured, width = terminal.coloured(), terminal.width()
     blocks = [report.plan.lines()] if report.plan else []
     for finding in report.findings:
         level = f"\033[{_COLOURS[finding.level]}m{finding.level}\033[0m" if coloured else finding.level
         place = f"{place_of(finding)}: " if finding.file else ""
         heading = f"{place}{level} [{finding.rule}] {subject_of(finding)}"
-        # Lines are not wrapped, so that a command can be copied.
         blocks.append([heading, *(f"    {line}" for line in lines_of(finding))])
-    return "\n\n".join("\n".join(block) for block in [*blocks, [report.closing_line]])
+    blocks.append([report.closing_line])
+    return "\n\n".join("\n".join(terminal.wrapped(line, width) for line in block) for block in blocks)

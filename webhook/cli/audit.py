@@ -1,0 +1,25 @@
+from argparse import ArgumentParser, Namespace
+
+from webhook.cli import flags
+from webhook.cli.config import load_config
+from webhook.cli.state import load_state
+from webhook.files.terminal import status
+from webhook.gitops.reports.report import FORMATS, Report
+from webhook.insight.audit import Audit
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "It only reads, and needs nothing installed in the cluster."
+    flags.add_strict(parser)
+    flags.add_output(parser, FORMATS)
+    flags.add_state(parser, "the cluster")
+
+
+def run(args: Namespace) -> int:
+    audit = Audit(load_config(args.config))
+    state, now = load_state(args, audit.kinds)
+    findings = audit.findings(state, now, lambda count: status(f"Judging objects: {count:,}"))
+    status("")
+    report = Report(findings, audit.checked, 0, args.strict)
+    print(report.render(args.output))
+    return report.exit_status

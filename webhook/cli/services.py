@@ -1,0 +1,85 @@
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from webhook.cli import flags
+from webhook.cli.config import load_config
+from webhook.cli.state import load_state
+from webhook.derive.mesh import KINDS, MeshService, Modeller
+from webhook.files import terminal
+from webhook.files.writer import dump_json
+from webhook.insight.impact import ready_endpoints, visibility
+from webhook.model.discovery import EndpointSlice
+from webhook.model.errors import UserError
+from webhook.model.mesh import Mesh
+from webhook.model.service import Service
+from webhook.model.text import counted, plain, quoted
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "hostname",
+        nargs="?",
+        metavar="HOSTNAME",
+        type=lambda text: text.lower().removesuffix("."),
+        help="only this one",
+    )
+    add("--visible-from", type=flags.namespace, metavar="NAMESPACE", help="only what that namespace can see")
+    add("-n", "--namespace", type=flags.namespace, action="append", default=[], help="only this one; may be repeated")
+    add("--watch", action="store_true", help="stream a JSON line for each push that a change needs")
+    add("--sync-timeout", type=flags.duration, default="30s", metavar="TIME", help="for the first lists (default: 30s)")
+    flags.add_output(parser)
+    flags.add_state(parser, "the cluster")
+
+
+def run(args: Namespace) -> int:
+    mesh = load_config(args.config).mesh
+
+    def wanted(service: MeshService) -> bool:
+        visible = args.visible_from is None or service.visible_from(args.visible_from)
+        return visible and args.hostname in (None, service.hostname)
+
+    if args.state:
+        if args.watch:
+            raise UserError("--watch needs a cluster, and not --state")
+        services = _from_state(args, mesh)
+    else:
+        from webhook.cli import services_live  # only here, so that an offline run imports no cluster client
+
+        if args.watch:
+            services_live.watch(args, mesh, wanted)
+            return 0
+        services = services_live.listed(args, mesh)
+    found = sorted(filter(wanted, services), key=lambda service: service.hostname)
+    if args.hostname and not found:
+        seen = f" that {args.visible_from} can see" if args.visible_from else ""
+        raise UserError(
+            f"there is no Service {quoted(args.hostname)}{seen}; a hostname is NAME.NAMESPACE.svc.{mesh.domain_suffix}"
+        )
+    if args.output == "json":
+        print(dump_json({"services": found}))
+    else:
+        terminal.show(line for service in found for line in _lines(service, bool(args.hostname)))
+    return 0
+
+
+def _from_state(args: Namespace, mesh: Mesh) -> list[MeshService]:
+    state, _ = load_state(args, KINDS)
+    if Service not in state.complete:
+        raise UserError("the state does not list Services; make one with `ipwarden snapshot --endpoints`")
+    if EndpointSlice not in state.complete:
+        terminal.warn("the state lists no EndpointSlices, so none are shown; `snapshot --endpoints` saves them")
+    modeller = Modeller(state, mesh)
+    return [modeller.service(s) for s in state.store(Service) if not args.namespace or s.namespace in args.namespace]
+
+
+def _lines(service: MeshService, with_endpoints: bool) -> Iterator[str]:
+    facts = [
+        ", ".join(service.addresses) if service.resolution == "ClientSideLB" else service.resolution,
+        ", ".join(f"{port.port}/{port.protocol}" for port in service.ports),
+        counted(ready_endpoints(service), "ready endpoint"),
+        f"visible to {visibility(service)}",
+    ]
+    yield plain(service.hostname)
+    yield "  " + "; ".join(map(plain, filter(None, facts)))
+    yield from (f"  {endpoint}" for endpoint in service.endpoints if with_endpoints)

@@ -1,0 +1,95 @@
+"""`services` against a cluster, under the user's own credentials."""
+
+import asyncio
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from webhook.cli.cluster import with_cluster
+from webhook.cli.config import MAX_CONFIG, parse_config
+from webhook.derive.mesh import MeshService
+from webhook.derive.registry import Push
+from webhook.files.terminal import status, warn
+from webhook.files.text import STDIN, decode_text, read_bytes
+from webhook.kube.api import Api
+from webhook.live.follow import Follower
+from webhook.model.errors import UserError
+from webhook.model.mesh import Mesh
+from webhook.telemetry import log
+
+_REREAD_SECONDS = 0.5
+
+
+def listed(args: Namespace, mesh: Mesh) -> list[MeshService]:
+    async def once(api: Api) -> list[MeshService]:
+        async with Follower(api, mesh, args.namespace, warn).following(args.sync_timeout, lambda _: None) as registry:
+            return list(registry.services.values())
+
+    log.configure("error")  # a failure ends the command, which then says why
+    status("Listing Services, EndpointSlices and Pods")
+    try:
+        return with_cluster(args, once)
+    finally:
+        status("")
+
+
+def _emit(line: dict[str, object]) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(line) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+class _ConfigFile:
+    """The mesh settings in a file that may be rewritten. A bad version leaves the last good one in force."""
+
+    def __init__(self, path: str | None, mesh: Mesh) -> None:
+        self._path, self._seen, self.mesh = path, b"", mesh
+
+    def changed(self) -> bool:
+        if self._path in (None, STDIN):
+            return False
+        try:
+            data = read_bytes(str(self._path), MAX_CONFIG)
+        except UserError:  # it is being replaced
+            return False
+        if not data or data == self._seen:
+            return False
+        self._seen, before = data, self.mesh
+        try:
+            mesh = parse_config(decode_text(data, str(self._path)), str(self._path)).mesh
+        except UserError as error:
+            warn(f"keeping the last good config: {error}")
+            return False
+        if mesh.system_namespace != before.system_namespace:
+            warn("mesh.systemNamespace takes effect at the next start")
+        self.mesh = replace(mesh, system_namespace=before.system_namespace)
+        return self.mesh != before
+
+
+def watch(args: Namespace, mesh: Mesh, wanted: Callable[[MeshService], bool]) -> None:
+    def on_push(push: Push) -> None:
+        if any(map(wanted, push.forms)):
+            service = push.new if push.new and wanted(push.new) and not push.new.hidden else None
+            hostname = push.forms[-1].hostname
+            _emit({"event": "push", "push": push.type, "hostname": hostname, "cause": push.cause, "service": service})
+
+    async def stream(api: Api) -> None:
+        follower, config, stop = (
+            Follower(api, mesh, args.namespace, warn),
+            _ConfigFile(args.config, mesh),
+            asyncio.Event(),
+        )
+        async with follower.following(args.sync_timeout, on_push) as registry:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+            log.configure("warning")  # from here on, a watch that is down is retried
+            _emit({"event": "synced", "services": sum(map(wanted, registry.services.values()))})
+            while not stop.is_set():
+                await follower.pause(_REREAD_SECONDS)
+                for push in registry.configure(config.mesh) if config.changed() else ():
+                    on_push(push)
+
+    log.configure("error")
+    with_cluster(args, stream)

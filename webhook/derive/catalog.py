@@ -1,0 +1,3 @@
+from webhook.derive import antrea, cilium, karmada
+
+DERIVATIONS = (antrea.DERIVATION, karmada.DERIVATION, cilium.DERIVATION)

@@ -1,0 +1,49 @@
+"""Text for a person at a terminal."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+
+from webhook.model.text import printable
+
+_COMMAND = re.compile(r" *(kubectl|echo|ipwarden) [^ ]")
+
+
+def status(text: str) -> None:
+    """One line on standard error, which the next replaces."""
+    if sys.stderr.isatty():
+        print(f"\r{text:<60}\r", end="", file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    status("")
+    print(f"ipwarden: {printable(message)}", file=sys.stderr)
+
+
+def coloured() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def width() -> int | None:
+    """None for a pipe or a file, where a line is a unit that someone may search for."""
+    columns = os.environ.get("COLUMNS", "")
+    if columns.isdecimal() and len(columns) < 5:
+        return max(int(columns), 40)
+    return max(os.get_terminal_size().columns or 80, 40) if sys.stdout.isatty() else None
+
+
+def wrapped(line: str, width: int | None) -> str:
+    """A command stays on one line, so that it can be copied."""
+    if width is None or len(line) <= width or _COMMAND.match(line):
+        return line
+    import textwrap
+
+    indent = " " * len(re.match(r" *(\d+\. )?", line)[0])  # type: ignore[index]
+    return textwrap.fill(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+
+
+def show(lines: Iterable[str]) -> None:
+    columns = width()
+    for line in lines:
+        print(wrapped(line, columns))

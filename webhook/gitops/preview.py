@@ -1,0 +1,52 @@
+"""`check --show-derived`: what the controllers would do about a change."""
+
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from msgspec import Struct
+
+from webhook.derive.catalog import DERIVATIONS
+from webhook.derive.derivation import Derivation
+from webhook.gitops.changeset import ChangeSet
+from webhook.model.config import Config
+from webhook.model.kinds import manifest_of
+from webhook.model.meta import Change
+from webhook.policy.finding import Reference
+from webhook.state.state import State
+from webhook.state.store import Store
+
+
+class DerivedStep(Struct, frozen=True):
+    action: str  # create, update or delete
+    controller: str
+    object: Reference
+    manifest: dict[str, Any] | None  # as it would be
+
+
+def _settle(derivation: Derivation, keys: set[str], state: State, config: Config, random: Random) -> list[Change[Any]]:
+    made = []
+    for key in sorted(keys):
+        for item in list(derivation.differences(key, state, config, random)):
+            if isinstance(item, Change) and isinstance(item.subject, derivation.derived):
+                state.apply(item)
+                made.append(item)
+    return made
+
+
+def preview(changes: ChangeSet, config: Config) -> Iterator[DerivedStep]:
+    """What was out of step before is settled first, so that only the change's own effect shows."""
+    random = Random(0)  # the same report every time
+    for derivation in DERIVATIONS:
+        steps = [change for change, _ in changes.steps if isinstance(change.subject, derivation.source)]
+        if not steps:
+            continue
+        kinds = (derivation.source, derivation.derived)
+        state = State({kind: Store(changes.before.store(kind)) for kind in kinds}, kinds)
+        keys = {key for change in steps for key in derivation.affected(change, state)}
+        _settle(derivation, keys, state, config, random)
+        for change in steps:
+            state.apply(change)
+        for change in _settle(derivation, keys, state, config, random):
+            manifest = change.new and manifest_of(change.new.as_manifest())
+            yield DerivedStep(change.operation.lower(), derivation.name, Reference.to(change.subject), manifest)

@@ -1,0 +1,73 @@
+"""Every rule, over what is stored."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+from random import Random
+
+from msgspec.structs import replace
+
+from webhook.derive.catalog import DERIVATIONS
+from webhook.derive.derivation import Derivation, Drift
+from webhook.model.config import Config
+from webhook.model.core import Pod
+from webhook.model.kinds import SUBJECTS
+from webhook.model.meta import Change, Object
+from webhook.policy.drift import derived_missing, fault_of
+from webhook.policy.engine import Policy, unchecked
+from webhook.policy.finding import Finding, Reference
+from webhook.policy.rule import Context
+from webhook.state.state import Read, State, kind_of
+
+_PROGRESS_EVERY = 5000
+
+
+class Audit:
+    def __init__(self, config: Config) -> None:
+        self._config, self._policy = config, Policy(config, "audit")
+        self._judged = {kind for rule in self._policy.rules for kind in rule.kinds}
+        self.checked = 0
+
+    @property
+    def kinds(self) -> set[type[Object]]:
+        """What to read of a cluster."""
+        kinds = self._judged.union(map(kind_of, self._policy.sources), *((d.source, d.derived) for d in DERIVATIONS))
+        return kinds if "mesh" in self._config.integrations else kinds - {Pod}  # a long list, for one rule
+
+    def findings(self, state: State, now: float, progress: Callable[[int], None]) -> list[Finding]:
+        """A rule that lacks state says so once, and not for every object."""
+        ctx = Context(state, now, self._config, "audit")
+        findings: list[Finding] = []
+        lacking: dict[str, Finding] = {}
+        repeats: Counter[str] = Counter()
+        for kind in SUBJECTS:
+            store = state.store(kind.model)
+            for key in sorted(store.keys()) if kind.model in self._judged else ():
+                for finding in self._policy.evaluate(Change(None, store[key]), ctx).findings:
+                    if finding.level != "unchecked":
+                        findings.append(finding)
+                    elif lacking.setdefault(finding.rule, finding) is not finding:
+                        repeats[finding.rule] += 1
+                self.checked += 1
+                if self.checked % _PROGRESS_EVERY == 0:
+                    progress(self.checked)
+        for rule, finding in lacking.items():
+            others = f" (for this object and {repeats[rule]:,} more)" if repeats[rule] else ""
+            findings.append(replace(finding, message=finding.message + others))
+        return findings + [finding for derivation in DERIVATIONS for finding in self._drift(derivation, state)]
+
+    def _drift(self, derivation: Derivation, state: State) -> Iterator[Finding]:
+        """Nothing is derived in a cluster that lacks either CRD."""
+        source, derived = derivation.source, derivation.derived
+        if source not in state.complete or None in (state.versions.get(source, ""), state.versions.get(derived, "")):
+            return
+        if derived not in state.complete:
+            for obj in islice(state.store(source), derived_missing in self._policy.rules):
+                yield unchecked(derived_missing, obj, [Read(derived)])
+            return
+        random = Random(0)
+        for key in sorted(derivation.keys(state)):
+            for item in derivation.differences(key, state, self._config, random):
+                if isinstance(item, Drift):
+                    rule, fault = fault_of(item, derivation)
+                    yield from self._policy.report(rule, Reference.to(item.about), fault)

@@ -1,0 +1,164 @@
+"""What `explain` is asked about, and the answers for an address and for a Service."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from webhook.derive.mesh import PODS_BY_IP, MeshService, Modeller, attached_to
+from webhook.insight.explain_range import RangeExplanation, explain_range
+from webhook.insight.impact import ready_endpoints, visibility
+from webhook.insight.usage import RangeState, state_of
+from webhook.model import net
+from webhook.model.config import Config
+from webhook.model.discovery import EndpointSlice
+from webhook.model.errors import UserError
+from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.service import Service
+from webhook.model.text import counted, did_you_mean, listing, plain, quoted
+from webhook.policy import commands
+from webhook.policy.externalnodes import BY_ADDRESS
+from webhook.policy.ranges import NODE_ADDRESSES, POD_NETWORKS
+from webhook.policy.services import BY_IP
+from webhook.state.coverage import RANGES, holders
+from webhook.state.state import State
+
+_SHOWN = 10
+_STANDING = {
+    "covered": "is allocated",
+    "draining": "is allocated, and keeps a terminating range from going",
+    "orphaned": "is allocated, and outside every range",
+    "free": "is free",
+    "outside": "is not a ClusterIP, and no live range holds it",
+}
+
+
+class Holder(Struct):
+    name: str
+    cidr: str
+    state: RangeState
+
+
+class ClusterIP(Struct):
+    address: str
+    standing: Literal["covered", "draining", "orphaned", "free", "outside"]
+    ranges: list[Holder]
+    notes: list[str]
+    remedy: str | None
+
+    def lines(self) -> Iterator[str]:
+        yield f"{self.address} {_STANDING[self.standing]}."
+        yield from (f"  held by ServiceCIDR {plain(r.name)} ({r.cidr}, {r.state})" for r in self.ranges)
+        yield from (f"  {note}" for note in self.notes)
+        if self.remedy:
+            yield from ("  To cover it:", f"  {self.remedy}")
+
+
+class Backing(Struct, rename="camel"):
+    """What stands behind a Service."""
+
+    service: str
+    pinned: bool
+    ready_endpoints: int | None
+    registry: MeshService
+
+    def lines(self) -> Iterator[str]:
+        model = self.registry
+        yield f"Service {plain(self.service)} is {plain(model.hostname)}, visible to {plain(visibility(model))}."
+        if self.pinned:
+            yield "  Its ClusterIP is pinned, so clients may have it written down."
+        if self.ready_endpoints is None:
+            yield "  Its endpoints are unknown: the state lacks them. `snapshot --endpoints` saves them."
+            return
+        yield f"  It has {counted(self.ready_endpoints, 'ready endpoint')}."
+        yield from (f"  {endpoint}" for endpoint in model.endpoints[:_SHOWN])
+        if len(model.endpoints) > _SHOWN:
+            yield f"  and {len(model.endpoints) - _SHOWN:,} more; -o json lists all"
+
+
+class Explanation(Struct):
+    kind: Literal["Address", "Service"]
+    name: str
+    addresses: list[ClusterIP]
+    services: list[Backing]  # for a pod's address, those that have it as an endpoint
+
+    def lines(self) -> Iterator[str]:
+        parts: list[ClusterIP | Backing] = [*self.addresses, *self.services]
+        for index, part in enumerate(parts):
+            yield from [""] * bool(index)
+            yield from part.lines()
+
+
+def _other_uses(ip: int, state: State, config: Config) -> Iterator[str]:
+    host = net.Prefix.around(ip)
+    yield from (f"it is the address of {pod.title}" for pod in state.find(PODS_BY_IP, net.format_ip(ip)))
+    yield from (f"it is in the pod CIDR {p} of {node.title}" for p, node in state.containing(POD_NETWORKS, host))
+    yield from (f"it is the address of {node.title}" for _, node in state.containing(NODE_ADDRESSES, host))
+    yield from (f"it is the address of {node.title}" for _, node in state.containing(BY_ADDRESS, host))
+    for network in config.reserved:
+        if net.cidr(network.cidr).contains(host):
+            yield f"it is in the reserved network {quoted(network.name)} ({network.cidr})"
+    for prefix, range_ in state.containing(RANGES, host):
+        if not prefix.holds(ip):
+            which = "network" if ip == prefix.first else "broadcast"
+            yield f"{range_.title} does not hold it: it is the {which} address of {prefix}"
+
+
+def _cluster_ip(ip: int, state: State, config: Config) -> ClusterIP:
+    text, ranges = net.format_ip(ip), holders(state, ip)
+    record, users = state.store(IPAddress).get(text), state.find(BY_IP, text)
+    notes = []
+    if record:
+        missing = " (Service missing)" if record.service_key and Service in state.complete and not users else ""
+        notes.append(f"its IPAddress names {plain(record.service_key or record.spec.parent_ref.name)}{missing}")
+    elif users:
+        notes.append("it has no IPAddress, so it can be handed out again; `ipwarden audit` has the remedy")
+    if len(users) > 1:
+        notes.append(f"{listing(user.title for user in users)} share it; `ipwarden audit` has the remedy")
+    held = [Holder(r.name, str(p), state_of(r)) for r in ranges for p in r.prefixes if p.holds(ip)]
+    found = ClusterIP(text, "covered", held, [*notes, *_other_uses(ip, state, config)], None)
+    live = any(not range_.terminating for range_ in ranges)
+    if not (record or users):
+        found.standing = "free" if live else "outside"
+    elif not live:
+        found.standing = "draining" if ranges else "orphaned"
+        found.remedy = commands.cover([net.smallest_holding(ip, ip)], state)
+    return found
+
+
+def _backing(service: Service, state: State, config: Config) -> Backing:
+    model = Modeller(state, config.mesh).service(service)
+    return Backing(
+        service.key, service.pinned, ready_endpoints(model) if EndpointSlice in state.complete else None, model
+    )
+
+
+def _served_by(text: str, state: State) -> list[Service]:
+    slices = [s for s in state.store(EndpointSlice) if any(text in entry.addresses for entry in s.endpoints)]
+    keys = sorted({key for slice_ in slices for key in attached_to(slice_)})
+    return [service for service in map(state.store(Service).get, keys) if service]
+
+
+def explain(target: str, state: State, config: Config, now: float) -> RangeExplanation | Explanation:
+    ranges, services = state.store(ServiceCIDR), state.store(Service)
+    name = target.partition("/")[2] if target.lower().startswith(("servicecidr/", "servicecidrs/")) else target
+    prefix = net.read_cidr(target)
+    for range_ in [
+        ranges.get(name),
+        *(r for p, r in (state.containing(RANGES, prefix) if prefix else ()) if p == prefix),
+    ]:
+        if range_:
+            return explain_range(range_, state, config, now)
+    if (ip := net.parse_ip(target)) is not None:
+        text = net.format_ip(ip := net.unmapped(ip))
+        behind = state.find(BY_IP, text) or _served_by(text, state)
+        return Explanation(
+            "Address", text, [_cluster_ip(ip, state, config)], [_backing(s, state, config) for s in behind]
+        )
+    if service := services.get(Modeller(state, config.mesh).key_of(target) or target):
+        ips = [ip for ip in map(net.parse_ip, service.cluster_ips) if ip is not None]
+        addresses = [_cluster_ip(ip, state, config) for ip in ips]
+        return Explanation("Service", service.key, addresses, [_backing(service, state, config)])
+    hint = did_you_mean(target, [*ranges.keys(), *services.keys()], 0.7) if len(services) < 20_000 else ""
+    unlisted = "" if Service in state.complete else " (the state lists no Services)"
+    raise UserError(f"{quoted(target)} is no range, address, namespace/service or hostname here{unlisted}{hint}")

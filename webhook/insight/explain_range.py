@@ -1,0 +1,170 @@
+"""Whether a range can be deleted, who keeps it, and each way out."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from webhook.derive import release
+from webhook.insight.impact import Dependant, dependant_lines, dependants
+from webhook.insight.suggest import suggest
+from webhook.insight.usage import PrefixUsage, RangeState, prefix_usage, state_of
+from webhook.model.config import DEFAULT_GRACE_SECONDS, Config
+from webhook.model.meta import Change
+from webhook.model.net import Prefix
+from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
+from webhook.model.service import Service, ServiceMeta
+from webhook.model.text import amount, counted, listing, plain
+from webhook.policy import commands, gates
+from webhook.policy.engine import Policy
+from webhook.policy.rule import Context
+from webhook.state.coverage import orphans
+from webhook.state.state import State
+
+_SHOWN = 10
+_API_SERVICE = Service(ServiceMeta("kubernetes", "default"))
+
+
+class Step(Struct):
+    text: str
+    commands: list[str] = []
+
+    def lines(self, number: int) -> Iterator[str]:
+        yield f"  {number}. {self.text}"
+        yield from (f"     {command}" for command in self.commands[: _SHOWN + 2])
+        if len(self.commands) > _SHOWN + 2:
+            yield f"     and {len(self.commands) - _SHOWN - 2:,} more; -o json lists all"
+
+
+class RangeExplanation(Struct, rename="camel", tag_field="kind", tag="ServiceCIDR"):
+    name: str
+    state: RangeState
+    usage: list[PrefixUsage]
+    deletable: bool  # without orphaning an address, or leaving a family without a range
+    reason: str
+    blockers: list[Dependant]
+    covers: list[str]
+    ways: list[Step]  # any one will do
+    renumbering: list[Step]  # all, in order
+
+    def lines(self) -> Iterator[str]:
+        yield f"ServiceCIDR {plain(self.name)} is {self.state}."
+        yield from (f"  {row.cidr}: {amount(row.used)} used, {amount(row.free)} free" for row in self.usage)
+        yield from ("", self.reason)
+        yield from (f"  {line}" for line in dependant_lines(self.blockers, _SHOWN))
+        if self.covers:
+            yield f"The smallest cover that would release it: {listing(self.covers)}."
+        for title, steps in {"Ways out:": self.ways, "To renumber the cluster:": self.renumbering}.items():
+            if steps:
+                yield from ("", title)
+                yield from (line for number, step in enumerate(steps, 1) for line in step.lines(number))
+
+
+class _Advice:
+    def __init__(self, range_: ServiceCIDR, state: State, config: Config, blockers: list[Dependant]) -> None:
+        self._range, self._state, self._config = range_, state, config
+        keys = [b.service for b in blockers if b.service and (b.hostname or Service not in state.complete)]
+        services = [Service(ServiceMeta(name, namespace)) for namespace, _, name in (k.rpartition("/") for k in keys)]
+        self._recreate = [commands.reallocate(service) for service in services if service != _API_SERVICE]
+
+    def delete(self, annotate: str = "") -> list[str]:
+        range_ = self._range
+        first = [annotate] if annotate else []
+        if range_.terminating:
+            return first
+        guard = [] if range_.guarded else [commands.add_finalizer(range_)]
+        return [*guard, *first, commands.kubectl("delete", range_, "--wait=false")]
+
+    def _drain(self) -> list[str]:
+        return self.delete("" if self._range.may_drain or self._range.terminating else commands.drain(self._range))
+
+    def _spare(self, stem: str) -> ServiceCIDR | None:
+        """A free range with room for this one's addresses, twice over."""
+        prefixes: list[Prefix] = []
+        for prefix in self._range.prefixes:
+            needed = max(8, (2 * prefix_usage(self._state, self._range, prefix).used).bit_length())
+            length = (32 if prefix.family == "IPv4" else 128) - needed
+            prefixes += suggest(self._state, self._config, prefix.family, length, 1).prefixes
+        return commands.new_range(stem, prefixes, self._state) if len(prefixes) == len(self._range.prefixes) else None
+
+    def _create(self, spare: ServiceCIDR | None) -> list[str]:
+        return [commands.apply(spare, self._state)] if spare else []
+
+    def ways(self, covers: list[Prefix], last: bool) -> Iterator[Step]:
+        spare = self._create(self._spare("services")) if last else []
+        if not covers:
+            if not self._range.terminating:
+                yield Step("Add another range, then delete it." if last else "Delete it.", spare + self.delete())
+            return
+        yield Step("Cover its addresses. Nothing is disturbed.", [commands.cover(covers, self._state), *self.delete()])
+        if self._range.name != DEFAULT_RANGE:
+            text = f"{'Add another range, then drain' if last else 'Drain'} it. Each Service is recreated with a new "
+            yield Step(
+                text + "address; unpin the pinned ones in their manifests.", spare + self._drain() + self._recreate
+            )
+        annotate = "" if self._range.break_glass_reason else commands.break_glass(self._range)
+        yield Step("Orphan its addresses on purpose.", [*self.delete(annotate), commands.remove_finalizer(self._range)])
+
+    def renumbering(self) -> Iterator[Step]:
+        yield Step(
+            "If ipwarden runs in this cluster, install it again with --api-server and the API server's own address: "
+            "step 6 removes the Service through which pods reach it."
+        )
+        spare = None if self._range.terminating else self._spare("temporary")
+        yield Step("Have a temporary range, outside the old and the new CIDRs.", self._create(spare))
+        yield Step("Drain the default range, so that it stops allocating.", self._drain())
+        yield Step(
+            "Restart every API server with the new --service-cluster-ip-range, and a certificate for its first address."
+        )
+        yield Step(
+            "Recreate each Service. If the cluster's DNS is among them, change the kubelets' clusterDNS too.",
+            self._recreate,
+        )
+        yield Step(
+            "Delete the API server's Service. The old range goes, and the API server creates both anew. Restart pods, "
+            "which have the old address in their environment.",
+            [commands.kubectl("delete", _API_SERVICE)],
+        )
+        drain = [commands.drain(spare), commands.kubectl("delete", spare, "--wait=false")] if spare else []
+        yield Step("Keep the temporary range, or drain it and repeat step 5.", drain)
+
+
+def _situation(range_: ServiceCIDR, state: State, now: float) -> Literal["last"] | release.Hold | None:
+    if range_.terminating:
+        return release.hold(state, range_, now, DEFAULT_GRACE_SECONDS, loop_runs=False)
+    # What is so, whatever levels, waivers and annotations would let through.
+    ctx = Context(state, now, Config(), "admission")
+    findings = Policy(ctx.config, "admission").evaluate(Change(range_.with_meta(annotations={}), None), ctx).findings
+    return "last" if any(finding.rule == gates.last_range.id for finding in findings) else None
+
+
+def explain_range(range_: ServiceCIDR, state: State, config: Config, now: float) -> RangeExplanation:
+    left, situation = orphans(state, range_), _situation(range_, state, now)
+    blockers = dependants(left, state, config.mesh)
+    advice = _Advice(range_, state, config, blockers)
+    ways = list(advice.ways(left.covering(), situation == "last"))
+    if left:
+        verdict = "It cannot go yet" if range_.terminating else "It cannot be deleted"
+        reason = f"{verdict}: {counted(left.count, 'address')} would be left outside every range."
+    elif situation == "last":
+        reason = "It cannot be deleted: it is the last live range of a family that has addresses."
+    elif isinstance(situation, release.Hold):
+        reason = f"No address depends on it, and it waits: {situation.message}."
+    elif range_.terminating:
+        reason = f"No address depends on it, and only {listing(map(plain, range_.metadata.finalizers))} keeps it."
+        ways = [
+            Step("Remove its finalizers.", [commands.remove_finalizer(range_, f) for f in range_.metadata.finalizers])
+        ]
+    else:
+        reason = "It can be deleted: no address depends on it alone."
+    return RangeExplanation(
+        range_.name,
+        state_of(range_),
+        [prefix_usage(state, range_, prefix) for prefix in range_.prefixes],
+        not left and situation != "last",
+        reason,
+        blockers,
+        list(map(str, left.covering())),
+        ways,
+        list(advice.renumbering()) if range_.name == DEFAULT_RANGE else [],
+    )

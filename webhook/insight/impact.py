@@ -1,0 +1,68 @@
+"""Who would be hurt if some addresses went: the Services behind them, the busiest first."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from webhook.derive.mesh import MeshService, Modeller
+from webhook.model.discovery import EndpointSlice
+from webhook.model.mesh import EVERYONE, OWN_NAMESPACE, Mesh
+from webhook.model.networking import IPAddress
+from webhook.model.service import Service
+from webhook.model.text import counted, listing, plain
+from webhook.state.state import State
+
+
+class Dependant(Struct, rename="camel"):
+    service: str | None  # namespace/name
+    addresses: list[str]
+    hostname: str | None = None  # None if the Service is missing, or Services were not listed
+    ready_endpoints: int | None = None  # None if slices were not listed
+    pinned: bool = False
+    export_to: list[str] | None = None
+    visibility: str | None = None
+
+    def __str__(self) -> str:
+        facts = [", ".join(self.addresses) + " (pinned)" * self.pinned]
+        if self.ready_endpoints is not None:
+            facts.append(
+                counted(self.ready_endpoints, "ready endpoint") if self.ready_endpoints else "no ready endpoint"
+            )
+        facts += filter(None, [self.hostname, self.visibility and f"visible to {self.visibility}"])
+        return f"{plain(self.service or 'no Service')}: {'; '.join(map(plain, facts))}"
+
+
+def visibility(service: MeshService) -> str:
+    if service.hidden or EVERYONE in service.export_to:
+        return "nobody" if service.hidden else "all"
+    return listing(dict.fromkeys(service.namespace if name == OWN_NAMESPACE else name for name in service.export_to))
+
+
+def ready_endpoints(service: MeshService) -> int:
+    return len({endpoint.address for endpoint in service.endpoints if endpoint.health == "Healthy"})
+
+
+def dependants(addresses: Iterable[IPAddress], state: State, mesh: Mesh) -> list[Dependant]:
+    """Those with ready endpoints, then those of which that is unknown, then the dead."""
+    found: dict[str, Dependant] = {}
+    for address in addresses:
+        key = address.service_key
+        found.setdefault(key or address.name, Dependant(key, [])).addresses.append(address.name)
+    modeller = Modeller(state, mesh)
+    for key, dependant in found.items():
+        if service := state.store(Service).get(key):
+            model = modeller.service(service)
+            dependant.hostname, dependant.pinned = model.hostname, service.pinned
+            dependant.export_to, dependant.visibility = model.export_to, visibility(model)
+            dependant.ready_endpoints = ready_endpoints(model) if EndpointSlice in state.complete else None
+        elif Service in state.complete:
+            dependant.ready_endpoints = 0
+    return sorted(found.values(), key=lambda d: (d.ready_endpoints == 0, -(d.ready_endpoints or 0), d.service or ""))
+
+
+def dependant_lines(found: list[Dependant], shown: int) -> list[str]:
+    lines = [str(dependant) for dependant in found[:shown]]
+    if rest := found[shown:]:
+        dead = sum(dependant.ready_endpoints == 0 for dependant in rest)
+        lines.append(f"and {len(rest):,} more{f', {dead:,} with no ready endpoint' * bool(dead)}; -o json lists all")
+    return lines

@@ -1,0 +1,72 @@
+"""How full each range and each family is. Addresses are counted by bisection, never enumerated."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from webhook.model.net import FAMILIES, Family, Prefix
+from webhook.model.networking import ServiceCIDR
+from webhook.state.coverage import ADDRESSES, LIVE_SPACE, Addresses, capacity, exposed, unheld
+from webhook.state.state import State
+
+RangeState = Literal["live", "draining", "terminating"]
+
+
+class PrefixUsage(Struct):
+    """One CIDR of one range."""
+
+    name: str
+    cidr: str
+    family: Family
+    state: RangeState
+    capacity: int
+    used: int
+    free: int
+    dependent: int  # addresses that no other range covers
+    parent: str | None = None  # the narrowest range that is wider and contains it
+    depth: int = 0
+
+
+class FamilyUsage(Struct):
+    family: Family
+    # These three are of live ranges, with overlaps counted once.
+    capacity: int
+    used: int
+    free: int
+    draining: int  # addresses that only terminating ranges hold
+    orphaned: int
+
+
+def state_of(range_: ServiceCIDR) -> RangeState:
+    return "live" if not range_.terminating else "draining" if range_.may_drain else "terminating"
+
+
+def prefix_usage(state: State, range_: ServiceCIDR, prefix: Prefix) -> PrefixUsage:
+    size, used = prefix.held.size, state.index(ADDRESSES).count(prefix.held)
+    dependent = Addresses(state, exposed(state, prefix, range_.name)).count if used else 0
+    return PrefixUsage(range_.name, str(prefix), prefix.family, state_of(range_), size, used, size - used, dependent)
+
+
+def range_tree(state: State) -> list[PrefixUsage]:
+    """Each CIDR, followed by those inside it."""
+    rows = []
+    around: list[tuple[Prefix, str]] = []
+    for prefix, name in sorted((p, range_.name) for range_ in state.all(ServiceCIDR) for p in range_.prefixes):
+        while around and (around[-1][0] == prefix or not around[-1][0].contains(prefix)):
+            around.pop()
+        row = prefix_usage(state, state.store(ServiceCIDR)[name], prefix)
+        row.parent, row.depth = around[-1][1] if around else None, len(around)
+        rows.append(row)
+        around.append((prefix, name))
+    return rows
+
+
+def family_usage(state: State) -> list[FamilyUsage]:
+    """Of each family that has room or addresses."""
+    rows = []
+    for family, everything in FAMILIES.items():
+        room, total = capacity(state, family), state.index(ADDRESSES).count(everything)
+        used, orphaned = Addresses(state, state.index(LIVE_SPACE).spans(family)).count, unheld(state, everything).count
+        if room or total:
+            rows.append(FamilyUsage(family, room, used, room - used, total - used - orphaned, orphaned))
+    return rows

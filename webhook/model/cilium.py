@@ -1,0 +1,114 @@
+"""Cilium's endpoints and their slices, as of v1.16, and how slicing is configured."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal, Self
+
+from msgspec import field
+
+from webhook.model.meta import Model, Object
+from webhook.model.shape import Misfit, Section
+
+# Cilium's operator clamps its rate limits to these.
+MOST_WRITES, MOST_BURST = 50, 100
+
+
+class Identity(Model, frozen=True):
+    id: int | None = None
+
+
+class Addressing(Model, frozen=True):
+    ipv4: str = ""
+    ipv6: str = ""
+
+
+class Networking(Model, frozen=True, omit_defaults=False):
+    addressing: tuple[Addressing, ...] = ()  # the CRDs require it, even if empty
+    node: str = ""
+
+
+class Encryption(Model, frozen=True):
+    key: int = 0
+
+
+class NamedPort(Model, frozen=True):
+    name: str = ""
+    port: int = 0
+    protocol: str = ""
+
+
+class EndpointStatus(Model, frozen=True, rename="kebab"):
+    identity: Identity | None = None
+    networking: Networking | None = None
+    encryption: Encryption = Encryption()
+    named_ports: tuple[NamedPort, ...] = ()
+
+
+class CiliumEndpoint(Object, frozen=True):
+    status: EndpointStatus = EndpointStatus()
+
+    def substance(self) -> object:
+        return self.status
+
+    def trimmed(self) -> Self:
+        return self._keeping(labels=()).with_meta(owner_references=())
+
+
+class CoreEndpoint(Model, frozen=True, rename="kebab"):
+    name: str = ""
+    id: int = 0  # of its identity
+    networking: Networking | None = None
+    encryption: Encryption = Encryption()
+    named_ports: tuple[NamedPort, ...] = ()
+
+
+class CiliumEndpointSlice(Object, frozen=True):
+    """It is cluster-scoped. `scope` is the namespace of its endpoints."""
+
+    scope: str = field(default="", name="namespace")
+    endpoints: tuple[CoreEndpoint, ...] = ()
+
+
+class CiliumNode(Object, frozen=True):
+    """These are only counted."""
+
+    def trimmed(self) -> Self:
+        return self._keeping(labels=()).with_meta(owner_references=())
+
+
+class RateLimit(Section, frozen=True):
+    nodes: int
+    limit: float  # writes a second
+    burst: int
+
+
+class Slicing(Section, frozen=True):
+    slice_mode: Literal["identity", "fcfs"] = "identity"
+    max_endpoints_per_slice: int = 100
+    rate_limits: tuple[RateLimit, ...] = (RateLimit(0, 10, 20),)
+
+    def rate(self, nodes: int) -> tuple[float, int]:
+        """From the last row for at most this many nodes, else from the first."""
+        rows = sorted(self.rate_limits, key=lambda row: row.nodes)
+        row = next((row for row in reversed(rows) if row.nodes <= nodes), rows[0])
+        return min(row.limit, MOST_WRITES), min(row.burst, MOST_BURST)
+
+    def misfits(self) -> Iterator[Misfit]:
+        if self.max_endpoints_per_slice < 1:
+            yield Misfit("cilium.maxEndpointsPerSlice", "must be at least 1")
+        if not self.rate_limits:
+            yield Misfit("cilium.rateLimits", "needs a row, such as {nodes: 0, limit: 10, burst: 20}")
+        seen = set()
+        for index, row in enumerate(self.rate_limits):
+            if row.nodes < 0 or row.nodes in seen:
+                yield Misfit(f"cilium.rateLimits[{index}].nodes", "must be 0 or more, and differ from row to row")
+            seen.add(row.nodes)
+            for name, value in {"limit": row.limit, "burst": row.burst}.items():
+                if not 0 < value < math.inf:
+                    yield Misfit(f"cilium.rateLimits[{index}].{name}", "must be above 0, or nothing is ever written")
+
+    def doubts(self) -> Iterator[Misfit]:
+        for index, row in enumerate(self.rate_limits):
+            for name, value, most in (("limit", row.limit, MOST_WRITES), ("burst", row.burst, MOST_BURST)):
+                if value > most:
+                    yield Misfit(f"cilium.rateLimits[{index}].{name}", f"is over the cap, so {most} is used")

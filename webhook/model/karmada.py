@@ -1,0 +1,58 @@
+"""Karmada's Work, as far as it carries a member cluster's EndpointSlices."""
+
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from webhook.model.discovery import SERVICE_LABEL
+from webhook.model.meta import Model, Object
+
+SERVICE_NAME = "endpointslice.karmada.io/name"  # the label that makes a Work one of these
+SERVICE_NAMESPACE = "endpointslice.karmada.io/namespace"
+MULTICLUSTER_NAME = "multiclusterservice.karmada.io/name"
+INSTRUCTION = "propagation.karmada.io/instruction"
+PERMANENT_ID = "work.karmada.io/permanent-id"
+FINALIZER = "karmada.io/endpointslice-controller"
+
+
+class Workload(Model, frozen=True):
+    manifests: tuple[Any, ...] = ()
+
+
+class WorkSpec(Model, frozen=True):
+    workload: Workload = Workload()
+    suspend_dispatching: bool = False
+
+
+def _only(mapping: Any, *keys: str) -> dict[str, Any]:
+    return {key: mapping[key] for key in keys if key in mapping} if isinstance(mapping, dict) else {}
+
+
+def _as_slice(manifest: Any) -> dict[str, Any]:
+    """A manifest may be any object, such as a Secret. Keep only what an EndpointSlice would have."""
+    kept = _only(manifest, "apiVersion", "kind", "metadata", "addressType", "endpoints", "ports")
+    metadata = _only(kept.get("metadata"), "name", "namespace", "labels")
+    return kept | {"metadata": metadata | {"labels": _only(metadata.get("labels"), SERVICE_LABEL)}}
+
+
+class Work(Object, frozen=True):
+    spec: WorkSpec = WorkSpec()
+
+    @property
+    def service(self) -> str:
+        return self.metadata.labels.get(SERVICE_NAME, "")
+
+    @property
+    def permanent_id(self) -> str:
+        return self.metadata.labels.get(PERMANENT_ID, "")
+
+    @property
+    def manifests(self) -> tuple[dict[str, Any], ...]:
+        return tuple(map(_as_slice, self.spec.workload.manifests)) if self.service else ()
+
+    def substance(self) -> object:
+        return self.spec, self.metadata.labels, self.metadata.finalizers
+
+    def trimmed(self) -> Self:
+        labels = (SERVICE_NAME, SERVICE_NAMESPACE, MULTICLUSTER_NAME, INSTRUCTION, PERMANENT_ID)
+        return replace(self._keeping(labels=labels), spec=replace(self.spec, workload=Workload(self.manifests)))

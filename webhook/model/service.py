@@ -1,0 +1,118 @@
+from typing import Self
+
+from msgspec import field
+from msgspec.structs import replace
+
+from webhook.model import mesh
+from webhook.model.meta import Meta, Model, Object
+
+# Never written to a cluster. It is what a snapshot keeps of the evidence that someone chose the ClusterIP.
+_PINNED = "ipwarden.internal/pinned"
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class _OwnedSpec(Model, frozen=True):
+    cluster_ip: Model | None = field(default=None, name="f:clusterIP")
+    cluster_ips: Model | None = field(default=None, name="f:clusterIPs")
+
+
+class _Owned(Model, frozen=True):
+    spec: _OwnedSpec = field(default=_OwnedSpec(), name="f:spec")
+
+
+class _Manager(Model, frozen=True):
+    fields_v1: _Owned = _Owned()
+
+
+class ServiceMeta(Meta, frozen=True):
+    managed_fields: tuple[_Manager, ...] = ()
+
+
+class ServicePort(Model, frozen=True):
+    name: str = ""
+    port: int = 0
+    protocol: str = "TCP"
+    app_protocol: str | None = None
+    target_port: int | str | None = None
+    node_port: int = 0
+
+
+class ServiceSpec(Model, frozen=True):
+    type: str = "ClusterIP"
+    cluster_ip: str = field(default="", name="clusterIP")
+    cluster_ips: tuple[str, ...] = field(default=(), name="clusterIPs")
+    ports: tuple[ServicePort, ...] = ()
+    external_name: str = ""
+    traffic_distribution: str = ""
+    # The rest matters only to a watch of the registry, which must tell when it changes.
+    selector: dict[str, str] | None = None
+    external_ips: tuple[str, ...] = field(default=(), name="externalIPs")
+    publish_not_ready_addresses: bool = False
+    internal_traffic_policy: str = "Cluster"
+
+
+class Ingress(Model, frozen=True):
+    ip: str = ""
+    hostname: str = ""
+
+
+class LoadBalancer(Model, frozen=True):
+    ingress: tuple[Ingress, ...] = ()
+
+
+class ServiceStatus(Model, frozen=True):
+    load_balancer: LoadBalancer = LoadBalancer()
+
+
+class Service(Object, frozen=True):
+    metadata: ServiceMeta = ServiceMeta()
+    spec: ServiceSpec = ServiceSpec()
+    status: ServiceStatus = ServiceStatus()
+
+    @property
+    def cluster_ips(self) -> list[str]:
+        """Empty for a headless Service, and for a manifest that leaves the choice to the server."""
+        listed = dict.fromkeys((self.spec.cluster_ip, *self.spec.cluster_ips))
+        return [ip for ip in listed if ip not in ("", "None")]
+
+    @property
+    def pinned(self) -> bool:
+        """Whether a client asked for its ClusterIP. An address that the server chose has no field manager."""
+        meta, ips = self.metadata, self.cluster_ips
+        return bool(ips) and (
+            _PINNED in meta.annotations
+            or any(manager.fields_v1.spec != _OwnedSpec() for manager in meta.managed_fields)
+            or f'"{ips[0]}"' in meta.annotations.get(_LAST_APPLIED, "")
+        )
+
+    @property
+    def mesh_annotations(self) -> dict[str, str]:
+        return {key: value for key, value in self.metadata.annotations.items() if key in mesh.ANNOTATIONS}
+
+    def substance(self) -> object:
+        return self.spec, self.mesh_annotations
+
+    def _marked(self, pinned: bool) -> Self:
+        mark = {_PINNED: "true"} if pinned else {}
+        return self.with_meta(annotations=self.metadata.annotations | mark, managed_fields=())
+
+    def trimmed(self) -> Self:
+        return self._keeping(mesh.ANNOTATIONS)._marked(self.pinned)
+
+    def for_snapshot(self) -> Self:
+        spec = self.spec
+        ports = tuple(ServicePort(port.name, port.port, port.protocol, port.app_protocol) for port in spec.ports)
+        kept = ServiceSpec(
+            spec.type, spec.cluster_ip, spec.cluster_ips, ports, spec.external_name, spec.traffic_distribution
+        )
+        return replace(super().for_snapshot().with_meta(labels={}), spec=kept, status=ServiceStatus())
+
+    def as_manifest(self) -> Self:
+        return super().as_manifest()._marked(bool(self.cluster_ips))
+
+    def inheriting(self, stored: Self) -> Self:
+        spec = self.spec
+        if spec.type == "ExternalName" or spec.cluster_ips or spec.cluster_ip not in ("", stored.spec.cluster_ip):
+            return self
+        kept = replace(spec, cluster_ip=stored.spec.cluster_ip, cluster_ips=stored.spec.cluster_ips)
+        return replace(self, spec=kept)

@@ -1,0 +1,148 @@
+"""What `audit` finds in a cluster that went unguarded. Each finding ends with the commands that mend it."""
+
+from webhook.derive import release
+from webhook.model import net
+from webhook.model.meta import Object
+from webhook.model.networking import ADDRESS_LEAD_SECONDS, FINALIZER, IPAddress, ServiceCIDR
+from webhook.model.service import Service
+from webhook.model.text import plain, quoted
+from webhook.policy import commands
+from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, rule
+from webhook.policy.services import BY_IP, field_of
+from webhook.state.coverage import ADDRESSES, HELD_SPACE, RANGES, holders, unheld
+from webhook.state.state import Read, State
+
+# Orphans this close together probably come from one range, and get one cover.
+_NEIGHBOURHOOD = {"IPv4": 16, "IPv6": 64}
+# What a controller may take, after the grace period, before a deletion is called stuck.
+_PATIENCE_SECONDS = 5
+
+
+def _cover(ip: int, ctx: Context) -> str:
+    block = net.Prefix.around(ip, _NEIGHBOURHOOD[net.family_of(ip)])
+    if block not in ctx.memo:
+        ctx.memo[block] = unheld(ctx.state, block.span).covering()
+    shared = [prefix for prefix in ctx.memo[block] if prefix.holds(ip)]
+    return commands.cover(shared or [net.smallest_holding(ip, ip)], ctx.state)
+
+
+@rule(
+    "address-orphaned", (IPAddress, Service), default=DENY, entrances=("audit",), reads=(RANGES, HELD_SPACE, ADDRESSES)
+)
+def address_orphaned(obj: Object, ctx: Context) -> Faults:
+    """A ClusterIP is outside every range. It works until the Service is recreated or restored, or a proxy or
+    firewall that is configured from the ranges drops it."""
+    if isinstance(obj, IPAddress):
+        ips, owner = {"metadata.name": obj.name} if obj.managed else {}, obj.service_key
+    else:  # only where no address speaks for it
+        assert isinstance(obj, Service)
+        ips = {field_of(obj, ip): ip for ip in obj.cluster_ips if ctx.state.store(IPAddress).get(ip) is None}
+        owner = obj.key
+    for field, text in ips.items():
+        if (ip := net.parse_canonical_ip(text)) is not None and not holders(ctx.state, ip):
+            yield Read(ServiceCIDR)
+            yield Fault(
+                field,
+                f"{text} ({plain(owner or 'no Service')}) is outside every range, so its Service could not be "
+                f"restored, and proxies may drop its traffic.\nCreate a range that covers it:\n{_cover(ip, ctx)}",
+            )
+
+
+def _first_user(ip: str, ctx: Context) -> Service:
+    """Of the Services that have an address, the oldest, whose clients have known it longest."""
+    if ip not in ctx.memo:
+        ctx.memo[ip] = min(
+            ctx.state.find(BY_IP, ip),
+            key=lambda s: (s.metadata.creation_timestamp.timestamp() if s.metadata.creation_timestamp else 0, s.key),
+        )
+    first: Service = ctx.memo[ip]
+    return first
+
+
+@rule("cluster-ip-shared", Service, default=DENY, entrances=("audit",), reads=(BY_IP,))
+def cluster_ip_shared(service: Service, ctx: Context) -> Faults:
+    """Two Services have one ClusterIP, so one of them gets the other's traffic. The younger is reported."""
+    for ip in service.cluster_ips:
+        if ctx.state.index(BY_IP).count(ip) > 1 and (first := _first_user(ip, ctx)) is not service:
+            yield Fault(
+                field_of(service, ip),
+                f"{ip} is also the ClusterIP of {first.title}, so one gets the other's traffic.\n"
+                "Recreate this Service with a new address (unpin it in its manifest too). That frees the shared "
+                f"one, so record it again:\n{commands.reallocate(service)}\n"
+                + commands.restore_address(ip, first, ctx.state),
+            )
+
+
+def _used(address: IPAddress, state: State) -> bool:
+    service = state.get(Service, address.service_key) if address.service_key else None
+    return service is not None and address.name in service.cluster_ips
+
+
+@rule("address-missing", Service, default=DENY, entrances=("audit",), reads=(IPAddress,))
+def address_missing(service: Service, ctx: Context) -> Faults:
+    """A Service has no IPAddress, so the API server can give its ClusterIP to another."""
+    for ip in service.cluster_ips:
+        yield Read(IPAddress)
+        address = ctx.state.get(IPAddress, ip)
+        if address and (address.service_key == service.key or _used(address, ctx.state)):
+            continue
+        restore = commands.restore_address(ip, service, ctx.state)
+        if address is None:
+            message = f"{plain(ip)} has no IPAddress, so another Service can be given it.\nRecord it:\n{restore}"
+        else:
+            message = (
+                f"the IPAddress of {plain(ip)} names {plain(address.service_key or address.spec.parent_ref.name)}, "
+                f"so it may be freed while in use.\nReplace it:\n"
+                f"{commands.kubectl('delete', address, '--ignore-not-found')}\n{restore}"
+            )
+        yield Fault(field_of(service, ip), message)
+
+
+@rule("address-leaked", IPAddress, default=WARN, entrances=("audit",), reads=(BY_IP,))
+def address_leaked(address: IPAddress, ctx: Context) -> Faults:
+    """An IPAddress is over 60 seconds old and no Service uses it. It takes up room, and keeps its range from
+    being deleted."""
+    age = address.age(ctx.now)
+    if address.managed and (age is None or age > ADDRESS_LEAD_SECONDS):
+        yield Read(Service)
+        if not ctx.state.index(BY_IP).count(address.name):
+            yield Fault(
+                "spec.parentRef",
+                f"no Service uses {plain(address.name)} (Service missing: {plain(address.service_key or 'none named')}"
+                "), so nothing can have it.\nThe API server removes it within minutes. To do so now:\n"
+                + commands.kubectl("delete", address, "--ignore-not-found"),
+            )
+
+
+@rule("range-unguarded", ServiceCIDR, default=WARN, entrances=("audit",))
+def range_unguarded(range_: ServiceCIDR, _: Context) -> Faults:
+    """A live range lacks the finalizer, so a deletion would remove it at once, whatever it holds."""
+    if not range_.guarded and not range_.terminating:
+        yield Fault(
+            "metadata.finalizers",
+            f"without the finalizer {FINALIZER}, deleting this range would orphan its addresses at once.\n"
+            f"Add it:\n{commands.add_finalizer(range_)}",
+        )
+
+
+@rule("deletion-stuck", ServiceCIDR, default=WARN, entrances=("audit",), reads=(RANGES, ADDRESSES))
+def deletion_stuck(range_: ServiceCIDR, ctx: Context) -> Faults:
+    """A range is terminating and does not go: addresses depend on it, or nothing removes a finalizer."""
+    if not range_.terminating:
+        return
+    hold = yield from release.confirmed_hold(ctx.state, range_, ctx.now, ctx.grace + _PATIENCE_SECONDS, False)
+    field = "metadata.deletionTimestamp"
+    if hold and hold.addresses:
+        yield Fault(
+            field,
+            f"{range_.title} cannot go: {hold.message}.\nDelete or recreate those Services, or cover them:\n"
+            + commands.cover(hold.addresses.covering(), ctx.state),
+        )
+    elif hold is None:
+        for finalizer in range_.metadata.finalizers:
+            whose = "" if finalizer == FINALIZER else "Ask its controller why. "
+            yield Fault(
+                field,
+                f"no address depends on {range_.title}, and nothing has removed its finalizer {quoted(finalizer)}.\n"
+                f"{whose}To remove it:\n{commands.remove_finalizer(range_, finalizer)}",
+            )

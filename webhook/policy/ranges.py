@@ -1,0 +1,167 @@
+"""Where a range may lie. Kubernetes accepts any CIDR. Overlap between ranges is fine: that is how they grow."""
+
+from collections.abc import Iterator
+
+from webhook.model import net
+from webhook.model.antrea import ExternalNode
+from webhook.model.core import Node
+from webhook.model.meta import Change, T
+from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
+from webhook.model.text import amount, listing, quoted
+from webhook.policy.externalnodes import BY_ADDRESS
+from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, rule, transition
+from webhook.state.coverage import ADDRESSES, LIVE_SPACE, RANGES, capacity, exposed
+from webhook.state.index import Index, Prefixes
+from webhook.state.state import Read
+
+POD_NETWORKS = Index(Node, Prefixes, lambda node: node.pod_prefixes)
+NODE_ADDRESSES = Index(Node, Prefixes, lambda node: map(net.Prefix.around, node.ips))
+
+_FULL_PERCENT = 90
+_SPECIAL = {"loopback": net.LOOPBACK, "link-local": net.LINK_LOCAL, "multicast": net.MULTICAST}
+
+
+def _elsewhere(prefix: net.Prefix) -> str:
+    """How to find a free range like this one."""
+    length = min(max(prefix.length, 16), 28) if prefix.family == "IPv4" else min(max(prefix.length, 108), 124)
+    return f"Use another CIDR. To find a free one:\nipwarden ranges --suggest /{length}"
+
+
+def _clashes(
+    range_: ServiceCIDR, ctx: Context, index: Index[T, Prefixes]
+) -> Iterator[tuple[str, net.Prefix, net.Prefix, T]]:
+    """For each prefix of the range, the first thing in the index that it overlaps."""
+    for field, prefix in range_.fields:
+        for found, other in ctx.state.overlapping(index, prefix):
+            yield field, prefix, found, other
+            break
+
+
+def _unusable(prefix: net.Prefix) -> str | None:
+    if prefix.length == 0:
+        return "is the whole address space, so a Service could take any address's traffic"
+    for what, networks in _SPECIAL.items():
+        for network in networks:
+            if prefix.overlaps(network):
+                return f"touches {what} space ({network}), where a ClusterIP cannot be reached"
+    return None if prefix.held.size else "holds no address that can be allocated"
+
+
+@rule("range-unusable", ServiceCIDR, default=DENY)
+def unusable(range_: ServiceCIDR, _: Context) -> Faults:
+    """A range must not be /0, touch loopback, link-local or multicast space, or hold no address, as IPv4's
+    /31 and /32 do."""
+    for field, prefix in range_.fields:
+        if why := _unusable(prefix):
+            yield Fault(field, f"{prefix} {why}. {_elsewhere(prefix)}", prefix)
+
+
+@rule("range-overlaps-pods", ServiceCIDR, default=DENY, reads=(POD_NETWORKS,))
+def overlaps_pods(range_: ServiceCIDR, ctx: Context) -> Faults:
+    """A range must not overlap a Node's pod CIDRs. If your CNI keeps its own pools, list them under `reserved`."""
+    for field, prefix, pods, node in _clashes(range_, ctx, POD_NETWORKS):
+        yield Read(Node, node.key)
+        yield Fault(
+            field,
+            f"{prefix} overlaps the pod CIDR {pods} of {node.title}, so a Service could take a pod's traffic. "
+            + _elsewhere(prefix),
+            prefix,
+        )
+
+
+@rule("range-overlaps-node", ServiceCIDR, default=DENY, reads=(NODE_ADDRESSES,))
+def overlaps_node(range_: ServiceCIDR, ctx: Context) -> Faults:
+    """A range must not contain a Node's address, or a Service could cut that Node off."""
+    for field, prefix, address, node in _clashes(range_, ctx, NODE_ADDRESSES):
+        yield Read(Node, node.key)
+        yield Fault(
+            field,
+            f"{prefix} contains {net.format_ip(address.first)}, the address of {node.title}, so a Service could "
+            f"cut that Node off. {_elsewhere(prefix)}",
+            prefix,
+        )
+
+
+@rule("range-overlaps-externalnode", ServiceCIDR, default=DENY, reads=(BY_ADDRESS,))
+def overlaps_externalnode(range_: ServiceCIDR, ctx: Context) -> Faults:
+    """A range must not contain an ExternalNode's address, or a Service could take that machine's traffic."""
+    for field, prefix, address, node in _clashes(range_, ctx, BY_ADDRESS):
+        yield Read(ExternalNode, node.key)
+        yield Fault(
+            field,
+            f"{prefix} contains {net.format_ip(address.first)}, the address of {node.title}, so a Service could "
+            f"take that machine's traffic. {_elsewhere(prefix)}",
+            prefix,
+        )
+
+
+@rule("range-reserved", ServiceCIDR, default=DENY)
+def reserved(range_: ServiceCIDR, ctx: Context) -> Faults:
+    """A range must stay out of the networks that the configuration lists under `reserved`."""
+    for field, prefix in range_.fields:
+        if touched := [
+            f"{quoted(n.name)} ({n.cidr})" for n in ctx.config.reserved if prefix.overlaps(net.cidr(n.cidr))
+        ]:
+            yield Fault(
+                field,
+                f"{prefix} overlaps the reserved network {listing(touched)}, whose hosts pods could no longer "
+                f"reach. {_elsewhere(prefix)}",
+                prefix,
+            )
+
+
+@rule("range-not-allowed", ServiceCIDR, default=DENY)
+def not_allowed(range_: ServiceCIDR, ctx: Context) -> Faults:
+    """If the configuration lists networks under `allowed`, a range must lie inside them. That goes for both
+    families."""
+    allowed = ctx.config.allowed
+    for field, prefix in range_.fields if allowed else ():
+        if net.subtract(prefix.span, (net.cidr(text).span for text in allowed)):
+            message = f"{prefix} is not inside the allowed networks ({listing(allowed, shown=5)})"
+            yield Fault(field, f"{message}. {_elsewhere(prefix)}", prefix)
+
+
+@rule("range-public", ServiceCIDR, default=WARN)
+def public(range_: ServiceCIDR, _: Context) -> Faults:
+    """A ClusterIP in public address space hides the host on the internet that has that address. Waive this
+    for space that is yours."""
+    for field, prefix in range_.fields:
+        if not _unusable(prefix) and any(prefix.first <= last and first <= prefix.last for first, last in net.PUBLIC):
+            yield Fault(
+                field, f"{prefix} has public addresses, which pods could no longer reach; use private space", prefix
+            )
+
+
+@rule("range-family-unserved", ServiceCIDR, default=WARN, reads=(RANGES,))
+def family_unserved(range_: ServiceCIDR, ctx: Context) -> Faults:
+    """The API server allocates only the families of its `--service-cluster-ip-range`, which the default range
+    shows. A range of another family is accepted, and never used."""
+    default = ctx.state.get(ServiceCIDR, DEFAULT_RANGE) if range_.name != DEFAULT_RANGE else None
+    served = {prefix.family for prefix in default.prefixes} if default and not default.terminating else net.FAMILIES
+    for field, prefix in range_.fields:
+        if prefix.family not in served:
+            yield Fault(
+                field,
+                f"the default range has no {prefix.family} CIDR, so {prefix} is not used until the API server's "
+                "--service-cluster-ip-range has one",
+                prefix,
+            )
+
+
+@transition("range-nearly-full", ServiceCIDR, default=WARN, on=("DELETE",), reads=(RANGES, LIVE_SPACE, ADDRESSES))
+def nearly_full(change: Change[ServiceCIDR], ctx: Context) -> Faults:
+    """A deletion should not leave an IP family over 90% full. Services that have to move out of a drained
+    range are counted too."""
+    range_, state = change.subject, ctx.state
+    stored = state.store(ServiceCIDR).get(range_.name)
+    for field, prefix in () if range_.terminating else range_.fields:
+        room = capacity(state, prefix.family)
+        if stored and not stored.terminating:  # in `check` it has gone already
+            room -= sum(span.size for span in exposed(state, prefix, range_.name))
+        used = state.index(ADDRESSES).count(net.FAMILIES[prefix.family])
+        if room and not state.gaps and used * 100 > room * _FULL_PERCENT:
+            yield Fault(
+                field,
+                f"without {range_.title}, {prefix.family} is {used / room:.0%} full ({amount(used)} of "
+                f"{amount(room)} addresses); add a range before Services are refused",
+            )
