@@ -27,7 +27,7 @@ def test_every_key_is_optional_and_off_needs_no_quotes():
         ("waivers:\n- {rule: last-range, object: ServiceCIDR/a}", "c:2: waivers[0].reason: is required"),
         ("waivers:\n- {rule: last-range, object: ExternalNode/a, reason: x}", "ExternalNode/NAMESPACE/NAME"),
         ("waivers:\n- {rule: last-range, object: servicecidr/a, reason: x}", 'did you mean "ServiceCIDR"?'),
-        ("allowed: [10.96.0.1/12]", "c:1: allowed[0]: \"10.96.0.1/12\" is not a canonical CIDR; write 10.96.0.0/12"),
+        ("allowed: [10.96.0.1/12]", 'c:1: allowed[0]: "10.96.0.1/12" is not a canonical CIDR; write 10.96.0.0/12'),
         ("reserved:\n- {name: a, cidr: office}", "c:2: reserved[0].cidr"),
         ("cilium: {sliceMode: fifo}", "is not one of fcfs, identity"),
         ("cilium: {maxEndpointsPerSlice: 0}", "must be at least 1"),

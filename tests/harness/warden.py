@@ -94,7 +94,9 @@ def as_service_account(cluster, *flags, config):
     """A replica that has only the permissions that `manifests` grants for its config."""
     installer = Warden(cluster, config=config).install()
     token = cluster.kubectl("create", "token", "ipwarden", "-n", "ipwarden-system").stdout.strip()
-    return Warden(cluster, *flags, config=config, kubeconfig=cluster.write_kubeconfig(installer.config.stem, cluster.port, token)).install()
+    return Warden(
+        cluster, *flags, config=config, kubeconfig=cluster.write_kubeconfig(installer.config.stem, cluster.port, token)
+    ).install()
 
 
 class Outcome(NamedTuple):

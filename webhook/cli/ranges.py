@@ -72,7 +72,7 @@ def _suggest(args: Namespace, config: Config) -> None:
     if args.output == "json":
         print(dump_json({"apiVersion": "v1", "kind": "List", "items": manifests}))
         return
-    print("# Networks outside the cluster are avoided only if the config lists them as reserved.")
+    print("# Networks outside the cluster are avoided only if listed under `reserved`.")
     if spare := found.prefixes[args.count :]:
         print(f"# Also free: {listing(map(str, spare))}")
     print(dump_all(manifests), end="")

@@ -39,7 +39,7 @@ def wrapped(line: str, width: int | None) -> str:
         return line
     import textwrap
 
-    indent = " " * len(re.match(r" *(\d+\. )?", line)[0])  # type: ignore[index]
+    indent = " " * len(re.match(r" *(\d+\. |\* )?", line)[0])  # type: ignore[index]
     return textwrap.fill(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
 
 

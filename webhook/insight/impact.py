@@ -61,7 +61,7 @@ def dependants(addresses: Iterable[IPAddress], state: State, mesh: Mesh) -> list
 
 
 def dependant_lines(found: list[Dependant], shown: int) -> list[str]:
-    lines = [str(dependant) for dependant in found[:shown]]
+    lines = [f"* {dependant}" for dependant in found[:shown]]
     if rest := found[shown:]:
         dead = sum(dependant.ready_endpoints == 0 for dependant in rest)
         lines.append(f"and {len(rest):,} more{f', {dead:,} with no ready endpoint' * bool(dead)}; -o json lists all")

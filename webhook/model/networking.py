@@ -131,6 +131,7 @@ class IPAddress(Object, frozen=True):
                 creation_timestamp=meta.creation_timestamp,
                 labels=_ALLOCATOR_LABELS if self.managed else _NOTHING,
                 annotations=_NOTHING,
+                finalizers=meta.finalizers,
             ),
             AddressSpec(ParentRef(parent.group, intern(parent.resource), intern(parent.namespace), parent.name)),
         )

@@ -46,6 +46,10 @@ def remove_finalizer(range_: ServiceCIDR, finalizer: str = FINALIZER) -> str:
     return _patch_metadata(range_, "$deleteFromPrimitiveList/finalizers", finalizer)
 
 
+def clear_finalizers(obj: Object) -> str:
+    return kubectl("patch", obj, "--type=merge", "-p", _json({"metadata": {"finalizers": None}}))
+
+
 def apply(obj: Object, state: State) -> str:
     return f"{shell('echo', _json(manifest_of(obj, state.versions.get(type(obj)))))} | kubectl apply -f -"
 

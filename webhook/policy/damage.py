@@ -106,11 +106,12 @@ def address_leaked(address: IPAddress, ctx: Context) -> Faults:
     if address.managed and (age is None or age > ADDRESS_LEAD_SECONDS):
         yield Read(Service)
         if not ctx.state.index(BY_IP).count(address.name):
+            held = [commands.clear_finalizers(address)] if address.metadata.finalizers else []
+            remedy = "\n".join([*held, commands.kubectl("delete", address, "--ignore-not-found")])
             yield Fault(
                 "spec.parentRef",
                 f"no Service uses {plain(address.name)} (Service missing: {plain(address.service_key or 'none named')}"
-                "), so nothing can have it.\nThe API server removes it within minutes. To do so now:\n"
-                + commands.kubectl("delete", address, "--ignore-not-found"),
+                f"), and the API server has not freed it.\nRemove it:\n{remedy}",
             )
 
 

@@ -1,0 +1,158 @@
+"""Damage that is done before ipwarden is installed, found by `audit`, and mended by the printed commands."""
+
+import json
+import re
+
+from tests.harness.objects import (
+    DRY_RUN,
+    FINALIZER,
+    external_node,
+    ip_address_of,
+    node,
+    orphaned,
+    service,
+    service_cidr,
+)
+from tests.harness.process import until
+from tests.harness.warden import Warden, ipwarden, reported
+
+DAMAGE = {
+    "address-orphaned",
+    "cluster-ip-shared",
+    "address-missing",
+    "address-leaked",
+    "range-unguarded",
+    "deletion-stuck",
+}
+
+
+def audit(cluster):
+    return reported("audit", env=cluster.env)
+
+
+def follow(cluster, findings):
+    for finding in findings:
+        commands = re.findall(r"^(?:kubectl|echo) .*", finding["message"], re.MULTILINE)
+        assert commands, finding
+        cluster.shell("\n".join(commands))
+
+
+def test_each_kind_of_damage_is_found_and_its_remedy_works(fresh, tmp_path):
+    # Without the finalizer, the API server would remove it at the age at which it counts as leaked.
+    fresh.create(ip_address_of("10.96.9.9", "default/never-made", finalizers=["example.com/forgotten"]))
+    fresh.create(service_cidr("lost", "10.5.0.0/24", "fd00:5::/112"))
+    fresh.create(service("default/orphan", "10.5.0.254", "fd00:5::1"))
+    fresh.delete("ServiceCIDR", "lost")
+    fresh.create(service_cidr("busy", "10.6.0.0/24", finalizers=[FINALIZER]))
+    fresh.create(service("default/blocker", "10.6.0.7"))
+    fresh.delete("ServiceCIDR", "busy")
+    fresh.create(service_cidr("idle", "10.7.0.0/24", finalizers=[FINALIZER, "example.com/forgotten"]))
+    fresh.delete("ServiceCIDR", "idle")
+    for name, ip in {"first": "10.96.1.1", "unrecorded": "10.96.1.2"}.items():
+        fresh.create(service(f"default/{name}", ip))
+    until(lambda: "deletionTimestamp" in fresh.get("IPAddress", "10.96.9.9")["metadata"], timeout=150)
+    fresh.delete("IPAddress", "10.96.1.1")
+    fresh.delete("IPAddress", "10.96.1.2")
+    fresh.create(service("default/second", "10.96.1.1"))
+
+    found = audit(fresh)
+    assert found.status == 1
+    assert {finding["rule"] for finding in found.findings} == DAMAGE
+    assert {f["rule"] for f in found.findings if f["level"] == "deny"} == {
+        "address-orphaned",
+        "cluster-ip-shared",
+        "address-missing",
+    }
+    (tmp_path / "state.json").write_text(ipwarden("snapshot", env=fresh.env).stdout)
+    assert reported("audit", "--state", tmp_path / "state.json").findings == found.findings
+
+    follow(fresh, found.findings)
+    # With no controller at all, the covers lack the finalizer, and nothing releases the range that they freed.
+    follow(fresh, audit(fresh).findings)
+    assert audit(fresh).findings == []
+    assert orphaned(fresh) == []
+    assert fresh.get("Service", "default/second")["spec"]["clusterIP"] != "10.96.1.1"
+    assert fresh.get("IPAddress", "10.96.1.1")["spec"]["parentRef"]["name"] == "first"
+
+
+def test_serve_exports_usage_and_orphans(fresh):
+    fresh.create(service_cidr("lost", "10.5.0.0/24"))
+    fresh.create(service("default/orphan", "10.5.0.1"))
+    fresh.delete("ServiceCIDR", "lost")
+    fresh.create(service_cidr("inner", "10.96.0.0/24"))
+    with Warden(fresh).install() as warden:
+        until(lambda: warden.metric("audit_findings", rule="address-orphaned") == 1)
+        assert warden.metric("range_used_addresses", family="IPv4") == 2
+        assert warden.metric("range_free_addresses", range="inner") == 253
+        assert warden.metric("family_used_addresses", family="IPv4") == 1
+        assert warden.metric("family_free_addresses", family="IPv4") == 65533
+
+        follow(fresh, audit(fresh).of("address-orphaned"))
+        fresh.delete("ServiceCIDR", "inner")
+        until(lambda: not warden.metric("audit_findings") and not warden.metric("range_free_addresses", range="inner"))
+
+
+def test_harmful_ranges_are_denied_at_admission(cluster, corner):
+    cluster.create(node(corner.name("node"), corner.ip("1.0/24"), ip=corner.ip("2.9")))
+    cluster.create(external_node(f"{corner.namespace}/{corner.name('vm')}", corner.ip("3.9")))
+    corner.range("r", "4.0/24")
+    attempts = {
+        "range-overlaps-pods": service_cidr("x", corner.ip("1.0/25")),
+        "range-overlaps-node": service_cidr("x", corner.ip("2.0/24")),
+        "range-overlaps-externalnode": service_cidr("x", corner.ip("3.0/24")),
+        "range-unusable": service_cidr("x", corner.ip("5.0/32")),
+        "externalnode-in-range": external_node(f"{corner.namespace}/x", corner.ip("4.9")),
+        "externalnode-node-name": external_node(f"{corner.namespace}/{corner.name('node')}", corner.ip("6.9")),
+    }
+    for rule, attempt in attempts.items():
+        until(lambda rule=rule, attempt=attempt: f"[{rule}]" in cluster.try_create(attempt, DRY_RUN).message, what=rule)
+    assert "[range-public]" in cluster.try_create(service_cidr("x", "8.8.8.0/24"), DRY_RUN).warnings[0]
+
+    # A denial rests on a live read, so lag does not outlast its cause.
+    cluster.delete("Node", corner.name("node"))
+    assert cluster.try_create(attempts["range-overlaps-pods"], DRY_RUN).ok
+    suggestion = ipwarden("ranges", "--suggest", "/20", env=cluster.env).stdout
+    assert cluster.kubectl("apply", "--dry-run=server", "-f", "-", stdin=suggestion).stderr == ""
+
+
+def test_each_way_out_that_explain_prints_works(fresh):
+    with Warden(fresh).install():
+        for way in range(3):
+            name, key = f"r{way}", f"default/s{way}"
+            fresh.create(service_cidr(name, f"10.{way}.0.0/23"))
+            fresh.create(service(key, f"10.{way}.0.255"))
+            explained = json.loads(ipwarden("explain", name, "-o", "json", env=fresh.env).stdout)
+            assert [(blocker["service"], blocker["pinned"]) for blocker in explained["blockers"]] == [(key, True)]
+            fresh.shell("\n".join(explained["ways"][way]["commands"]))
+            fresh.wait_gone("ServiceCIDR", name)
+            assert orphaned(fresh) == (["10.2.0.255"] if way == 2 else [])
+
+
+def test_the_renumbering_that_explain_prints_works(fresh):
+    with Warden(fresh).install():
+        fresh.create(service("default/web"))
+        until(
+            lambda: (
+                fresh.condition("kubernetes", "Ready")
+                and fresh.get("ServiceCIDR", "kubernetes")["metadata"].get("finalizers")
+            )
+        )
+        explained = json.loads(ipwarden("explain", "kubernetes", "-o", "json", env=fresh.env).stdout)
+        assert {b["service"]: b["pinned"] for b in explained["blockers"]}["default/web"] is False
+        steps = ["\n".join(step["commands"]) for step in explained["renumbering"]]
+        for step in steps[:3]:
+            fresh.shell(step)
+        fresh.start_apiserver(ranges="10.200.0.0/16,fd00:200::/112")
+        for step in steps[4:6]:
+            fresh.shell(step)
+        until(
+            lambda: (fresh.get("Service", "default/kubernetes") or {}).get("spec", {}).get("clusterIP") == "10.200.0.1"
+        )
+        fresh.shell(steps[6])
+        until(
+            lambda: (
+                fresh.shell(steps[4]) and fresh.get("Service", "default/web")["spec"]["clusterIP"].startswith("10.200.")
+            )
+        )
+        until(lambda: len(fresh.list("ServiceCIDR")) == 1)
+        assert orphaned(fresh) == []
