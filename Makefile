@@ -4,7 +4,7 @@ READY := .venv/ready
 # Most cluster tests wait for a grace period or a watch, so there are more workers than cores.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: test lint demo sandbox test-versions chaos generate
+.PHONY: test lint demo sandbox test-versions chaos bench generate
 
 test: lint ## lint, types and all tests
 	$(BIN)/python -m tests.harness.binaries
@@ -29,6 +29,9 @@ test-versions: $(READY) ## the cluster tests on each supported Kubernetes
 
 chaos: $(READY) ## random operations and faults; ARGS="--seed 2", or ARGS=--without-second-gate
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: $(READY) ## side by side with OPA and conftest; ARGS names the parts, such as ARGS="check audit"
+	$(BIN)/python -m tests.bench $(ARGS)
 
 generate: $(READY) ## rewrite the files that are generated from the source
 	$(BIN)/ipwarden manifests > manifests/ipwarden.yaml

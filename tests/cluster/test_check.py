@@ -42,8 +42,12 @@ def generated(rng, number, namespace):
 def test_check_agrees_with_the_api_server(cluster, corner, tmp_path):
     rng = random.Random(3)
     objects = [generated(rng, number, corner.namespace) for number in range(600)]
-    result = reported("check", write_manifests(tmp_path / "all.yaml", *objects), "--cluster", env=cluster.env)
-    denied = {finding["object"]["name"] for finding in result.findings if finding["level"] == "deny"}
+    denied = set()
+    # A kind at a time: `check` judges a change as a whole, and would hold the new ranges against the new nodes.
+    for kind in {obj["kind"] for obj in objects}:
+        file = write_manifests(tmp_path / "all.yaml", *(obj for obj in objects if obj["kind"] == kind))
+        findings = reported("check", file, "--cluster", env=cluster.env).findings
+        denied |= {finding["object"]["name"] for finding in findings if finding["level"] == "deny"}
     for obj in objects:
         reply = cluster.try_create(obj, "?dryRun=All&fieldValidation=Strict")
         assert reply.ok == (obj["metadata"]["name"] not in denied), (obj, reply.message)

@@ -105,7 +105,7 @@ class Service(Object, frozen=True):
         kept = ServiceSpec(
             spec.type, spec.cluster_ip, spec.cluster_ips, ports, spec.external_name, spec.traffic_distribution
         )
-        return replace(super().for_snapshot().with_meta(labels={}), spec=kept, status=ServiceStatus())
+        return type(self)(super().for_snapshot().with_meta(labels={}).metadata, kept)
 
     def as_manifest(self) -> Self:
         return super().as_manifest()._marked(bool(self.cluster_ips))
