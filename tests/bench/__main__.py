@@ -1,0 +1,25 @@
+"""`make bench`: ipwarden and its peers on the same work. docs/performance.md has the method. Linux only."""
+
+import argparse
+import signal
+
+from tests.bench import admission, derived, offline, verdict
+
+PARTS = {
+    "check": offline.check,
+    "audit": offline.audit,
+    "verdict": verdict.run,
+    "registry": derived.registry,
+    "admission": admission.run,
+    "cilium": derived.cilium,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default, all")
+chosen = parser.parse_args().parts or PARTS
+if unknown := set(chosen) - set(PARTS):
+    parser.error(f"no such part: {', '.join(unknown)}")
+signal.signal(signal.SIGTERM, signal.default_int_handler)
+for name in chosen:
+    print(f"\n== {name}", flush=True)
+    PARTS[name]()
