@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import select
 import ssl
 import threading
 from typing import Any, NamedTuple
@@ -47,6 +48,8 @@ class Client:
                 else http.client.HTTPConnection(*self._address, timeout=60)
             )
         connection = self._connections[thread]
+        if connection.sock and select.select([connection.sock], [], [], 0)[0]:
+            connection.close()  # the server has closed it as idle
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         try:
             connection.request(method, path, data, {**self._headers, "Content-Type": content_type})
