@@ -1,9 +1,11 @@
 """`make bench`: ipwarden and its peers on the same work. docs/performance.md has the method. Linux only."""
 
 import argparse
+import compileall
 import signal
 
 from tests.bench import admission, derived, offline, verdict
+from tests.harness.warden import ROOT
 
 PARTS = {
     "check": offline.check,
@@ -20,6 +22,8 @@ chosen = parser.parse_args().parts or PARTS
 if unknown := set(chosen) - set(PARTS):
     parser.error(f"no such part: {', '.join(unknown)}")
 signal.signal(signal.SIGTERM, signal.default_int_handler)
+for package in ("webhook", "certs"):
+    compileall.compile_dir(ROOT / package, quiet=1)  # as pip does when it installs a wheel
 for name in chosen:
     print(f"\n== {name}", flush=True)
     PARTS[name]()

@@ -5,11 +5,11 @@ Only a verdict is an HTTP 200. When there is none the status says so, and `failu
 
 import time
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import Any
 
-from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from webhook.admission import review
@@ -27,7 +27,7 @@ Answer = tuple[bytes, str, list[str]]
 Decide = Callable[[review.Request, Change[Any], float], Awaitable[Answer]]
 
 
-def create_app(judge: Judge) -> Starlette:
+def create_app(judge: Judge) -> Router:
     async def validate(request: review.Request, change: Change[Any], timeout: float) -> Answer:
         findings = await judge.findings(change, bool(request.dry_run), timeout)
         levels = {finding.rule: finding.level for finding in findings}
@@ -42,8 +42,9 @@ def create_app(judge: Judge) -> Starlette:
 
     bodies = BodyReader()
     routes = {"validate": validate, "mutate": mutate}
-    return Starlette(
-        routes=[Route(f"/{name}", _Endpoint(name, decide, bodies), methods=["POST"]) for name, decide in routes.items()]
+    # A bare Router, since each endpoint turns its own errors into responses.
+    return Router(
+        [Route(f"/{name}", _Endpoint(name, decide, bodies), methods=["POST"]) for name, decide in routes.items()]
     )
 
 
@@ -51,6 +52,7 @@ class _Endpoint:
     def __init__(self, route: str, decide: Decide, bodies: BodyReader) -> None:
         self._route, self._decide, self._bodies = route, decide, bodies
         self._latency = metrics.LATENCY.labels(route)
+        self._requests = cache(metrics.REQUESTS.labels)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
@@ -62,7 +64,7 @@ class _Endpoint:
         await response(scope, receive, send)
         seconds = time.perf_counter() - started
         self._latency.observe(seconds)
-        metrics.REQUESTS.labels(self._route, fields["kind"], fields["operation"], fields["outcome"]).inc()
+        self._requests(self._route, fields["kind"], fields["operation"], fields["outcome"]).inc()
         (log.info if response.status_code == 200 else log.warning)("admission", **fields, ms=round(seconds * 1000, 2))
 
     async def _answer(self, scope: Scope, receive: Receive, fields: dict[str, object]) -> Response:

@@ -1,5 +1,6 @@
 """The one mutation: every live range has the finalizer."""
 
+from functools import lru_cache
 from typing import Any
 
 import jsonpatch
@@ -9,13 +10,28 @@ from webhook.model.meta import Change
 from webhook.model.networking import FINALIZER, ServiceCIDR
 
 
-def finalizer_patch(change: Change[Any], raw: msgspec.Raw) -> list[Any]:
+class _Finalizers(msgspec.Struct):
+    finalizers: Any = msgspec.UNSET
+
+
+class _Sent(msgspec.Struct):
+    """Just the part that changes, as it was sent, so that the diff can touch nothing else."""
+
+    metadata: _Finalizers | msgspec.UnsetType | None = msgspec.UNSET
+
+
+_decode_sent = msgspec.json.Decoder(_Sent).decode
+
+
+@lru_cache(maxsize=1)  # nearly every new range has no finalizers, and so the same diff
+def _diff(sent: bytes, finalizers: tuple[str, ...]) -> bytes:
+    wanted = {"metadata": {"finalizers": [*finalizers, FINALIZER]}}
+    return msgspec.json.encode(jsonpatch.make_patch(msgspec.json.decode(sent), wanted).patch)
+
+
+def finalizer_patch(change: Change[Any], raw: msgspec.Raw) -> bytes:
     range_ = change.new
     # The API server refuses a new finalizer on a terminating object.
     if not isinstance(range_, ServiceCIDR) or range_.guarded or (change.old and change.old.terminating):
-        return []
-    # The diff is of just the part that changes, as it was sent, so it can touch nothing else.
-    metadata = msgspec.json.decode(raw).get("metadata")
-    sent = {} if metadata is None else {"metadata": {k: v for k, v in metadata.items() if k == "finalizers"}}
-    wanted = {"metadata": {"finalizers": [*range_.metadata.finalizers, FINALIZER]}}
-    return list(jsonpatch.make_patch(sent, wanted).patch)
+        return b""
+    return _diff(msgspec.json.encode(_decode_sent(raw)), range_.metadata.finalizers)

@@ -107,8 +107,8 @@ def verdict(uid: str, findings: list[Finding]) -> bytes:
     return _reply(response)
 
 
-def patched(uid: str, patch: list[Any]) -> bytes:
+def patched(uid: str, patch: bytes) -> bytes:
     response: dict[str, object] = {"uid": uid, "allowed": True}
     if patch:
-        response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(patch)}
+        response |= {"patchType": "JSONPatch", "patch": patch}
     return _reply(response)

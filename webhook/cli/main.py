@@ -1,6 +1,7 @@
 """Exit status: 0 if nothing was denied, 1 if something was, 2 if the job could not be done."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -47,6 +48,8 @@ def run_command(argv: list[str]) -> int:
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if sys.argv[1:2] != ["serve"]:
+        gc.set_threshold(100_000)  # they build many objects that live to the end, and few cycles
     try:
         status = run_command(sys.argv[1:])
         sys.stdout.flush()
@@ -62,4 +65,5 @@ def main() -> NoReturn:
     except Exception:  # left to Python, a bug would exit with 1, which says "denied"
         sys.excepthook(*sys.exc_info())
         status = 2
+    gc.freeze()  # or Python would search everything for cycles on its way out
     sys.exit(status)

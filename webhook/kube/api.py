@@ -1,5 +1,6 @@
 """Typed reads and conditional writes."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, Generic, NamedTuple
@@ -15,8 +16,8 @@ from webhook.model.meta import Change, Meta, Model, Object, T
 from webhook.model.plumbing import NAME
 from webhook.telemetry import log
 
-# Small enough to decode and index between two admission calls.
-PAGE_SIZE = 1000
+# Small enough to decode, and to index, between two admission calls.
+PAGE_SIZE, _PORTION = 1000, 100
 MERGE_PATCH = "application/merge-patch+json"
 _MANAGER = {"fieldManager": NAME}
 
@@ -149,20 +150,28 @@ class Api:
             raise
 
     async def pages(self, model: type[T], scope: Scope = EVERYTHING) -> AsyncIterator[Page[T]]:
-        """A consistent list, because it names no resourceVersion."""
+        """A consistent list, because it names no resourceVersion. It comes in small portions."""
         path = await self.path(model, scope.namespace)
         params = {**scope.params, "limit": str(PAGE_SIZE)}
-        while True:
-            try:
-                page = decode_page(await self.transport.request("GET", path, params), model)
-            except ApiError as error:
-                if error.status == 404:
-                    self.rediscover(model)
-                raise
-            yield page
-            if not page.metadata.next:
-                return
-            params["continue"] = page.metadata.next
+        fetching = asyncio.create_task(self.transport.request("GET", path, params))
+        try:
+            while True:
+                page = decode_page(await fetching, model)
+                if page.metadata.next:  # the API server prepares the next page while this one is indexed
+                    following = params | {"continue": page.metadata.next}
+                    fetching = asyncio.create_task(self.transport.request("GET", path, following))
+                for start in range(0, len(page.items) or 1, _PORTION):
+                    await asyncio.sleep(0)
+                    yield Page(page.metadata, page.items[start : start + _PORTION])
+                if not page.metadata.next:
+                    return
+        except ApiError as error:
+            if error.status == 404:
+                self.rediscover(model)
+            raise
+        finally:
+            if not fetching.cancel() and not fetching.cancelled():
+                fetching.exception()  # nobody is left to hear of it
 
     async def write(self, change: Change[T], subresource: str = "") -> T | None:
         """Make a change, provided that the stored object is still `change.old`. Otherwise: 409."""

@@ -1,5 +1,6 @@
 """Antrea's objects for machines outside the cluster."""
 
+from functools import lru_cache
 from typing import Self
 
 from webhook.model.meta import Model, Object, Owner
@@ -22,13 +23,18 @@ class ExternalNode(Object, frozen=True):
         return super().for_snapshot().with_meta(uid=self.metadata.uid)  # its entity refers to it
 
     @property
-    def ips(self) -> list[tuple[str, str, int | None]]:
+    def ips(self) -> tuple[tuple[str, str, int | None], ...]:
         """Each address: the path of its field, its text, and its value if it has one."""
-        return [
-            (f"spec.interfaces[{i}].ips[{j}]", text, None if (ip := parse_ip(text)) is None else unmapped(ip))
-            for i, interface in enumerate(self.spec.interfaces)
-            for j, text in enumerate(interface.ips or ())
-        ]
+        return _ips(self.spec)
+
+
+@lru_cache(maxsize=2)  # each rule asks in turn, for a node and its old form
+def _ips(spec: ExternalNodeSpec) -> tuple[tuple[str, str, int | None], ...]:
+    return tuple(
+        (f"spec.interfaces[{i}].ips[{j}]", text, None if (ip := parse_ip(text)) is None else unmapped(ip))
+        for i, interface in enumerate(spec.interfaces)
+        for j, text in enumerate(interface.ips or ())
+    )
 
 
 class EntityEndpoint(Model, frozen=True):
