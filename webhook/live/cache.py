@@ -27,7 +27,7 @@ class Mirror(Generic[T]):
         self.watcher = Watcher(api, model, self, scope)
         self.synced = False  # has been listed once, or found to be absent
         self.watching = False  # only then may the store be believed
-        self.outages = 0
+        self.outages = self.changes = 0
         self.heard = time.monotonic()
         self._notify, self._on_status = notify, on_status
 
@@ -38,19 +38,15 @@ class Mirror(Generic[T]):
         return known if known is not None and same else obj.trimmed()
 
     async def relist(self, pages: AsyncIterator[list[T]]) -> None:
-        vanished = set(self.store.keys())
-        changed = []
+        vanished, changed = self.store.as_dict(), []
         async for page in pages:
-            for obj in map(self.adopt, page):
-                vanished.discard(obj.key)
-                if self.store.get(obj.key) is not obj:
-                    changed.append((obj, False))
-        changed += [(self.store[key], True) for key in vanished]
+            changed += [obj for obj in map(self.adopt, page) if vanished.pop(obj.key, None) is not obj]
         # Nothing believes the store until the watch is up, so others may run in between.
-        for done, (obj, deleted) in enumerate(changed, 1):
-            self._apply(obj, deleted)
-            if done % _BATCH == 0:
-                await asyncio.sleep(0)
+        for objects, deleted in ((changed, False), (list(vanished.values()), True)):
+            for done, obj in enumerate(objects, 1):
+                self._apply(obj, deleted)
+                if done % _BATCH == 0:
+                    await asyncio.sleep(0)
         if not self.synced:
             self.synced = True
             self._on_status()
@@ -62,6 +58,7 @@ class Mirror(Generic[T]):
     def _apply(self, obj: T, deleted: bool) -> None:
         change = Change(self.store.remove(obj.key), None) if deleted else Change(self.store.put(obj), obj)
         if change.forms:
+            self.changes += 1
             self._notify(change)
 
     def live(self, watching: bool) -> None:

@@ -10,6 +10,7 @@ from webhook.kube.errors import NotServed
 from webhook.live.cache import Cache
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Object
+from webhook.model.networking import IPAddress
 from webhook.state.state import Read, State
 from webhook.state.store import Store
 from webhook.telemetry import metrics
@@ -78,16 +79,25 @@ class Reader:
     async def _list(self, kind: type[Object]) -> Store[Any]:
         metrics.LIVE_READS.labels(kind.__name__, "list").inc()
         mirror = self.cache.mirrors[kind]
-        store = mirror.store.blank()
+        changes, portions, known = mirror.changes, [], 0
         try:
             async for page in self._api.pages(kind):
-                for obj in page.items:
-                    store.put(mirror.adopt(obj))
+                portions.append([mirror.adopt(obj) for obj in page.items])
+                known += sum(mirror.store.get(obj.key) is obj for obj in portions[-1])
         except NotServed:
             if not KINDS[kind].custom:
                 raise
         finally:
             del self._lists[kind]
+        # A list that is exactly what the cache held throughout need not be indexed again. That cache may yet replay
+        # an object that came and went, which is harmless in an address, but in a range would pass for cover.
+        if kind is IPAddress and mirror.changes == changes and known == len(mirror.store) == sum(map(len, portions)):
+            return mirror.store
+        store = mirror.store.blank()
+        for portion in portions:
+            for obj in portion:
+                store.put(obj)
+            await asyncio.sleep(0)
         return store
 
     async def close(self) -> None:

@@ -24,6 +24,9 @@ class Store(Generic[T]):
     def keys(self) -> KeysView[str]:
         return self._objects.keys()
 
+    def as_dict(self) -> dict[str, T]:
+        return self._objects.copy()
+
     def get(self, key: str) -> T | None:
         return self._objects.get(key)
 
