@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 Scalar = str | int | float | bool | None
 
@@ -17,6 +18,7 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NUMERIC_START = frozenset("0123456789+-.")
 
 
+@lru_cache(maxsize=512)  # keys, and many values, come again and again
 def resolve(text: str) -> Scalar:
     if text[:1] not in _NUMERIC_START:
         return _WORDS.get(text, text)

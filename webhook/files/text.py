@@ -1,8 +1,8 @@
 """Bytes to text, within a limit."""
 
 import codecs
+import os
 import sys
-from pathlib import Path
 
 from webhook.model.errors import UserError
 
@@ -22,9 +22,8 @@ def read_bytes(path: str, limit: int = MAX_FILE) -> bytes:
         if path == STDIN:
             data: bytes | None = sys.stdin.buffer.read(limit + 1)
         else:
-            file = Path(path)
-            size = file.stat().st_size  # 0 for a pipe
-            with file.open("rb") as stream:
+            with open(path, "rb") as stream:  # noqa: PTH123 (making a Path takes as long as reading a small file)
+                size = os.fstat(stream.fileno()).st_size  # 0 for a pipe
                 data = None if size > limit else stream.read(-1 if size else limit + 1)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from error

@@ -93,6 +93,8 @@ class Service(Object, frozen=True):
         return self.spec, self.mesh_annotations
 
     def _marked(self, pinned: bool) -> Self:
+        if not pinned and not self.metadata.managed_fields:
+            return self
         mark = {_PINNED: "true"} if pinned else {}
         return self.with_meta(annotations=self.metadata.annotations | mark, managed_fields=())
 
