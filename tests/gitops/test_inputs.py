@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from tests.harness.binaries import binary
-from tests.harness.objects import external_node, service_cidr
-from tests.harness.warden import ROOT, ipwarden, reported, write_manifests
+from tests.harness.objects import external_node, service, service_cidr
+from tests.harness.warden import ROOT, ipwarden, reported, write_manifests, write_state
 
 BAD = "apiVersion: networking.k8s.io/v1\nkind: ServiceCIDR\nmetadata:\n  name: a\nspec:\n  cidrs:\n  - 10.0.0.1/24\n"
 STATE = ("--state", ROOT / "examples/state.json")
@@ -103,3 +103,11 @@ def test_the_offline_path_imports_no_client_or_server():
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "msgspec" in imported
     assert not imported & {"kubernetes", "aiohttp", "starlette", "uvicorn", "uvloop", "cryptography", "rich"}
+
+
+@pytest.mark.parametrize("kind", ["service", "Service.", "\uff33ervice"])
+def test_a_slip_in_a_kind_hides_neither_a_manifest_nor_a_stored_object(check, tmp_path, kind):
+    slipped = service("a/b", "10.96.0.9") | {"kind": kind}
+    assert "write Service" in check(slipped).of("invalid-field")[0]["message"]
+    done = ipwarden("audit", "--state", write_state(tmp_path / "slipped.json", slipped))
+    assert (done.returncode, "write Service" in done.stderr) == (2, True)

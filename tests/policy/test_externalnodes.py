@@ -1,8 +1,7 @@
 import pytest
 
-from tests.harness.engine import judge, rules, typed
+from tests.harness.engine import judge, rules
 from tests.harness.objects import external_node
-from webhook.derive.antrea import entity_name
 
 
 def node(*ips, name="vm", **options):
@@ -46,19 +45,3 @@ def test_one_change_one_fault(manifest, expected):
 def test_an_update_answers_only_for_new_faults():
     findings = judge(node("127.0.0.1"), node(IP, "127.0.0.1", "127.0.0.2"))
     assert [finding.field for finding in findings] == ["spec.interfaces[0].ips[2]"]
-
-
-@pytest.mark.parametrize(
-    ("interface", "name"),
-    [
-        (None, "vm"),
-        ("", "vm"),
-        ("ens192", "vm-e8be5"),
-        ("eth0", "vm-3e616"),
-        ("Eth0", "vm-f6d63"),
-        (" ", "vm-b858c"),
-        ("以太网", "vm-8444d"),
-    ],
-)
-def test_entity_names_are_antreas(interface, name):
-    assert entity_name(typed(node(IP, interface=interface))) == name

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from webhook.files.documents import Document
-from webhook.model.kinds import Kind, subject_named
+from webhook.model.kinds import SUBJECTS, Kind, subject_named
+
+_FOLDED = {kind.name.lower(): kind for kind in SUBJECTS}
 
 
 class Item(NamedTuple):
@@ -24,6 +27,16 @@ def kind_of(data: Any) -> Kind | None:
     if not isinstance(data, dict) or not isinstance(data.get("kind"), str):
         return None
     return subject_named(data["kind"], group_of(data))
+
+
+def folded(kind: str) -> str:
+    """What is left of a kind's name without slips of case, width and punctuation."""
+    return normalize("NFKC", kind).strip(" .").lower()
+
+
+def kind_meant(data: Any) -> Kind | None:
+    """The kind that a manifest's `kind` stands for, in whatever group."""
+    return _FOLDED.get(folded(data["kind"])) if isinstance(data, dict) and isinstance(data.get("kind"), str) else None
 
 
 def group_of(data: dict[str, Any]) -> str:

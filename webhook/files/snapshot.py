@@ -13,12 +13,13 @@ import msgspec
 from webhook.files.builder import Malformed
 from webhook.files.discover import discover
 from webhook.files.documents import documents
-from webhook.files.items import Item, is_list, items, kind_of
+from webhook.files.items import Item, group_of, is_list, items, kind_meant, kind_of
 from webhook.files.text import decode_text, read_bytes
 from webhook.model.errors import UserError
 from webhook.model.kinds import SUBJECTS, Kind, decode, manifest_of, subject_named
 from webhook.model.meta import Model, Object
 from webhook.model.shape import without_nulls
+from webhook.model.text import quoted
 from webhook.state.state import Read, State
 
 FORMAT = 1
@@ -103,6 +104,8 @@ class _Reader:
                 raise ValueError
             if kind := subject_named(found.kind, found.api_version.rpartition("/")[0]):
                 self._add(decode(raw, kind.model), kind, found.api_version)
+            elif kind_meant({"kind": found.kind}) and not subject_named(found.kind):
+                raise ValueError
         self.manifests += 1
 
     def _read_document(self, top: Item) -> None:
@@ -120,6 +123,9 @@ class _Reader:
                 except msgspec.ValidationError as error:
                     raise UserError(f"{top.document.file}:{item.line()}: not a valid {kind.name}: {error}") from None
                 self._add(obj, kind, str(item.data.get("apiVersion")))
+            elif (meant := kind_meant(item.data)) and meant.group == group_of(item.data):
+                problem = f"there is no kind {quoted(item.data['kind'])}; write {meant.name}"
+                raise UserError(f"{top.document.file}:{item.line('kind')}: {problem}")
 
     def _add(self, obj: Object, kind: Kind, api_version: str) -> None:
         if bool(obj.namespace) != kind.namespaced:
@@ -132,7 +138,7 @@ class _Reader:
     def _read_header(self, written: Any, file: str) -> None:
         if written is None:
             return
-        if isinstance(written, dict) and written.get("format", FORMAT) != FORMAT:
+        if isinstance(written, dict) and isinstance(written.get("format"), int) and written["format"] > FORMAT:
             raise UserError(f"{file}: this snapshot is of a newer format; upgrade ipwarden")
         try:
             header = msgspec.convert(written, _Header)

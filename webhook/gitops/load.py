@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from webhook.files.builder import Malformed, OverLimit
 from webhook.files.discover import KUSTOMIZATIONS, discover, excluded
 from webhook.files.documents import Document, documents
-from webhook.files.items import Item, group_of, items, kind_of
+from webhook.files.items import Item, folded, group_of, items, kind_meant, kind_of
 from webhook.files.text import STDIN, decode_text, read_bytes
 from webhook.gitops.manifest import Manifest, examine
 from webhook.model.kinds import KINDS, Kind
@@ -72,14 +72,14 @@ def _judged_kind(data: Any) -> Kind | None:
     if kind := kind_of(data):
         return kind if kind.model in _JUDGED else None
     # A slip in `kind` or `apiVersion` must not make a range look like someone else's object, and so deleted.
-    kind = _WANTED.get(data["kind"].lower()) if isinstance(data, dict) and isinstance(data.get("kind"), str) else None
-    if kind and kind.model in STRICT:
-        group = group_of(data)
-        if group == kind.group or ("apiVersion" in data and not group) or nearest(group, [kind.group], 0.8):
-            return kind
-        if "apiVersion" not in data and "metadata" in data:
-            return kind
-    return None
+    kind = kind_meant(data)
+    if kind is None or kind.model not in _JUDGED:
+        return None
+    group = group_of(data)
+    if "apiVersion" not in data:
+        return kind if kind.model in STRICT and "metadata" in data else None
+    close = kind.model in STRICT and (not group or nearest(group, [kind.group], 0.8))
+    return kind if group == kind.group or close else None
 
 
 class _Loader:
@@ -107,7 +107,7 @@ class _Loader:
 
     def _read(self, document: Document, rendered: "Rendered | None") -> None:
         loaded, evident = self.loaded, document.evident_kind
-        if evident and evident.lower() not in _WANTED and evident not in _CONTEXT and not evident.endswith("List"):
+        if evident and folded(evident) not in _WANTED and evident not in _CONTEXT and not evident.endswith("List"):
             document.check_syntax()
             loaded.documents += 1
             loaded.skipped += 1

@@ -1,9 +1,8 @@
 """Where a range may lie. Kubernetes accepts any CIDR. Overlap between ranges is fine: that is how they grow."""
 
-from collections.abc import Iterator
+from itertools import islice
 
 from webhook.model import net
-from webhook.model.antrea import ExternalNode
 from webhook.model.core import Node
 from webhook.model.meta import Change, T
 from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
@@ -27,14 +26,15 @@ def _elsewhere(prefix: net.Prefix) -> str:
     return f"Use another CIDR. To find a free one:\nipwarden ranges --suggest /{length}"
 
 
-def _clashes(
-    range_: ServiceCIDR, ctx: Context, index: Index[T, Prefixes]
-) -> Iterator[tuple[str, net.Prefix, net.Prefix, T]]:
+def _clashes(range_: ServiceCIDR, ctx: Context, index: Index[T, Prefixes], victim: str) -> Faults:
     """For each prefix of the range, the first thing in the index that it overlaps."""
     for field, prefix in range_.fields:
-        for found, other in ctx.state.overlapping(index, prefix):
-            yield field, prefix, found, other
-            break
+        for found, other in islice(ctx.state.overlapping(index, prefix), 1):
+            yield Read(index.kind, other.key)
+            host = found.first == found.last
+            what = f"contains the address {net.format_ip(found.first)}" if host else f"overlaps the pod CIDR {found}"
+            message = f"{prefix} {what} of {other.title}, so a Service could take {victim} traffic"
+            yield Fault(field, f"{message}. {_elsewhere(prefix)}", prefix)
 
 
 def _unusable(prefix: net.Prefix) -> str | None:
@@ -59,40 +59,19 @@ def unusable(range_: ServiceCIDR, _: Context) -> Faults:
 @rule("range-overlaps-pods", ServiceCIDR, default=DENY, reads=(POD_NETWORKS,))
 def overlaps_pods(range_: ServiceCIDR, ctx: Context) -> Faults:
     """A range must not overlap a Node's pod CIDRs. If your CNI keeps its own pools, list them under `reserved`."""
-    for field, prefix, pods, node in _clashes(range_, ctx, POD_NETWORKS):
-        yield Read(Node, node.key)
-        yield Fault(
-            field,
-            f"{prefix} overlaps the pod CIDR {pods} of {node.title}, so a Service could take a pod's traffic. "
-            + _elsewhere(prefix),
-            prefix,
-        )
+    return _clashes(range_, ctx, POD_NETWORKS, "a pod's")
 
 
 @rule("range-overlaps-node", ServiceCIDR, default=DENY, reads=(NODE_ADDRESSES,))
 def overlaps_node(range_: ServiceCIDR, ctx: Context) -> Faults:
     """A range must not contain a Node's address, or a Service could cut that Node off."""
-    for field, prefix, address, node in _clashes(range_, ctx, NODE_ADDRESSES):
-        yield Read(Node, node.key)
-        yield Fault(
-            field,
-            f"{prefix} contains {net.format_ip(address.first)}, the address of {node.title}, so a Service could "
-            f"cut that Node off. {_elsewhere(prefix)}",
-            prefix,
-        )
+    return _clashes(range_, ctx, NODE_ADDRESSES, "that Node's")
 
 
 @rule("range-overlaps-externalnode", ServiceCIDR, default=DENY, reads=(BY_ADDRESS,))
 def overlaps_externalnode(range_: ServiceCIDR, ctx: Context) -> Faults:
     """A range must not contain an ExternalNode's address, or a Service could take that machine's traffic."""
-    for field, prefix, address, node in _clashes(range_, ctx, BY_ADDRESS):
-        yield Read(ExternalNode, node.key)
-        yield Fault(
-            field,
-            f"{prefix} contains {net.format_ip(address.first)}, the address of {node.title}, so a Service could "
-            f"take that machine's traffic. {_elsewhere(prefix)}",
-            prefix,
-        )
+    return _clashes(range_, ctx, BY_ADDRESS, "that machine's")
 
 
 @rule("range-reserved", ServiceCIDR, default=DENY)

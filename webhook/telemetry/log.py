@@ -23,10 +23,6 @@ def _write(level: str, message: str, fields: dict[str, object]) -> None:
             sys.stderr.buffer.flush()
 
 
-def debug(message: str, **fields: object) -> None:
-    _write("debug", message, fields)
-
-
 def info(message: str, **fields: object) -> None:
     _write("info", message, fields)
 
