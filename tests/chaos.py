@@ -136,7 +136,8 @@ class Chaos:
                     return
                 self.fault()
                 print(
-                    f"{self.faults.total()} faults, {self.operations.total()} operations, {len(self.orphans)} orphans",
+                    f"{self.faults.total()} faults, {self.operations.total()} operations, {len(self.orphans)} orphans, "
+                    f"{self.memory[-1]:.1f} MB",
                     flush=True,
                 )
 

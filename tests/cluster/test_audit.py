@@ -72,6 +72,8 @@ def test_each_kind_of_damage_is_found_and_its_remedy_works(fresh, tmp_path):
     assert audit(fresh).findings == []
     assert orphaned(fresh) == []
     assert fresh.get("Service", "default/second")["spec"]["clusterIP"] != "10.96.1.1"
+    labels = [fresh.get("IPAddress", ip)["metadata"]["labels"] for ip in ("10.96.1.2", "10.96.0.1")]
+    assert labels[0] == labels[1]
     assert fresh.get("IPAddress", "10.96.1.1")["spec"]["parentRef"]["name"] == "first"
 
 

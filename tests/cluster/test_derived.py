@@ -125,11 +125,13 @@ def test_karmada_slices(fresh):
         fresh.wait_gone("Work", "karmada-es-a-b/rival")
         assert fresh.get("EndpointSlice", "default/imported-a-b-c") == made
 
+        carry(endpoint_slice("no-such-namespace/s", "web"), endpoint_slice("default/two", "web", "2.2.2.2"))
+        until(lambda: imported() == {"a-two"} and fresh.get("EndpointSlice", "default/imported-a-two")["endpoints"])
         carry(endpoint_slice("default/two", "web", "fd00::1", family="IPv6"))
         until(
             lambda: (
                 imported() == {"a-two"}
-                and (fresh.get("EndpointSlice", "default/imported-a-two") or {}).get("endpoints")
+                and (fresh.get("EndpointSlice", "default/imported-a-two") or {}).get("addressType") == "IPv6"
             )
         )
         for name in ("vanishes", "deleted"):
@@ -181,6 +183,19 @@ def test_cilium_slices(fresh):
             fresh.delete("CiliumEndpoint", key)
         warden.start().wait_ready()
         until(lambda: batches(fresh) == ["default:b", "default:cd"])
+
+        # Another tool's labels are no fight, and a slice that its finalizer keeps is emptied and left.
+        for identity in range(3, 9):
+            fresh.patch("CiliumEndpoint", "default/b", {"status": {"encryption": {"key": identity + 1}}})
+            until(
+                lambda key=identity + 1: (
+                    fresh.get("CiliumEndpointSlice", "ces-adopted")["endpoints"][0]["encryption"]["key"] == key
+                )
+            )
+            meta = {"labels": {"round": str(identity)}, "finalizers": ["example.com/backup"]}
+            fresh.patch("CiliumEndpointSlice", "ces-adopted", {"metadata": meta})
+        fresh.delete("CiliumEndpointSlice", "ces-adopted")
+        until(lambda: batches(fresh) == ["default:", "default:b", "default:cd"])
         assert_idle(warden)
         assert drift(fresh) == set()
 

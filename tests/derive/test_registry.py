@@ -75,7 +75,7 @@ def test_endpoints():
             endpoint("10.0.0.3", ready=False, terminating=False),
             endpoint("10.0.0.4", "a/late"),
         ),
-        endpoint_slice("a/twin", "web", "10.1.2.3"),
+        endpoint_slice("a/old", "web", endpoint("10.1.2.3", ready=False)),
         endpoint_slice("a/names", "web", "x.example", family="FQDN"),
         elsewhere,
     )

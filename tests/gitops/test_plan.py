@@ -41,6 +41,13 @@ def test_the_preview_builds_on_the_state_and_leaves_out_old_drift(check):
     assert derived(check(cilium_endpoint("default/b"), state=state, flags=["--show-derived"])) == ["update ces-1"]
 
 
+def test_the_preview_sees_an_entity_make_way_for_a_node(check):
+    outcome = check(
+        external_node("a/vm", "10.1.0.1"), base=[external_entity("a/vm", "10.1.0.1")], flags=["--show-derived"]
+    )
+    assert derived(outcome) == ["create vm"]
+
+
 def test_the_plan_lists_the_dependants_of_a_removed_range_busiest_first(check):
     shop, pinned = service_cidr("shop", "10.12.0.0/24"), service("a/pinned", "10.12.0.3")
     state = [shop, *allocated("a/dead", "10.12.0.1"), *allocated("a/live", "10.12.0.2")]

@@ -65,6 +65,10 @@ def parsed(done):
         (allocated("a/b", "10.0.0.1"), []),
         (allocated("a/b", "10.0.0.255"), ["address-orphaned"]),
         ([service("a/b", "10.5.0.1")], ["address-orphaned", "address-missing"]),
+        (
+            [service("a/b", "10.5.0.1"), ip_address_of("10.5.0.1", "a/b", labels={})],
+            ["address-orphaned", "address-missing"],
+        ),
         ([service("a/b", "None"), ip_address_of("10.5.0.1", "a/c", labels={})], []),
         ([*allocated("a/b", "10.0.0.1"), service("a/c", "10.0.0.1")], ["cluster-ip-shared"]),
         ([service("a/b", "10.0.0.1"), ip_address_of("10.0.0.1", "a/gone")], ["address-missing"]),
@@ -81,6 +85,30 @@ def parsed(done):
 )
 def test_damage(damage, expected):
     assert rules(audit(guarded("kubernetes", "10.0.0.0/24"), *damage)) == expected
+
+
+def test_the_remedy_for_an_orphan_is_never_a_harmful_range():
+    orphans = [
+        obj for n, ip in enumerate(["0.9", "0.20", "200.9", "100.9"]) for obj in allocated(f"a/s{n}", f"10.5.{ip}")
+    ]
+    remedies = {
+        f.object.name: f.message.split("\n")[-1] for f in audit(node("n", "10.5.100.0/24", ip="10.5.50.1"), *orphans)
+    }
+    assert remedies["10.5.0.9"] == remedies["10.5.0.20"]
+    assert '"10.5.0.0/27"' in remedies["10.5.0.9"]
+    assert '"10.5.200.8/30"' in remedies["10.5.200.9"]
+    assert remedies["10.5.100.9"].startswith("kubectl patch service s3")
+
+
+@pytest.mark.parametrize(("services", "spare"), [(6, False), (7, True)])
+def test_a_drain_first_makes_room_and_counts_services_without_an_address(tmp_path, services, spare):
+    ranges = [guarded("kubernetes", "10.96.0.0/29"), guarded("big", "10.30.0.0/24")]
+    state = write_state(
+        tmp_path / "s.json", *ranges, *(service(f"a/s{n}", f"10.30.0.{n + 1}") for n in range(services))
+    )
+    drain = parsed(ipwarden("explain", "big", "--state", state, "-o", "json"))["ways"][1]["commands"]
+    assert ('"kind":"ServiceCIDR"' in drain[0]) == spare
+    assert sum("replace --force" in command for command in drain) == services
 
 
 def test_an_audit_says_once_what_it_could_not_check(tmp_path):
@@ -146,6 +174,10 @@ def test_suggestions_keep_to_the_config(run):
     config = "allowed: [10.97.0.0/22]\nreserved: [{name: x, cidr: 10.97.0.0/24}]"
     found = parsed(run("ranges", "--suggest=/24", "--count=5", "--config=-", "-o", "json", stdin=config))
     assert [item["spec"]["cidrs"] for item in found["items"]] == [["10.97.1.0/24"], ["10.97.2.0/24"]]
+    assert (
+        "172.16.0.0/24"
+        in run("ranges", "--suggest=/24", "--config=-", stdin="allowed: [11.0.0.0/8, 172.16.0.0/16]").stdout
+    )
     done = run("ranges", "--suggest=/22", "--config=-", stdin=config)
     assert (done.returncode, done.stdout) == (2, "")
     assert "no free IPv4 /22 in the allowed networks" in done.stderr

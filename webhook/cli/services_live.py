@@ -71,9 +71,10 @@ class _ConfigFile:
 
 def watch(args: Namespace, mesh: Mesh, wanted: Callable[[MeshService], bool]) -> None:
     def on_push(push: Push) -> None:
-        if any(map(wanted, push.forms)):
-            service = push.new if push.new and wanted(push.new) and not push.new.hidden else None
-            hostname = push.forms[-1].hostname
+        new = push.new if push.new and wanted(push.new) and not push.new.hidden else None
+        # There are two hostnames if the domain has changed.
+        for hostname in dict.fromkeys(form.hostname for form in push.forms if wanted(form)):
+            service = new if new and new.hostname == hostname else None
             _emit({"event": "push", "push": push.type, "hostname": hostname, "cause": push.cause, "service": service})
 
     async def stream(api: Api) -> None:

@@ -10,6 +10,7 @@ from webhook.model.errors import UserError
 from webhook.model.meta import Object
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
+from webhook.state.coverage import unrecorded
 from webhook.state.state import Read, State
 
 
@@ -36,9 +37,8 @@ def load_state(args: Namespace, kinds: Collection[type[Object]]) -> tuple[State,
 def require_addresses(state: State) -> None:
     """Usage cannot be told without ranges and addresses. Services stand in for a missing list of addresses."""
     if IPAddress not in state.complete and Service in state.complete:
-        for service in state.store(Service):
-            for ip in service.cluster_ips:
-                state.store(IPAddress).put(IPAddress.allocated(ip, service.namespace, service.name))
+        for change in unrecorded(state):
+            state.apply(change)
         state.complete.add(IPAddress)
         state.current.add(Read(IPAddress))
     for kind in (ServiceCIDR, IPAddress):

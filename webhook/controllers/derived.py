@@ -16,7 +16,8 @@ def _controller(derivation: Derivation, *further: Permission, **pace: Any) -> Co
         source = turn.state.store(derivation.source).get(key)
         for item in derivation.differences(key, turn.state, turn.config, turn.random):
             if isinstance(item, Change):
-                yield Write(item, on_failure=("SyncFailed", source) if source else None)
+                unordered = not derivation.ordered and isinstance(item.subject, derivation.derived)
+                yield Write(item, "", ("SyncFailed", source) if source else None, unordered or item.old is None)
             elif isinstance(item, Obstacle):
                 yield Note(item.about, "NotDerived", item.message, warning=True)
             elif isinstance(item, Read):

@@ -27,6 +27,7 @@ class Write(NamedTuple):
     subresource: str = ""
     # The reason of the Event that a failure raises, and the object that it is about.
     on_failure: tuple[str, Object] | None = None
+    independent: bool = False  # of the writes before it
 
 
 class Note(NamedTuple):
@@ -42,7 +43,7 @@ class Wake(NamedTuple):
     at: float
 
 
-# Steps are taken in order. After a write fails, only the creations that follow it are still tried.
+# Steps are taken in order. After a write fails, only the independent ones that follow it are still tried.
 Steps = Iterator[Read | Write | Note | Wake]
 
 

@@ -119,7 +119,7 @@ class Runner:
             elif isinstance(step, Note):
                 if not failure:
                     await self._recorder.record(*step)
-            elif not failure or step.change.old is None:
+            elif not failure or step.independent:
                 if not self._watching() or self._writer.contested:
                     break
                 failure = await self._attempt(key, step) or failure

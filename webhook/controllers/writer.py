@@ -30,8 +30,10 @@ class Writer:
         target = change.subject.title
         if echo := self._echoes.pop(target, None):
             echo.set()
-        elif self._controller.rival_advice and self._rivalry.undone(target, time.monotonic()):
-            self.contested = change.subject
+        elif self._controller.rival_advice:
+            cosmetic = change.operation == "UPDATE" and change.forms[0].substance() == change.subject.substance()
+            if not cosmetic and self._rivalry.undone(target, time.monotonic()):
+                self.contested = change.subject
 
     async def write(self, key: str, write: Write) -> None:
         controller, change = self._controller, write.change

@@ -56,7 +56,7 @@ def _staying(
             elif entry != current:
                 differing.append(plain(entry.name))
             listed.add(entry.name)
-            belongs = slicing.slice_mode == "fcfs" or entry.id == current.id
+            belongs = not slice_.terminating and (slicing.slice_mode == "fcfs" or entry.id == current.id)
             if belongs and entry.name not in placed and len(staying) < slicing.max_endpoints_per_slice:
                 staying.append(current)
                 placed.add(entry.name)
@@ -114,7 +114,7 @@ def differences(namespace: str, state: State, config: Config, random: Random) ->
         if name not in stored:
             yield Change(None, CiliumEndpointSlice(Meta(name), namespace, tuple(entries)))
     for slice_ in sorted(slices, key=lambda s: not members[s.name] or members[s.name][-1].name in placed):
-        if not members[slice_.name]:
+        if not members[slice_.name] and not slice_.terminating:  # one that a finalizer keeps is emptied instead
             yield Change(slice_, None)
         elif tuple(members[slice_.name]) != slice_.endpoints:
             yield Change(slice_, replace(slice_, endpoints=tuple(members[slice_.name])))

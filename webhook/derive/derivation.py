@@ -43,3 +43,4 @@ class Derivation:
     affected: Callable[[Change[Any], State], Iterable[str]]
     differences: Callable[[str, State, Config, Random], Differences]
     upstream: str  # the controller that does this job otherwise
+    ordered: bool = True  # a derived object is changed or deleted only once the changes before it are made

@@ -18,6 +18,7 @@ WORK_NAMESPACE, WORK_NAME = "work.karmada.io/namespace", "work.karmada.io/name"
 # Karmada v1.10 sets the first, and v1.15 the second. With both, every version takes the slice for its own.
 _VERSION_LABELS = {"karmada.io/managed": "true", MANAGED_BY: "endpointslice-controller.karmada.io"}
 
+LONGEST_SERVICE = names.LONGEST_LABEL - len(DERIVED)
 _MOST_ENDPOINTS, _MOST_ADDRESSES = 1000, 100
 _REFUSED = (*net.UNSPECIFIED, *net.LOOPBACK, *net.LINK_LOCAL, net.cidr("224.0.0.0/24"), net.cidr("ff02::/16"))
 
@@ -38,6 +39,11 @@ def cluster_of(work: Work) -> str:
 
 def _slice_name(work: Work, manifest_name: object) -> str:
     return f"{IMPORTED}{cluster_of(work)}-{manifest_name}"
+
+
+def excess(imported: EndpointSlice) -> int:
+    """By how much its name is too long."""
+    return max(0, len(imported.name) - names.LONGEST_NAME)
 
 
 def slice_keys(work: Work) -> list[str]:
@@ -86,6 +92,8 @@ def _flaws(manifest: EndpointSlice) -> Flaws:
             yield f"ports[{index}].name", f"the port name {quoted(port.name)} is repeated, or is not a DNS label"
         if port.protocol not in ("TCP", "UDP", "SCTP"):
             yield f"ports[{index}].protocol", f"the protocol {quoted(port.protocol)} is not TCP, UDP or SCTP"
+        if port.app_protocol is not None and not names.is_qualified_name(port.app_protocol):
+            yield f"ports[{index}].appProtocol", f"{quoted(port.app_protocol)} is not a name such as example.com/rpc"
         seen.add(port.name)
 
 

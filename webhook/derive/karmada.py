@@ -10,11 +10,20 @@ from typing import Any
 from msgspec.structs import replace
 
 from webhook.derive.derivation import Derivation, Differences, Drift, Obstacle
-from webhook.derive.imports import EXECUTION_SPACE, IMPORTED, WORK_NAME, WORK_NAMESPACE, cluster_of, imports, slice_keys
+from webhook.derive.imports import (
+    EXECUTION_SPACE,
+    IMPORTED,
+    LONGEST_SERVICE,
+    WORK_NAME,
+    WORK_NAMESPACE,
+    cluster_of,
+    excess,
+    imports,
+    slice_keys,
+)
 from webhook.model.discovery import SERVICE_LABEL, EndpointSlice
 from webhook.model.karmada import FINALIZER, PERMANENT_ID, Work
 from webhook.model.meta import Change, key_of
-from webhook.model.names import LONGEST_NAME, is_label_value
 from webhook.model.text import listing, plain
 from webhook.state.index import Groups, Index
 from webhook.state.state import Read, State
@@ -42,6 +51,8 @@ def _import(work: Work, field: str, wanted: EndpointSlice, state: State) -> Diff
         return
     if owner_of(stored) not in (None, work.key, f"#{work.permanent_id}"):
         yield Obstacle(work, f"{stored.title} is another Work's, so it is left alone")
+        return
+    if stored.terminating:  # it is made anew once its finalizers let it go
         return
     labels = stored.metadata.labels
     alike = {
@@ -73,7 +84,7 @@ def _import_all(work: Work, state: State) -> Differences:
     for field, _, wanted, flaws in imports(work):
         if flaws:
             yield Obstacle(work, "{}: {}".format(*flaws[0]))
-        elif len(wanted.name) > LONGEST_NAME or not is_label_value(wanted.metadata.labels[SERVICE_LABEL]):
+        elif excess(wanted) or len(work.service) > LONGEST_SERVICE:
             yield Obstacle(work, f"{field}: the name of the imported slice or of its Service would be too long")
         elif wanted.key not in seen:
             seen.add(wanted.key)
@@ -135,4 +146,5 @@ DERIVATION = Derivation(
     affected,
     differences,
     "karmada-controller-manager",
+    ordered=False,
 )

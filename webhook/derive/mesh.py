@@ -128,7 +128,10 @@ class Modeller:
         endpoints: dict[tuple[str, str], Endpoint] = {}
         for slice_ in self._state.find(SLICES, service.key):
             for endpoint in self._endpoints(slice_):
-                endpoints.setdefault((endpoint.address, endpoint.port_name), endpoint)
+                key = (endpoint.address, endpoint.port_name)
+                # An endpoint that moves is in two slices for a while, and the one that says it is ready counts.
+                if key not in endpoints or endpoint.health == "Healthy" != endpoints[key].health:
+                    endpoints[key] = endpoint
         alias = spec.type == "ExternalName" and spec.external_name
         return MeshService(
             self.hostname(service),

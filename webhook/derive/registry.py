@@ -81,6 +81,12 @@ class Registry:
         if not change.forms:
             return []
         self._state.apply(change)
+        if (
+            change.old
+            and change.new
+            and change.old.with_meta(resource_version=change.new.metadata.resource_version) == change.new
+        ):
+            return []  # most events of a pod change nothing that is kept of it
         reconfigured = kind is Service and _settings(change.forms[0]) != _settings(change.subject)
         return self._refresh(self._affected(change), kind.__name__, reconfigured)
 

@@ -38,10 +38,10 @@ def preview(changes: ChangeSet, config: Config) -> Iterator[DerivedStep]:
     """What was out of step before is settled first, so that only the change's own effect shows."""
     random = Random(0)  # the same report every time
     for derivation in DERIVATIONS:
-        steps = [change for change, _ in changes.steps if isinstance(change.subject, derivation.source)]
-        if not steps:
-            continue
         kinds = (derivation.source, derivation.derived)
+        steps = [change for change, _ in changes.steps if isinstance(change.subject, kinds)]
+        if not any(isinstance(change.subject, derivation.source) for change in steps):
+            continue
         state = State({kind: Store(changes.before.store(kind)) for kind in kinds}, kinds)
         keys = {key for change in steps for key in derivation.affected(change, state)}
         _settle(derivation, keys, state, config, random)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from webhook.derive.mesh import PODS_BY_IP, MeshService, Modeller, attached_to
 from webhook.insight.explain_range import RangeExplanation, explain_range
-from webhook.insight.impact import ready_endpoints, visibility
+from webhook.insight.impact import known_ready, visibility
 from webhook.insight.usage import RangeState, state_of
 from webhook.model import net
 from webhook.model.config import Config
@@ -15,12 +15,12 @@ from webhook.model.discovery import EndpointSlice
 from webhook.model.errors import UserError
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
-from webhook.model.text import counted, did_you_mean, listing, plain, quoted
+from webhook.model.text import abridged, counted, did_you_mean, listing, plain, quoted
 from webhook.policy import commands
 from webhook.policy.externalnodes import BY_ADDRESS
 from webhook.policy.ranges import NODE_ADDRESSES, POD_NETWORKS
 from webhook.policy.services import BY_IP
-from webhook.state.coverage import RANGES, holders
+from webhook.state.coverage import RANGES, covered, holders
 from webhook.state.state import State
 
 _SHOWN = 10
@@ -71,9 +71,7 @@ class Backing(Struct, rename="camel"):
             yield "  Its endpoints are unknown: the state lacks them. `snapshot --endpoints` saves them."
             return
         yield f"  It has {counted(self.ready_endpoints, 'ready endpoint')}."
-        yield from (f"  {endpoint}" for endpoint in model.endpoints[:_SHOWN])
-        if len(model.endpoints) > _SHOWN:
-            yield f"  and {len(model.endpoints) - _SHOWN:,} more; -o json lists all"
+        yield from (f"  {line}" for line in abridged(model.endpoints, _SHOWN))
 
 
 class Explanation(Struct):
@@ -117,7 +115,7 @@ def _cluster_ip(ip: int, state: State, config: Config) -> ClusterIP:
         notes.append(f"{listing(user.title for user in users)} share it; `ipwarden audit` has the remedy")
     held = [Holder(r.name, str(p), state_of(r)) for r in ranges for p in r.prefixes if p.holds(ip)]
     found = ClusterIP(text, "covered", held, [*notes, *_other_uses(ip, state, config)], None)
-    live = any(not range_.terminating for range_ in ranges)
+    live = covered(state, ip)
     if not (record or users):
         found.standing = "free" if live else "outside"
     elif not live:
@@ -128,9 +126,7 @@ def _cluster_ip(ip: int, state: State, config: Config) -> ClusterIP:
 
 def _backing(service: Service, state: State, config: Config) -> Backing:
     model = Modeller(state, config.mesh).service(service)
-    return Backing(
-        service.key, service.pinned, ready_endpoints(model) if EndpointSlice in state.complete else None, model
-    )
+    return Backing(service.key, service.pinned, known_ready(model, state), model)
 
 
 def _served_by(text: str, state: State) -> list[Service]:

@@ -8,17 +8,17 @@ from msgspec import Struct
 from webhook.derive import release
 from webhook.insight.impact import Dependant, dependant_lines, dependants
 from webhook.insight.suggest import suggest
-from webhook.insight.usage import PrefixUsage, RangeState, prefix_usage, state_of
+from webhook.insight.usage import PrefixUsage, RangeState, family_usage, prefix_usage, state_of
 from webhook.model.config import DEFAULT_GRACE_SECONDS, Config
 from webhook.model.meta import Change
 from webhook.model.net import Prefix
 from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
 from webhook.model.service import Service, ServiceMeta
-from webhook.model.text import amount, counted, listing, plain
+from webhook.model.text import abridged, amount, counted, listing, plain
 from webhook.policy import commands, gates
 from webhook.policy.engine import Policy
 from webhook.policy.rule import Context
-from webhook.state.coverage import orphans
+from webhook.state.coverage import orphans, unrecorded
 from webhook.state.state import State
 
 _SHOWN = 10
@@ -31,9 +31,7 @@ class Step(Struct):
 
     def lines(self, number: int) -> Iterator[str]:
         yield f"  {number}. {self.text}"
-        yield from (f"     {command}" for command in self.commands[: _SHOWN + 2])
-        if len(self.commands) > _SHOWN + 2:
-            yield f"     and {len(self.commands) - _SHOWN - 2:,} more; -o json lists all"
+        yield from (f"     {line}" for line in abridged(self.commands, _SHOWN + 3))
 
 
 class RangeExplanation(Struct, rename="camel", tag_field="kind", tag="ServiceCIDR"):
@@ -90,18 +88,25 @@ class _Advice:
     def _create(self, spare: ServiceCIDR | None) -> list[str]:
         return [commands.apply(spare, self._state)] if spare else []
 
+    def _cramped(self) -> bool:
+        """Whether the other live ranges lack room for its Services. A Service that is deleted then is lost."""
+        rest = self._state.after([Change(self._range, None)])
+        free = {row.family: row.free for row in family_usage(rest)}
+        needs = [prefix_usage(self._state, self._range, prefix) for prefix in self._range.prefixes]
+        return any(row.dependent > free.get(row.family, 0) for row in needs)
+
     def ways(self, covers: list[Prefix], last: bool) -> Iterator[Step]:
-        spare = self._create(self._spare("services")) if last else []
+        needed = last or self._cramped()
+        spare = self._create(self._spare("services")) if needed else []
         if not covers:
             if not self._range.terminating:
                 yield Step("Add another range, then delete it." if last else "Delete it.", spare + self.delete())
             return
         yield Step("Cover its addresses. Nothing is disturbed.", [commands.cover(covers, self._state), *self.delete()])
-        if self._range.name != DEFAULT_RANGE:
-            text = f"{'Add another range, then drain' if last else 'Drain'} it. Each Service is recreated with a new "
-            yield Step(
-                text + "address; unpin the pinned ones in their manifests.", spare + self._drain() + self._recreate
-            )
+        if self._range.name != DEFAULT_RANGE and (spare or not needed):
+            text = f"{'Add room for its Services, then drain' if needed else 'Drain'} it. Each Service is deleted and "
+            text += "created again with a new address; unpin the pinned ones in their manifests."
+            yield Step(text, spare + self._drain() + self._recreate)
         annotate = "" if self._range.break_glass_reason else commands.break_glass(self._range)
         yield Step("Orphan its addresses on purpose.", [*self.delete(annotate), commands.remove_finalizer(self._range)])
 
@@ -110,7 +115,7 @@ class _Advice:
             "If ipwarden runs in this cluster, install it again with --api-server and the API server's own address: "
             "step 6 removes the Service through which pods reach it."
         )
-        spare = None if self._range.terminating else self._spare("temporary")
+        spare = self._spare("temporary") if self._cramped() or not self._range.terminating else None
         yield Step("Have a temporary range, outside the old and the new CIDRs.", self._create(spare))
         yield Step("Drain the default range, so that it stops allocating.", self._drain())
         yield Step(
@@ -118,7 +123,7 @@ class _Advice:
         )
         yield Step(
             "Recreate each Service. If the cluster's DNS is among them, change the kubelets' clusterDNS too.",
-            self._recreate,
+            self._recreate if spare or not self._cramped() else [],
         )
         yield Step(
             "Delete the API server's Service. The old range goes, and the API server creates both anew. Restart pods, "
@@ -139,6 +144,7 @@ def _situation(range_: ServiceCIDR, state: State, now: float) -> Literal["last"]
 
 
 def explain_range(range_: ServiceCIDR, state: State, config: Config, now: float) -> RangeExplanation:
+    state = state.after(unrecorded(state))  # the gates cannot see such a Service, but it would be hurt all the same
     left, situation = orphans(state, range_), _situation(range_, state, now)
     blockers = dependants(left, state, config.mesh)
     advice = _Advice(range_, state, config, blockers)

@@ -9,7 +9,7 @@ from webhook.model.discovery import EndpointSlice
 from webhook.model.mesh import EVERYONE, OWN_NAMESPACE, Mesh
 from webhook.model.networking import IPAddress
 from webhook.model.service import Service
-from webhook.model.text import counted, listing, plain
+from webhook.model.text import abridged, counted, listing, plain
 from webhook.state.state import State
 
 
@@ -42,6 +42,10 @@ def ready_endpoints(service: MeshService) -> int:
     return len({endpoint.address for endpoint in service.endpoints if endpoint.health == "Healthy"})
 
 
+def known_ready(service: MeshService, state: State) -> int | None:
+    return ready_endpoints(service) if EndpointSlice in state.complete else None
+
+
 def dependants(addresses: Iterable[IPAddress], state: State, mesh: Mesh) -> list[Dependant]:
     """Those with ready endpoints, then those of which that is unknown, then the dead."""
     found: dict[str, Dependant] = {}
@@ -54,15 +58,12 @@ def dependants(addresses: Iterable[IPAddress], state: State, mesh: Mesh) -> list
             model = modeller.service(service)
             dependant.hostname, dependant.pinned = model.hostname, service.pinned
             dependant.export_to, dependant.visibility = model.export_to, visibility(model)
-            dependant.ready_endpoints = ready_endpoints(model) if EndpointSlice in state.complete else None
+            dependant.ready_endpoints = known_ready(model, state)
         elif Service in state.complete:
             dependant.ready_endpoints = 0
     return sorted(found.values(), key=lambda d: (d.ready_endpoints == 0, -(d.ready_endpoints or 0), d.service or ""))
 
 
 def dependant_lines(found: list[Dependant], shown: int) -> list[str]:
-    lines = [f"* {dependant}" for dependant in found[:shown]]
-    if rest := found[shown:]:
-        dead = sum(dependant.ready_endpoints == 0 for dependant in rest)
-        lines.append(f"and {len(rest):,} more{f', {dead:,} with no ready endpoint' * bool(dead)}; -o json lists all")
-    return lines
+    dead = sum(dependant.ready_endpoints == 0 for dependant in found[shown:])
+    return [f"* {line}" for line in abridged(found, shown, f", {dead:,} with no ready endpoint" if dead else "")]

@@ -49,8 +49,8 @@ def _candidates(state: State, config: Config, family: net.Family, length: int) -
     default = state.store(ServiceCIDR).get(DEFAULT_RANGE)
     start = next((p.first for p in (default.prefixes if default else ()) if p.family == family), 0)
     seen = set()
-    for margin in (True, False):
-        occupied = _occupied(state, config, family, margin)
+    for margin, public in ((True, net.PUBLIC), (False, net.PUBLIC), (False, [])):
+        occupied = _occupied(state, config, family, margin) + public
         spans = net.merged(network.span for network in networks if network.family == family)
         gaps = [gap for span in spans for gap in net.subtract(span, occupied)]
         for gap in sorted(gaps, key=lambda gap: (gap.first < start, gap.first)):

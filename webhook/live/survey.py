@@ -41,6 +41,10 @@ async def survey(
             else:
                 raise
         state.complete.add(kind.model)
+    if {ServiceCIDR, IPAddress} <= state.complete:  # or the addresses of a range made meanwhile would be orphans
+        async for ranges in api.pages(ServiceCIDR):
+            for range_ in ranges.items:
+                state.store(ServiceCIDR).put(range_.trimmed())
     if {IPAddress, Service} <= state.complete:
         await _reread_mismatches(api, state)
     state.current = set(map(Read, state.complete))

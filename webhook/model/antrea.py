@@ -61,4 +61,5 @@ class ExternalEntity(Object, frozen=True):
     def node(self) -> Owner | None:
         """The ExternalNode that it is derived from. Antrea looks only at the first owner."""
         owners = self.metadata.owner_references
-        return owners[0] if owners and owners[0].kind == ExternalNode.__name__ else None
+        ours = owners and owners[0].kind == ExternalNode.__name__ and owners[0].api_version.startswith("crd.antrea.io/")
+        return owners[0] if ours else None

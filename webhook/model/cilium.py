@@ -62,11 +62,14 @@ class CoreEndpoint(Model, frozen=True, rename="kebab"):
     named_ports: tuple[NamedPort, ...] = ()
 
 
-class CiliumEndpointSlice(Object, frozen=True):
+class CiliumEndpointSlice(Object, frozen=True, omit_defaults=False):
     """It is cluster-scoped. `scope` is the namespace of its endpoints."""
 
     scope: str = field(default="", name="namespace")
-    endpoints: tuple[CoreEndpoint, ...] = ()
+    endpoints: tuple[CoreEndpoint, ...] = ()  # the CRD requires it, even if empty
+
+    def substance(self) -> object:
+        return self.scope, self.endpoints
 
 
 class CiliumNode(Object, frozen=True):

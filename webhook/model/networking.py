@@ -15,6 +15,7 @@ ALLOW_ORPHANS = "ipwarden.internal/allow-orphans"
 DEFAULT_RANGE = "kubernetes"
 
 MANAGED_BY = "ipaddress.kubernetes.io/managed-by"
+IP_FAMILY = "ipaddress.kubernetes.io/ip-family"  # the stock controller counts only addresses that have it
 ALLOCATOR = "ipallocator.k8s.io"
 # The API server writes an address before its Service, and calls it leaked only after this long.
 ADDRESS_LEAD_SECONDS = 60

@@ -1,7 +1,7 @@
 """Wording helpers. Whatever a user wrote enters a message through one of these."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 _LONGEST = 320  # a namespace and a name of the greatest length fit
@@ -46,6 +46,12 @@ def listing(items: Iterable[str], total: int | None = None, shown: int = 3) -> s
     if total > len(words):
         words.append(f"{total - len(words):,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def abridged(items: Sequence[object], shown: int, of_the_rest: str = "") -> list[str]:
+    """A line for each of the first few."""
+    more = [f"and {len(items) - shown:,} more{of_the_rest}; -o json lists all"] if len(items) > shown else []
+    return [*map(str, items[:shown]), *more]
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:

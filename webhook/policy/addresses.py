@@ -9,7 +9,7 @@ from webhook.model.service import Service
 from webhook.model.text import plain
 from webhook.policy import commands
 from webhook.policy.rule import DENY, Context, Fault, Faults, rule, transition
-from webhook.state.coverage import RANGES, holders
+from webhook.state.coverage import RANGES, covered
 from webhook.state.state import Read
 
 
@@ -48,7 +48,7 @@ def address_in_use(change: Change[IPAddress], ctx: Context) -> Faults:
 def address_outside_ranges(address: IPAddress, ctx: Context) -> Faults:
     """A hand-made IPAddress with the allocator's label counts as a ClusterIP. Outside every live range, it is
     an orphan from the start."""
-    if address.managed and address.value is not None and all(r.terminating for r in holders(ctx.state, address.value)):
+    if address.managed and address.value is not None and not covered(ctx.state, address.value):
         yield Read(ServiceCIDR)
         yield Fault(
             "metadata.name",

@@ -9,7 +9,17 @@ from webhook.model.kinds import manifest_of
 from webhook.model.meta import Meta, Object
 from webhook.model.names import respell_name
 from webhook.model.net import Prefix
-from webhook.model.networking import ALLOW_ORPHANS, DRAIN, FINALIZER, IPAddress, RangeSpec, ServiceCIDR
+from webhook.model.networking import (
+    ALLOCATOR,
+    ALLOW_ORPHANS,
+    DRAIN,
+    FINALIZER,
+    IP_FAMILY,
+    MANAGED_BY,
+    IPAddress,
+    RangeSpec,
+    ServiceCIDR,
+)
 from webhook.model.service import Service
 from webhook.model.text import shell
 from webhook.state.state import State
@@ -73,5 +83,13 @@ def reallocate(service: Service) -> str:
     return f"{without_ip} | kubectl replace --force -f -"
 
 
+def _address_labels(ip: str) -> dict[str, str]:
+    return {MANAGED_BY: ALLOCATOR, IP_FAMILY: "IPv6" if ":" in ip else "IPv4"}
+
+
 def restore_address(ip: str, service: Service, state: State) -> str:
-    return apply(IPAddress.allocated(ip, service.namespace, service.name), state)
+    return apply(IPAddress.allocated(ip, service.namespace, service.name).with_meta(labels=_address_labels(ip)), state)
+
+
+def relabel(address: IPAddress) -> str:
+    return kubectl("label", address, "--overwrite", *map("=".join, _address_labels(address.name).items()))

@@ -7,6 +7,7 @@ from webhook.model.networking import ADDRESS_LEAD_SECONDS, FINALIZER, IPAddress,
 from webhook.model.service import Service
 from webhook.model.text import plain, quoted
 from webhook.policy import commands
+from webhook.policy.ranges import harmful
 from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, rule
 from webhook.policy.services import BY_IP, field_of
 from webhook.state.coverage import ADDRESSES, HELD_SPACE, RANGES, holders, unheld
@@ -18,12 +19,30 @@ _NEIGHBOURHOOD = {"IPv4": 16, "IPv6": 64}
 _PATIENCE_SECONDS = 5
 
 
-def _cover(ip: int, ctx: Context) -> str:
-    block = net.Prefix.around(ip, _NEIGHBOURHOOD[net.family_of(ip)])
-    if block not in ctx.memo:
-        ctx.memo[block] = unheld(ctx.state, block.span).covering()
-    shared = [prefix for prefix in ctx.memo[block] if prefix.holds(ip)]
-    return commands.cover(shared or [net.smallest_holding(ip, ip)], ctx.state)
+def _cover(ip: int, ctx: Context) -> net.Prefix | None:
+    """A harmless range for an orphan, and for as many of its neighbours as can be."""
+    for length in range(_NEIGHBOURHOOD[net.family_of(ip)], net.bits(ip)):
+        block = net.Prefix.around(ip, length)
+        if block not in ctx.memo:
+            ctx.memo[block] = [p for p in unheld(ctx.state, block.span).covering() if not harmful(p, ctx)]
+        shared: list[net.Prefix] = ctx.memo[block]
+        if shared and shared[0].holds(ip):
+            return shared[0]
+    alone = net.smallest_holding(ip, ip)
+    return None if harmful(alone, ctx) else alone
+
+
+def _orphan_remedy(ip: int, owner: str | None, ctx: Context) -> str:
+    if prefix := _cover(ip, ctx):
+        return f"Create a range that covers it:\n{commands.cover([prefix], ctx.state)}"
+    service = ctx.state.store(Service).get(owner or "")
+    command = f":\n{commands.reallocate(service)}" if service else "."
+    return f"No range may lie there, so recreate the Service with a new address{command}"
+
+
+def _recorded(ip: str, state: State) -> bool:
+    address = state.store(IPAddress).get(ip)
+    return address is not None and address.managed
 
 
 @rule(
@@ -36,7 +55,7 @@ def address_orphaned(obj: Object, ctx: Context) -> Faults:
         ips, owner = {"metadata.name": obj.name} if obj.managed else {}, obj.service_key
     else:  # only where no address speaks for it
         assert isinstance(obj, Service)
-        ips = {field_of(obj, ip): ip for ip in obj.cluster_ips if ctx.state.store(IPAddress).get(ip) is None}
+        ips = {field_of(obj, ip): ip for ip in obj.cluster_ips if not _recorded(ip, ctx.state)}
         owner = obj.key
     for field, text in ips.items():
         if (ip := net.parse_canonical_ip(text)) is not None and not holders(ctx.state, ip):
@@ -44,7 +63,7 @@ def address_orphaned(obj: Object, ctx: Context) -> Faults:
             yield Fault(
                 field,
                 f"{text} ({plain(owner or 'no Service')}) is outside every range, so its Service could not be "
-                f"restored, and proxies may drop its traffic.\nCreate a range that covers it:\n{_cover(ip, ctx)}",
+                f"restored, and proxies may drop its traffic.\n{_orphan_remedy(ip, owner, ctx)}",
             )
 
 
@@ -80,11 +99,16 @@ def _used(address: IPAddress, state: State) -> bool:
 
 @rule("address-missing", Service, default=DENY, entrances=("audit",), reads=(IPAddress,))
 def address_missing(service: Service, ctx: Context) -> Faults:
-    """A Service has no IPAddress, so the API server can give its ClusterIP to another."""
+    """A Service has no IPAddress with the allocator's label, so the API server can give its ClusterIP to another."""
     for ip in service.cluster_ips:
         yield Read(IPAddress)
         address = ctx.state.get(IPAddress, ip)
         if address and (address.service_key == service.key or _used(address, ctx.state)):
+            if not address.managed:
+                message = (
+                    f"the IPAddress of {plain(ip)} lacks the allocator's label, so another Service can be given it"
+                )
+                yield Fault(field_of(service, ip), f"{message}.\nLabel it:\n{commands.relabel(address)}")
             continue
         restore = commands.restore_address(ip, service, ctx.state)
         if address is None:

@@ -10,7 +10,7 @@ from webhook.model.text import listing, plain
 from webhook.policy.gates import gated_deletion
 from webhook.policy.rule import WARN, Context, Fault, Faults, reported, transition
 from webhook.policy.services import field_of, newly_pinned
-from webhook.state.coverage import ADDRESSES, RANGES, holders, live_ranges, orphans
+from webhook.state.coverage import ADDRESSES, RANGES, covered, holders, live_ranges, orphans
 from webhook.state.state import State
 
 _OPTIONS = "argocd.argoproj.io/sync-options"
@@ -109,7 +109,7 @@ def _service_order(change: Change[Service], before: State, after: State) -> Faul
                 f"{ip} is free only once Service {plain(was.service_key or '')} has given it up.\nArgo CD prunes "
                 "first unless PruneLast is set. Flux does not prune until the apply succeeds, so use two commits.",
             )
-        if value is None or any(not range_.terminating for range_ in holders(before, value)):
+        if value is None or covered(before, value):
             continue
         new = [range_ for range_ in holders(after, value) if not range_.terminating]
         # With no state and no base, everything is new, and nothing is known of what the cluster has.

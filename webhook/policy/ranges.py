@@ -5,7 +5,7 @@ from itertools import islice
 from webhook.model import net
 from webhook.model.core import Node
 from webhook.model.meta import Change, T
-from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
+from webhook.model.networking import DEFAULT_RANGE, RangeSpec, ServiceCIDR
 from webhook.model.text import amount, listing, quoted
 from webhook.policy.externalnodes import BY_ADDRESS
 from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, rule, transition
@@ -144,3 +144,10 @@ def nearly_full(change: Change[ServiceCIDR], ctx: Context) -> Faults:
                 f"without {range_.title}, {prefix.family} is {used / room:.0%} full ({amount(used)} of "
                 f"{amount(room)} addresses); add a range before Services are refused",
             )
+
+
+def harmful(prefix: net.Prefix, ctx: Context) -> bool:
+    """Whether advice to create a range with this prefix would be denied, by default."""
+    range_ = ServiceCIDR(spec=RangeSpec((str(prefix),)))
+    rules = (unusable, overlaps_pods, overlaps_node, overlaps_externalnode, reserved, not_allowed)
+    return any(isinstance(item, Fault) for check in rules for item in check.judge(range_, ctx))

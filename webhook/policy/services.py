@@ -10,7 +10,7 @@ from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.text import plain, quoted
 from webhook.policy.rule import DENY, Context, Fault, Faults, transition
-from webhook.state.coverage import RANGES, holders
+from webhook.state.coverage import RANGES, covered
 from webhook.state.index import Groups, Index
 from webhook.state.state import Read
 
@@ -59,7 +59,7 @@ def service_cluster_ip(change: Change[Service], ctx: Context) -> Faults:
                 "server refuses the Service until it has removed that, in a minute or two",
             )
     for ip, value in pins.items():
-        if value is not None and all(range_.terminating for range_ in holders(ctx.state, value)):
+        if value is not None and not covered(ctx.state, value):
             yield Read(ServiceCIDR)
             yield Fault(
                 field_of(service, ip),

@@ -1,13 +1,22 @@
 """Karmada Works that carry EndpointSlices. Other Works have no manifests as far as these rules can see."""
 
-from webhook.derive.imports import DERIVED, EXECUTION_SPACE, IMPORTED, cluster_of, imports, slice_keys
+from webhook.derive.imports import (
+    DERIVED,
+    EXECUTION_SPACE,
+    IMPORTED,
+    LONGEST_SERVICE,
+    cluster_of,
+    excess,
+    imports,
+    slice_keys,
+)
 from webhook.derive.karmada import BY_ID, BY_SLICE, DERIVATION
 from webhook.model import karmada
 from webhook.model.core import Namespace
 from webhook.model.discovery import SERVICE_LABEL
 from webhook.model.karmada import Work
 from webhook.model.meta import Change
-from webhook.model.names import LONGEST_LABEL, LONGEST_NAME
+from webhook.model.names import LONGEST_NAME
 from webhook.model.text import listing, plain, quoted
 from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, rule, transition
 from webhook.state.state import Read
@@ -39,11 +48,12 @@ def manifest(work: Work, _: Context) -> Faults:
 def service_name(work: Work, _: Context) -> Faults:
     """The derived Service's name has a prefix, and must fit a label. So an exported Service's has at most 55
     characters."""
-    longest = LONGEST_LABEL - len(DERIVED)
-    if len(work.service) > longest:
+    if len(work.service) > LONGEST_SERVICE:
         message = f"with {len(work.service)} characters, {DERIVED}NAME does not fit a label, so {_RETRIES}"
         yield Fault(
-            _label(karmada.SERVICE_NAME), f"{message}; export a Service whose name has at most {longest}", work.service
+            _label(karmada.SERVICE_NAME),
+            f"{message}; export a Service whose name has at most {LONGEST_SERVICE}",
+            work.service,
         )
 
 
@@ -51,9 +61,9 @@ def service_name(work: Work, _: Context) -> Faults:
 def slice_name(work: Work, _: Context) -> Faults:
     """An imported slice's name must fit 253 characters. So the cluster's and the slice's have at most 243 together."""
     for field, written, imported, _flaws in imports(work):
-        if (excess := len(imported.name) - LONGEST_NAME) > 0:
+        if excess(imported):
             message = f"{IMPORTED}CLUSTER-NAME would be over {LONGEST_NAME} characters, so {_RETRIES}"
-            yield Fault(f"{field}.metadata.name", f"{message}; shorten the name by {excess}", written.name)
+            yield Fault(f"{field}.metadata.name", f"{message}; shorten the name by {excess(imported)}", written.name)
 
 
 @rule("work-slice-clash", Work, default=DENY, reads=(BY_SLICE,), integration="karmada")

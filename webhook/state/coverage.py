@@ -6,6 +6,7 @@ Removing a range *orphans* each address that it holds and that no other range co
 
 from collections.abc import Iterable, Iterator
 
+from webhook.model.meta import Change
 from webhook.model.net import (
     FAMILIES,
     Family,
@@ -18,6 +19,7 @@ from webhook.model.net import (
     subtract,
 )
 from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.service import Service
 from webhook.model.text import listing, plain
 from webhook.state.index import Index, Points, Prefixes, Space
 from webhook.state.state import State
@@ -105,3 +107,15 @@ def capacity(state: State, family: Family) -> int:
 def unheld(state: State, within: Span) -> Addresses:
     """The orphaned addresses in a span of one family: those that not even a terminating range holds."""
     return Addresses(state, subtract(within, state.index(HELD_SPACE).spans(family_of(within.first))))
+
+
+def covered(state: State, address: int) -> bool:
+    return any(not range_.terminating for range_ in holders(state, address))
+
+
+def unrecorded(state: State) -> Iterator[Change[IPAddress]]:
+    """The addresses that the known Services should have, and lack."""
+    for service in state.store(Service):
+        for ip in service.cluster_ips:
+            if (address := state.store(IPAddress).get(ip)) is None or not address.managed:
+                yield Change(address, IPAddress.allocated(ip, service.namespace, service.name))
