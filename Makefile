@@ -19,8 +19,8 @@ lint: $(READY)
 demo: $(READY) ## a throwaway control plane, without ipwarden and then with it
 	@exec $(BIN)/python -m tests.demo
 
-sandbox: $(READY) ## the same cluster, left running until Ctrl-C
-	@exec $(BIN)/python -m tests.demo --sandbox
+sandbox: $(READY) ## the same cluster, left running until Ctrl-C; ARGS="--config FILE"
+	@exec $(BIN)/python -m tests.demo --sandbox $(ARGS)
 
 test-versions: $(READY) ## the cluster tests on each supported Kubernetes
 	for version in 1.32 1.33 1.34; do \

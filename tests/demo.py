@@ -1,5 +1,6 @@
 """`make demo` and `make sandbox`: a real control plane on loopback, driven by real kubectl."""
 
+import argparse
 import shlex
 import signal
 import sys
@@ -7,11 +8,16 @@ import tempfile
 import textwrap
 from contextlib import ExitStack
 
+import msgspec
+
 from tests.harness.controlplane import ControlPlane
 from tests.harness.objects import external_node, orphaned, service, service_cidr
 from tests.harness.process import until
 from tests.harness.warden import IPWARDEN, Warden
+from webhook.cli.config import load_config
 from webhook.files.writer import dump_all
+from webhook.model.errors import UserError
+from webhook.model.kinds import SUBJECTS
 
 FORCE = """patch servicecidr {} --type=merge -p '{{"metadata":{{"finalizers":null}}}}'"""
 
@@ -71,7 +77,7 @@ def with_ipwarden(cluster):
     assert "denied the request" in refusal
 
 
-def main(sandbox):
+def main(sandbox, config):
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     with ExitStack() as stack:
@@ -79,11 +85,11 @@ def main(sandbox):
             say("Starting etcd, kube-apiserver and the stock ServiceCIDR controller on loopback.")
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ipwarden-"))
             cluster = stack.enter_context(ControlPlane(folder))
-            cluster.install_crds("externalnodes")
+            cluster.install_crds(*(kind.plural for kind in SUBJECTS if kind.custom))
             cluster.start_stock_controller()
             if not sandbox:
                 without_ipwarden(cluster)
-            warden = stack.enter_context(Warden(cluster, grace="10s").install())
+            warden = stack.enter_context(Warden(cluster, config=config, grace="10s").install())
             if not sandbox:
                 return with_ipwarden(cluster)
             say("The sandbox is ready, with ipwarden in front of it. In another terminal:")
@@ -100,4 +106,12 @@ def main(sandbox):
 
 
 if __name__ == "__main__":
-    sys.exit(main("--sandbox" in sys.argv))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sandbox", action="store_true")
+    parser.add_argument("--config", metavar="FILE")
+    args = parser.parse_args()
+    try:
+        settings = msgspec.to_builtins(load_config(args.config))
+    except UserError as error:
+        parser.error(str(error))
+    sys.exit(main(args.sandbox, settings))

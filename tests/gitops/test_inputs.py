@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.harness.binaries import binary
-from tests.harness.objects import external_node, service, service_cidr
+from tests.harness.objects import allocated, exported, external_node, service, service_cidr
 from tests.harness.warden import ROOT, ipwarden, reported, write_manifests, write_state
 
 BAD = "apiVersion: networking.k8s.io/v1\nkind: ServiceCIDR\nmetadata:\n  name: a\nspec:\n  cidrs:\n  - 10.0.0.1/24\n"
@@ -111,3 +111,21 @@ def test_a_slip_in_a_kind_hides_neither_a_manifest_nor_a_stored_object(check, tm
     assert "write Service" in check(slipped).of("invalid-field")[0]["message"]
     done = ipwarden("audit", "--state", write_state(tmp_path / "slipped.json", slipped))
     assert (done.returncode, "write Service" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("form", ["json", "yaml", "plain"])
+def test_state_among_the_manifests_does_not_hide_a_deletion(tmp_path, form):
+    live = [service_cidr("old", "10.1.0.0/24"), *allocated("a/b", "10.1.0.9")]
+    write_manifests(tmp_path / "base.yaml", live[0])
+    write_manifests(tmp_path / "repo/other.yaml")
+    state = write_manifests(tmp_path / ("repo/state.yaml" if form == "plain" else "live.yaml"), *live)
+    if form != "plain":
+        (tmp_path / f"repo/snapshot.{form}").write_text(ipwarden("snapshot", "--state", state, "-o", form).stdout)
+    assert (
+        "deny orphaned-addresses" in reported("check", "repo", "--base=base.yaml", "--state", state, cwd=tmp_path).rules
+    )
+
+
+def test_slips_that_would_undo_what_a_service_says(check):
+    assert check(service("a/b", spec={"clusterIp": "10.96.0.9"})).rules == ["deny unknown-field"]
+    assert check(exported("a/b", None)).rules == ["deny mesh-export-to"]

@@ -111,6 +111,13 @@ def test_a_drain_first_makes_room_and_counts_services_without_an_address(tmp_pat
     assert sum("replace --force" in command for command in drain) == services
 
 
+def test_services_of_one_namespace_do_not_get_live_addresses_deleted(tmp_path):
+    objects = [guarded("r", "10.0.0.0/24"), *allocated("default/a", "10.0.0.1"), ip_address_of("10.0.0.2", "shop/web")]
+    done = ipwarden("audit", "--state", write_manifests(tmp_path / "state.yaml", *objects))
+    assert "without -A" in done.stderr
+    assert "kubectl get service web -n shop || kubectl delete ipaddress 10.0.0.2" in done.stdout
+
+
 def test_an_audit_says_once_what_it_could_not_check(tmp_path):
     state = write_manifests(tmp_path / "state.yaml", guarded("a", "10.0.0.0/24"), guarded("b", "10.1.0.0/24"))
     outcome = reported("audit", "--state", state)
@@ -194,7 +201,7 @@ def test_a_range_is_explained_with_who_would_be_hurt(run):
     assert parsed(run("explain", "10.96.1.0/24", "-o", "json"))["deletable"]
 
 
-@pytest.mark.parametrize("target", ["shop/web", "web.shop.svc.cluster.local.", "10.12.0.129", "10.97.3.4"])
+@pytest.mark.parametrize("target", ["shop/web", "web.shop", "web.shop.svc.cluster.local.", "10.12.0.129", "10.97.3.4"])
 def test_a_service_is_found_by_any_of_its_names(run, target):
     (backing,) = parsed(run("explain", target, "-o", "json"))["services"]
     assert (backing["service"], backing["readyEndpoints"]) == ("shop/web", 1)

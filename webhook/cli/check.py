@@ -1,5 +1,7 @@
 import time
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from pathlib import Path
 
 from webhook.cli import flags
 from webhook.cli.config import load_config
@@ -29,14 +31,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags.add_state(parser, "nothing is known")
 
 
+def _load(paths: Mapping[str, str], args: Namespace) -> Loaded:
+    return load(paths, args.exclude, args.namespace, args.state or ())
+
+
 def _load_base(args: Namespace) -> Loaded:
     if args.base_ref is None:
-        return load({path: path for path in args.base or ()}, args.exclude, args.namespace)
+        for path in args.base or ():
+            if path != STDIN and not Path(path).exists():
+                raise UserError(f"{path}: no such file or folder; for a git revision, use --base-ref")
+        return _load({path: path for path in args.base or ()}, args)
     from webhook.gitops.revision import at_revision
 
     with at_revision(args.paths, args.base_ref) as copies:
         try:
-            return load(copies, args.exclude, args.namespace)
+            return _load(copies, args)
         except UserError as error:
             raise UserError(f"at {args.base_ref}, {error}") from None
 
@@ -47,7 +56,7 @@ def run(args: Namespace) -> int:
     if (args.kubeconfig or args.context or args.api_server) and not (args.cluster or args.state):
         raise UserError("to read a cluster, add --cluster")
     config = load_config(args.config)
-    wanted = load({path: path for path in args.paths}, args.exclude, args.namespace)
+    wanted = _load({path: path for path in args.paths}, args)
     if not wanted.documents:
         # A failed `helm template |` looks just like this, and must not pass, or delete everything.
         raise UserError(f'{listing(args.paths)}: no document found; to say "nothing", give an empty List')

@@ -13,6 +13,7 @@ from webhook.model.errors import UserError
 from webhook.model.mesh import Mesh
 from webhook.model.service import Service
 from webhook.model.text import counted, plain, quoted
+from webhook.state.state import State
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,6 +35,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     mesh = load_config(args.config).mesh
+
+    if args.hostname:
+        namespace, slash, name = Modeller(State({}, ()), mesh).key_of(args.hostname).partition("/")
+        args.hostname = f"{name}.{namespace}.svc.{mesh.domain_suffix}" if slash else args.hostname
 
     def wanted(service: MeshService) -> bool:
         visible = args.visible_from is None or service.visible_from(args.visible_from)
@@ -58,6 +63,8 @@ def run(args: Namespace) -> int:
         )
     if args.output == "json":
         print(dump_json({"services": found}))
+    elif not found:
+        terminal.warn("no Service found")
     else:
         terminal.show(line for service in found for line in _lines(service, bool(args.hostname)))
     return 0

@@ -14,6 +14,13 @@ from webhook.state.coverage import unrecorded
 from webhook.state.state import Read, State
 
 
+def _doubt_services(state: State) -> None:
+    listed = {service.namespace for service in state.store(Service)}
+    named = {address.spec.parent_ref.namespace for address in state.store(IPAddress) if address.managed}
+    if len(listed) == 1 and named - listed:
+        warn("the state has Services of one namespace, and addresses of others: was it listed without -A?")
+
+
 def load_state(args: Namespace, kinds: Collection[type[Object]]) -> tuple[State, float]:
     """The state, and the time at which it held."""
     now = time.time()
@@ -21,6 +28,8 @@ def load_state(args: Namespace, kinds: Collection[type[Object]]) -> tuple[State,
         if getattr(args, "state", None):
             status("Reading the state")
             state, taken = read_state(args.state)
+            if taken is None:
+                _doubt_services(state)
             return state, taken or now
         # Only here, so that an offline run imports no cluster client.
         from webhook.cli.cluster import with_cluster

@@ -118,10 +118,11 @@ class Modeller:
     def hostname(self, service: Service) -> str:
         return f"{service.name}.{service.namespace}.svc.{self.mesh.domain_suffix}"
 
-    def key_of(self, hostname: str) -> str | None:
-        short, found, rest = f"{hostname.lower().removesuffix('.')}/".partition(f".svc.{self.mesh.domain_suffix}/")
-        name, _, namespace = short.partition(".")
-        return key_of(namespace, name) if found and namespace and not rest else None
+    def key_of(self, text: str) -> str:
+        """Of the Service that is meant by namespace/name, or by a hostname as short as name.namespace."""
+        host = text.lower().removesuffix(".")
+        name, dot, namespace = host.removesuffix(f".svc.{self.mesh.domain_suffix}").removesuffix(".svc").partition(".")
+        return key_of(namespace, name) if dot and "/" not in text else text
 
     def service(self, service: Service) -> MeshService:
         spec = service.spec

@@ -4,6 +4,7 @@ A snapshot is a Kubernetes List with one more key, `ipwarden`, which says when i
 were listed. So it can tell "there are none" from "I did not look".
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -18,12 +19,13 @@ from webhook.files.text import decode_text, read_bytes
 from webhook.model.errors import UserError
 from webhook.model.kinds import SUBJECTS, Kind, decode, manifest_of, subject_named
 from webhook.model.meta import Model, Object
-from webhook.model.shape import without_nulls
+from webhook.model.shape import Misfit, misfits, without_nulls
 from webhook.model.text import quoted
 from webhook.state.state import Read, State
 
 FORMAT = 1
 MAX_STATE = 1024 * 2**20
+_HEADER = re.compile(r'kind"?: *"?List"?,?\s*"?ipwarden"?:')
 
 
 class Snapshot(NamedTuple):
@@ -47,6 +49,10 @@ class _List(Model, frozen=True):
 class _Type(Model, frozen=True):
     api_version: str
     kind: str
+
+
+def looks_like_snapshot(text: str) -> bool:
+    return bool(_HEADER.search(text, 0, 500))
 
 
 def header_and_items(state: State, taken: float) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
@@ -121,7 +127,11 @@ class _Reader:
                 try:
                     obj = msgspec.convert(without_nulls(item.data), kind.model)
                 except msgspec.ValidationError as error:
-                    raise UserError(f"{top.document.file}:{item.line()}: not a valid {kind.name}: {error}") from None
+                    field, why, *_ = next(
+                        misfits(without_nulls(item.data), kind.model), Misfit("", f"is unreadable: {error}")
+                    )
+                    place = f"{top.document.file}:{item.line(field)}"
+                    raise UserError(f"{place}: not a valid {kind.name}: {field or 'it'} {why}") from None
                 self._add(obj, kind, str(item.data.get("apiVersion")))
             elif (meant := kind_meant(item.data)) and meant.group == group_of(item.data):
                 problem = f"there is no kind {quoted(item.data['kind'])}; write {meant.name}"

@@ -12,6 +12,7 @@ from webhook.files.builder import Malformed, OverLimit
 from webhook.files.discover import KUSTOMIZATIONS, discover, excluded
 from webhook.files.documents import Document, documents
 from webhook.files.items import Item, folded, group_of, items, kind_meant, kind_of
+from webhook.files.snapshot import looks_like_snapshot
 from webhook.files.text import STDIN, decode_text, read_bytes
 from webhook.gitops.manifest import Manifest, examine
 from webhook.model.kinds import KINDS, Kind
@@ -41,18 +42,32 @@ class Loaded:
     skipped: int = 0
 
 
-def load(paths: Mapping[str, str], exclude: Sequence[str], namespace: str) -> Loaded:
-    """`paths` gives, for each path to read, the name under which it is reported."""
+def load(paths: Mapping[str, str], exclude: Sequence[str], namespace: str, states: Sequence[str]) -> Loaded:
+    """`paths` gives, for each path to read, the name under which it is reported.
+
+    State that is kept in a folder of manifests is left out, or nothing in it would ever look deleted.
+    """
+    real_states = {os.path.realpath(state) for state in states}
+    state_names = {Path(state).name for state in real_states}
     loader = _Loader(namespace)
     seen = set()
     for path, name in paths.items():
         shown = partial(_shown, path, name)
-        files = [file for file in discover(path, partial(_skipped, shown, exclude)) if file not in seen]
+
+        def skipped(file: str, path: str = path, shown: Callable[[str], str] = shown) -> bool:
+            is_state = (
+                file != path and file.endswith(tuple(state_names)) and os.path.realpath(shown(file)) in real_states
+            )
+            return is_state or excluded(shown(file), exclude)
+
+        files = [file for file in discover(path, skipped) if file not in seen]
         seen.update(files)
         kustomizations = [file for file in files if file.endswith(KUSTOMIZATIONS) and Path(file).name in KUSTOMIZATIONS]
         for file in files:
             if file not in kustomizations:
-                loader.read(decode_text(read_bytes(file), shown(file)), shown(file))
+                text = decode_text(read_bytes(file), shown(file))
+                if file == path or not looks_like_snapshot(text):
+                    loader.read(text, shown(file))
         if kustomizations:
             loader.render(kustomizations, shown)
     return loader.loaded
@@ -62,10 +77,6 @@ def _shown(path: str, name: str, file: str) -> str:
     if path == name:
         return "<stdin>" if file == STDIN else file
     return os.path.normpath(Path(name, os.path.relpath(file, path)))
-
-
-def _skipped(shown: Callable[[str], str], exclude: Sequence[str], file: str) -> bool:
-    return excluded(shown(file), exclude)
 
 
 def _judged_kind(data: Any) -> Kind | None:

@@ -9,14 +9,15 @@ import msgspec
 from webhook.files.items import Item
 from webhook.model.kinds import Kind
 from webhook.model.meta import Object, key_of
+from webhook.model.service import Service
 from webhook.model.shape import without_nulls
-from webhook.policy import gitops, manifests
+from webhook.policy import gitops, manifests, mesh
 from webhook.policy.finding import Reference
 from webhook.policy.rule import Fault, Rule
 
 _STEP = re.compile(r"\[([^\]]*)\]|([^.\[]+)")
 # These faults leave an object that can still be judged.
-_HARMLESS = (manifests.duplicate_key, gitops.finalizer_in_manifest)
+_HARMLESS = (manifests.duplicate_key, gitops.finalizer_in_manifest, mesh.export_to)
 
 
 @dataclass(slots=True)
@@ -89,4 +90,6 @@ def _content_faults(obj: Object, manifest: Manifest) -> list[tuple[Rule, Fault]]
     found = templates + [(r, f) for r, f in manifests.value_faults(obj, manifest.kind) if f.field not in explained]
     if fault := gitops.listed_finalizer(obj):
         found.append((gitops.finalizer_in_manifest, fault))
+    if isinstance(obj, Service) and (fault := mesh.unquoted_nobody(manifest.item.data)):
+        found.append((mesh.export_to, fault))
     return found

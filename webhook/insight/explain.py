@@ -1,6 +1,7 @@
 """What `explain` is asked about, and the answers for an address and for a Service."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
@@ -67,6 +68,9 @@ class Backing(Struct, rename="camel"):
         yield f"Service {plain(self.service)} is {plain(model.hostname)}, visible to {plain(visibility(model))}."
         if self.pinned:
             yield "  Its ClusterIP is pinned, so clients may have it written down."
+        if model.resolution == "Alias":
+            yield "  It is an ExternalName: an alias in DNS, with no address or endpoints of its own."
+            return
         if self.ready_endpoints is None:
             yield "  Its endpoints are unknown: the state lacks them. `snapshot --endpoints` saves them."
             return
@@ -115,6 +119,8 @@ def _cluster_ip(ip: int, state: State, config: Config) -> ClusterIP:
         notes.append(f"{listing(user.title for user in users)} share it; `ipwarden audit` has the remedy")
     held = [Holder(r.name, str(p), state_of(r)) for r in ranges for p in r.prefixes if p.holds(ip)]
     found = ClusterIP(text, "covered", held, [*notes, *_other_uses(ip, state, config)], None)
+    if not (record or users or held) and EndpointSlice not in state.complete:
+        found.notes.append("it may be a pod's: the state lacks endpoints, which `snapshot --endpoints` saves")
     live = covered(state, ip)
     if not (record or users):
         found.standing = "free" if live else "outside"
@@ -151,10 +157,12 @@ def explain(target: str, state: State, config: Config, now: float) -> RangeExpla
         return Explanation(
             "Address", text, [_cluster_ip(ip, state, config)], [_backing(s, state, config) for s in behind]
         )
-    if service := services.get(Modeller(state, config.mesh).key_of(target) or target):
+    if service := services.get(Modeller(state, config.mesh).key_of(target)):
         ips = [ip for ip in map(net.parse_ip, service.cluster_ips) if ip is not None]
         addresses = [_cluster_ip(ip, state, config) for ip in ips]
         return Explanation("Service", service.key, addresses, [_backing(service, state, config)])
-    hint = did_you_mean(target, [*ranges.keys(), *services.keys()], 0.7) if len(services) < 20_000 else ""
+    namesakes = sorted(service.key for service in services if service.name == target)
+    known = namesakes or [*ranges.keys(), *islice(services.keys(), 20_000)]
+    hint = did_you_mean(target, known, 0 if namesakes else 0.7)
     unlisted = "" if Service in state.complete else " (the state lists no Services)"
     raise UserError(f"{quoted(target)} is no range, address, namespace/service or hostname here{unlisted}{hint}")

@@ -24,7 +24,9 @@ class Dependant(Struct, rename="camel"):
 
     def __str__(self) -> str:
         facts = [", ".join(self.addresses) + " (pinned)" * self.pinned]
-        if self.ready_endpoints is not None:
+        if self.ready_endpoints == 0 and not self.hostname:
+            facts.append("Service missing")
+        elif self.ready_endpoints is not None:
             facts.append(
                 counted(self.ready_endpoints, "ready endpoint") if self.ready_endpoints else "no ready endpoint"
             )

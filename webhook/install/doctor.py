@@ -59,7 +59,7 @@ async def diagnose(api: Api, install: Install) -> list[Diagnosis]:
 
 
 def _logs(install: Install) -> str:
-    return f"see `kubectl -n {install.namespace} logs deployment/{NAME}`"
+    return f"see the log of `serve`; in the cluster, `kubectl -n {install.namespace} logs deployment/{NAME}`"
 
 
 async def _versions(api: Api, install: Install) -> Results:
@@ -77,6 +77,8 @@ def _essence(hook: Manifest) -> list[Any]:
 
 
 async def _registration(api: Api, install: Install) -> Results:
+    if install.config.mode == "warn":
+        yield "warn", "the mode is warn, so nothing is denied", "to enforce, install again without `mode: warn`"
     models = {model.__name__: model for model in REGISTRATIONS}
     for wanted in registrations(install):
         title = f"{wanted['kind']} {NAME}"

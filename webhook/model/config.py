@@ -64,6 +64,8 @@ class Config(Section, frozen=True):
 def _bad_reference(reference: str) -> str | None:
     name, *rest = reference.split("/")
     kind = subject_named(name)
+    if not rest:
+        return "write it as KIND/NAME, or KIND/NAMESPACE/NAME"
     if kind is None:
         return f"unknown kind {quoted(name)}{did_you_mean(name, [k.name for k in SUBJECTS])}"
     if len(rest) != 1 + kind.namespaced or not all(rest):

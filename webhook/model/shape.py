@@ -82,7 +82,7 @@ def _misfits(data: Any, info: inspect.Type, path: str) -> Iterator[Misfit]:
                 yield from _misfits(item, item_type, f"{path}[{index}]")
         case inspect.LiteralType(values=values) if data not in values:
             known = [str(value) for value in values]
-            yield Misfit(path, f"{quoted(data)} is not one of {', '.join(known)}{did_you_mean(data, known)}")
+            yield Misfit(path, f"{quoted(data)} is not one of {', '.join(known)}{did_you_mean(data, known, 0.6)}")
 
 
 def _field_misfits(data: dict[str, Any], struct: inspect.StructType, path: str) -> Iterator[Misfit]:

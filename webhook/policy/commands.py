@@ -20,7 +20,7 @@ from webhook.model.networking import (
     RangeSpec,
     ServiceCIDR,
 )
-from webhook.model.service import Service
+from webhook.model.service import Service, ServiceMeta
 from webhook.model.text import shell
 from webhook.state.state import State
 
@@ -89,6 +89,14 @@ def _address_labels(ip: str) -> dict[str, str]:
 
 def restore_address(ip: str, service: Service, state: State) -> str:
     return apply(IPAddress.allocated(ip, service.namespace, service.name).with_meta(labels=_address_labels(ip)), state)
+
+
+def delete_leaked(address: IPAddress, state: State) -> str:
+    """A state may be old or partial, so a Service that it lacks is looked for first."""
+    parent, delete = address.spec.parent_ref, kubectl("delete", address, "--ignore-not-found")
+    if not address.service_key or state.store(Service).get(address.service_key):
+        return delete
+    return f"{kubectl('get', Service(ServiceMeta(parent.name, parent.namespace)))} || {delete}"
 
 
 def relabel(address: IPAddress) -> str:

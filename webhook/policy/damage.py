@@ -131,7 +131,7 @@ def address_leaked(address: IPAddress, ctx: Context) -> Faults:
         yield Read(Service)
         if not ctx.state.index(BY_IP).count(address.name):
             held = [commands.clear_finalizers(address)] if address.metadata.finalizers else []
-            remedy = "\n".join([*held, commands.kubectl("delete", address, "--ignore-not-found")])
+            remedy = "\n".join([*held, commands.delete_leaked(address, ctx.state)])
             yield Fault(
                 "spec.parentRef",
                 f"no Service uses {plain(address.name)} (Service missing: {plain(address.service_key or 'none named')}"

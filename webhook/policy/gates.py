@@ -52,7 +52,10 @@ def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Faults:
     yield Read(ServiceCIDR)
     yield Read(IPAddress, left.first.key)
     if ctx.entrance == "check":
-        drain = f'. A drain takes two commits:\nfirst add the annotation {DRAIN}: "true", then remove the manifest.'
+        drain = (
+            f'.\nA drain takes two commits: first add the annotation {DRAIN}: "true".\n'
+            "Once that is applied, and is in the state if you give one, remove the manifest."
+        )
     else:
         drain = f":\n{commands.drain(range_)}"
     yield Fault(

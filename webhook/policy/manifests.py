@@ -13,6 +13,7 @@ from webhook.model import names, net
 from webhook.model.kinds import Kind
 from webhook.model.meta import Change, Meta, Object
 from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.service import Service
 from webhook.model.shape import child, cidr_complaint, misfits
 from webhook.model.text import did_you_mean, plain, quoted
 from webhook.model.wire import STRICT
@@ -30,11 +31,13 @@ invalid_cidr = reported(
 )  # fmt: skip
 invalid_field = reported(
     "invalid-field", DENY, "check",
-    "A field has the wrong type, is required and missing, or has a value that the API server refuses.",
+    "A field has the wrong type, is required and missing, or has a value that the API server refuses. "
+    "Of kinds other than ServiceCIDR, IPAddress and ExternalNode, only the types of what rules read are checked.",
 )  # fmt: skip
 unknown_field = reported(
     "unknown-field", DENY, "check",
-    "kubectl refuses a misspelt field. Other clients drop it silently, and with it what you meant to say.",
+    "kubectl refuses a misspelt field. Other clients drop it silently, and with it what you meant to say. "
+    "All fields of a ServiceCIDR, IPAddress or ExternalNode are known, and of a Service only `clusterIP`.",
 )  # fmt: skip
 unrendered_template = reported(
     "unrendered-template", DENY, "check",
@@ -52,6 +55,7 @@ duplicate_object = reported(
 
 TEMPLATE = re.compile(r"\{\{[^\n]{0,200}?\}\}|\$\{[^}\n]{1,200}\}")
 _STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
+_PINS = {"clusterip": "clusterIP", "clusterips": "clusterIPs"}
 _MOST_ANNOTATION_BYTES = 256 * 1024
 
 Found = Iterator[tuple[Rule, Fault]]
@@ -74,6 +78,10 @@ def type_faults(data: dict[str, Any], kind: Kind) -> Found:
             Fault("apiVersion", f"{kind.name} is not in {quoted(version)}{did_you_mean(version, known)}"),
         )
         return
+    if kind.model is Service and isinstance(data.get("spec"), dict):
+        for key in data["spec"]:
+            if (meant := _PINS.get(key.lower().replace("_", ""), key)) != key:
+                yield unknown_field, Fault(f"spec.{key}", f"unknown field {quoted(key)}; did you mean {quoted(meant)}?")
     try:
         msgspec.convert(data, strict or kind.model)
     except msgspec.ValidationError:

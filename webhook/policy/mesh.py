@@ -3,6 +3,8 @@
 A Service without a mesh annotation may never meet a mesh, so these rules pass over it and its slices.
 """
 
+from typing import Any
+
 from webhook.derive.mesh import UNSUPPORTED, export_entries, protocol_named, protocol_of
 from webhook.model import mesh
 from webhook.model.core import Namespace, Pod
@@ -33,6 +35,16 @@ def export_to(service: Service, _: Context) -> Faults:
             yield Fault(_EXPORT_FIELD, message, entry)
     if mesh.EVERYONE in entries and mesh.NOBODY in entries:
         yield Fault(_EXPORT_FIELD, "with both * and ~, the Service is public but is never pushed; keep one")
+
+
+def unquoted_nobody(written: Any) -> Fault | None:
+    """YAML reads a bare `~` as null, which is gone from the typed object."""
+    match written:
+        case {"metadata": {"annotations": {mesh.EXPORT_TO: None}}}:
+            return Fault(
+                _EXPORT_FIELD, 'YAML reads this as null, so the Service is visible to all; write "~" in quotes'
+            )
+    return None
 
 
 @rule("mesh-export-ignored", Service, default=WARN, integration="mesh")
