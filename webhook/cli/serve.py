@@ -19,6 +19,7 @@ from webhook.admission.listener import Listener
 from webhook.cli import flags
 from webhook.cli.cluster import with_cluster
 from webhook.cli.config import load_config
+from webhook.cli.heap import keep_trimmed
 from webhook.controllers.catalog import enabled
 from webhook.controllers.certificates import CertificateKeeper, FromFolder, SelfManaged
 from webhook.controllers.gauges import export_gauges
@@ -115,7 +116,7 @@ class _Replica:
         gc.freeze()  # or each full collection would walk every imported module, in front of a request
         async with asyncio.TaskGroup() as group:
             group.create_task(self._health.listen())
-            background = [group.create_task(self._cache.run()), group.create_task(self._keeper.run())]
+            background = [group.create_task(job) for job in (self._cache.run(), self._keeper.run(), keep_trimmed())]
             if self._runners:
                 background.append(group.create_task(self._elector.run(self._lead)))
             await self._webhook.listen()
