@@ -3,6 +3,7 @@
 import json
 import random
 
+from tests.harness.controlplane import minor_version
 from tests.harness.objects import external_node, manifest, service, service_cidr
 from tests.harness.warden import ipwarden, reported, write_manifests
 from webhook.files.documents import documents
@@ -42,6 +43,8 @@ def generated(rng, number, namespace):
 def test_check_agrees_with_the_api_server(cluster, corner, tmp_path):
     rng = random.Random(3)
     objects = [generated(rng, number, corner.namespace) for number in range(600)]
+    if minor_version() < 33:  # which still takes an IPv4-mapped CIDR; `check` judges as later versions do
+        objects = [obj for obj in objects if "::ffff:10.250.0.0/120" not in obj["spec"].get("cidrs", ())]
     denied = set()
     # A kind at a time: `check` judges a change as a whole, and would hold the new ranges against the new nodes.
     for kind in {obj["kind"] for obj in objects}:

@@ -85,6 +85,8 @@ class ControlPlane:
             "--disable-admission-plugins=ServiceAccount",
             *beta,
             *(["--runtime-config=networking.k8s.io/v1beta1=true"] if beta else []),
+            # As from 1.34. The old bitmap allocator beside the new one makes renumbering fail.
+            *(["--feature-gates=DisableAllocatorDualWrite=true"] if minor_version() < 34 else []),
             *flags,
         )
         self.controller_manager = self._process(
