@@ -3,6 +3,7 @@
 import json
 import re
 
+from tests.harness.controlplane import ControlPlane, minor_version
 from tests.harness.objects import (
     DRY_RUN,
     FINALIZER,
@@ -158,3 +159,16 @@ def test_the_renumbering_that_explain_prints_works(fresh):
         )
         until(lambda: len(fresh.list("ServiceCIDR")) == 1)
         assert orphaned(fresh) == []
+
+
+def test_going_dual_stack_as_documented(tmp_path):
+    with ControlPlane(tmp_path, ranges="10.96.0.0/16") as cluster, Warden(cluster).install():
+        cluster.create(service("default/web"))
+        assert "[range-family-unserved]" in cluster.try_create(service_cidr("v6", "fd00:1::/112"), DRY_RUN).warnings[0]
+        cluster.start_apiserver(ranges="10.96.0.0/16,fd00:96::/112")
+        if minor_version() < 33:  # where the default range cannot be changed
+            cluster.create(service_cidr("v6", "fd00:96::/112"))
+        else:
+            cluster.patch("ServiceCIDR", "kubernetes", {"spec": {"cidrs": ["10.96.0.0/16", "fd00:96::/112"]}})
+        until(lambda: cluster.try_patch("Service", "default/web", {"spec": {"ipFamilyPolicy": "PreferDualStack"}}).ok)
+        assert cluster.get("Service", "default/web")["spec"]["clusterIPs"][1].startswith("fd00:96::")

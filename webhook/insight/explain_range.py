@@ -119,8 +119,9 @@ class _Advice:
         yield Step("Have a temporary range, outside the old and the new CIDRs.", self._create(spare))
         yield Step("Drain the default range, so that it stops allocating.", self._drain())
         yield Step(
-            "Restart every API server with the new --service-cluster-ip-range, and a certificate for its first address. "
-            "Before Kubernetes 1.34, also set --feature-gates=DisableAllocatorDualWrite=true, or no Service can be created."
+            "Restart every API server with the new --service-cluster-ip-range, and a certificate for its first "
+            "address. Before Kubernetes 1.34, also set --feature-gates=DisableAllocatorDualWrite=true, or no Service "
+            "can be created."
         )
         yield Step(
             "Recreate each Service. If the cluster's DNS is among them, change the kubelets' clusterDNS too.",
