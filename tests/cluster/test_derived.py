@@ -218,9 +218,10 @@ def test_the_cilium_rate_follows_the_node_count_and_it_does_not_fight(fresh):
         throughout(1.5, lambda: not batches(fresh))
 
         fresh.create(manifest("cilium.io/v2", "CiliumNode", "n", spec={}))
+        fresh.delete("CiliumEndpoint", "default/a")
+        warden.restart()
         for identity, name in enumerate("bcd", 2):
             fresh.create(cilium_endpoint(f"default/{name}", identity))
-        warden.restart()
         until(lambda: len(batches(fresh)) == 2)
         throughout(1.5, lambda: len(batches(fresh)) == 2)
 

@@ -85,7 +85,8 @@ def test_a_snapshot_gives_the_same_registry_and_little_of_a_pod(cluster, corner,
     cluster.create(endpoint_slice(f"{ns}/web-1", "web", endpoint("10.1.0.2", f"{ns}/p")))
     saved = ipwarden("snapshot", "--endpoints", env=cluster.env).stdout
     assert "private-" not in saved
-    assert "10.1.0.2" not in ipwarden("snapshot", env=cluster.env).stdout
+    plain = json.loads(ipwarden("snapshot", env=cluster.env).stdout)
+    assert not {"Pod", "EndpointSlice"} & {item["kind"] for item in plain["items"]}
     (tmp_path / "state.json").write_text(saved)
 
     live = ipwarden("services", "-n", ns, "-o", "json", env=cluster.env).stdout

@@ -127,7 +127,7 @@ def address_leaked(address: IPAddress, ctx: Context) -> Faults:
     """An IPAddress is over 60 seconds old and no Service uses it. It takes up room, and keeps its range from
     being deleted."""
     age = address.age(ctx.now)
-    if address.managed and (age is None or age > ADDRESS_LEAD_SECONDS):
+    if address.managed and (age is None or age >= ADDRESS_LEAD_SECONDS):
         yield Read(Service)
         if not ctx.state.index(BY_IP).count(address.name):
             held = [commands.clear_finalizers(address)] if address.metadata.finalizers else []
