@@ -1,7 +1,7 @@
 """Keeps a long-running process's memory near what it uses.
 
 Each TLS connection has large buffers. As connections come and go, those leave holes in glibc's heap, which it
-does not return unless asked. Mapping each buffer by itself would avoid that, at a quarter of the throughput.
+does not return unless asked. Mapping each buffer by itself would avoid that, but lose a quarter of the throughput.
 """
 
 import asyncio

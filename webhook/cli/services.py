@@ -13,7 +13,6 @@ from webhook.model.errors import UserError
 from webhook.model.mesh import Mesh
 from webhook.model.service import Service
 from webhook.model.text import counted, plain, quoted
-from webhook.state.state import State
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,9 +35,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     mesh = load_config(args.config).mesh
 
-    if args.hostname:
-        namespace, slash, name = Modeller(State({}, ()), mesh).key_of(args.hostname).partition("/")
-        args.hostname = f"{name}.{namespace}.svc.{mesh.domain_suffix}" if slash else args.hostname
+    if args.hostname and "/" in (key := mesh.service_key(args.hostname)):
+        args.hostname = mesh.hostname(key)
 
     def wanted(service: MeshService) -> bool:
         visible = args.visible_from is None or service.visible_from(args.visible_from)

@@ -120,8 +120,12 @@ def differences(key: str, state: State, *_: object) -> Differences:
         yield Change(work, work.without_finalizer(FINALIZER))
 
 
+def _relevant(work: Work) -> bool:
+    return bool(work.service) or FINALIZER in work.metadata.finalizers
+
+
 def keys(state: State) -> set[str]:
-    works = {work.key for work in state.all(Work) if work.service or FINALIZER in work.metadata.finalizers}
+    works = {work.key for work in state.all(Work) if _relevant(work)}
     owners = state.index(BY_OWNER).values()
     return works.union(owners, *map(state.index(BY_ID).keys, owners))
 
@@ -129,7 +133,7 @@ def keys(state: State) -> set[str]:
 def affected(change: Change[Any], state: State) -> Iterator[str]:
     for form in change.forms:
         if isinstance(form, Work):
-            if form.service or FINALIZER in form.metadata.finalizers:
+            if _relevant(form):
                 yield from (form.key, f"#{form.permanent_id}")
         else:
             yield from state.index(BY_SLICE).keys(form.key)

@@ -9,7 +9,6 @@ from webhook.model import net
 from webhook.model.core import Namespace, Pod
 from webhook.model.discovery import MULTICLUSTER_LABEL, Conditions, EndpointSlice
 from webhook.model.mesh import DUBBO_NETWORK, EVERYONE, EXPORT_TO, NETWORK_LABELS, NOBODY, OWN_NAMESPACE, Mesh
-from webhook.model.meta import key_of
 from webhook.model.service import Service, ServicePort
 from webhook.model.text import plain
 from webhook.state.index import Groups, Index
@@ -115,15 +114,6 @@ class Modeller:
         self._state, self.mesh = state, mesh
         self._registry_network, self._cidr_networks = mesh.registry_network, mesh.cidr_networks
 
-    def hostname(self, service: Service) -> str:
-        return f"{service.name}.{service.namespace}.svc.{self.mesh.domain_suffix}"
-
-    def key_of(self, text: str) -> str:
-        """Of the Service that is meant by namespace/name, or by a hostname as short as name.namespace."""
-        host = text.lower().removesuffix(".")
-        name, dot, namespace = host.removesuffix(f".svc.{self.mesh.domain_suffix}").removesuffix(".svc").partition(".")
-        return key_of(namespace, name) if dot and "/" not in text else text
-
     def service(self, service: Service) -> MeshService:
         spec = service.spec
         endpoints: dict[tuple[str, str], Endpoint] = {}
@@ -135,7 +125,7 @@ class Modeller:
                     endpoints[key] = endpoint
         alias = spec.type == "ExternalName" and spec.external_name
         return MeshService(
-            self.hostname(service),
+            self.mesh.hostname(service.key),
             service.namespace,
             service.name,
             service.cluster_ips or ["0.0.0.0"],

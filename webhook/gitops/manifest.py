@@ -62,15 +62,16 @@ def examine(item: Item, kind: Kind, namespace: str) -> Manifest:
         metadata["namespace"] = namespace
     where = str(metadata["namespace"]) if kind.namespaced else None
     reference = Reference(str(data.get("apiVersion", "")), kind.name, where, str(metadata.get("name", "")))
-    manifest = Manifest(kind, reference, item, faults=list(manifests.type_faults(data, kind)))
-    obj = None
+    obj, complaint = None, ""
     try:
         obj = msgspec.convert(data, kind.model)
     except msgspec.ValidationError as error:
-        if not manifest.faults:
-            manifest.faults.append((manifests.invalid_field, Fault("", str(error))))
+        complaint = str(error)
+    manifest = Manifest(kind, reference, item, faults=list(manifests.type_faults(data, kind, obj is not None)))
     if obj is not None:
         manifest.faults += _content_faults(obj, manifest)
+    elif not manifest.faults:
+        manifest.faults.append((manifests.invalid_field, Fault("", complaint)))
     prefix = f"{item.path}." if item.path else ""
     for name, first, second in item.document.duplicates:
         if name.startswith(prefix):

@@ -157,7 +157,7 @@ def explain(target: str, state: State, config: Config, now: float) -> RangeExpla
         return Explanation(
             "Address", text, [_cluster_ip(ip, state, config)], [_backing(s, state, config) for s in behind]
         )
-    if service := services.get(Modeller(state, config.mesh).key_of(target)):
+    if service := services.get(config.mesh.service_key(target)):
         ips = [ip for ip in map(net.parse_ip, service.cluster_ips) if ip is not None]
         addresses = [_cluster_ip(ip, state, config) for ip in ips]
         return Explanation("Service", service.key, addresses, [_backing(service, state, config)])

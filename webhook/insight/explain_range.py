@@ -1,6 +1,7 @@
 """Whether a range can be deleted, who keeps it, and each way out."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -61,6 +62,7 @@ class RangeExplanation(Struct, rename="camel", tag_field="kind", tag="ServiceCID
 class _Advice:
     def __init__(self, range_: ServiceCIDR, state: State, config: Config, blockers: list[Dependant]) -> None:
         self._range, self._state, self._config = range_, state, config
+        self.usage = [prefix_usage(state, range_, prefix) for prefix in range_.prefixes]
         keys = [b.service for b in blockers if b.service and (b.hostname or Service not in state.complete)]
         services = [Service(ServiceMeta(name, namespace)) for namespace, _, name in (k.rpartition("/") for k in keys)]
         self._recreate = [commands.reallocate(service) for service in services if service != _API_SERVICE]
@@ -79,24 +81,24 @@ class _Advice:
     def _spare(self, stem: str) -> ServiceCIDR | None:
         """A free range with room for this one's addresses, twice over."""
         prefixes: list[Prefix] = []
-        for prefix in self._range.prefixes:
-            needed = max(8, (2 * prefix_usage(self._state, self._range, prefix).used).bit_length())
-            length = (32 if prefix.family == "IPv4" else 128) - needed
-            prefixes += suggest(self._state, self._config, prefix.family, length, 1).prefixes
+        for row in self.usage:
+            needed = max(8, (2 * row.used).bit_length())
+            length = (32 if row.family == "IPv4" else 128) - needed
+            prefixes += suggest(self._state, self._config, row.family, length, 1).prefixes
         return commands.new_range(stem, prefixes, self._state) if len(prefixes) == len(self._range.prefixes) else None
 
     def _create(self, spare: ServiceCIDR | None) -> list[str]:
         return [commands.apply(spare, self._state)] if spare else []
 
+    @cached_property
     def _cramped(self) -> bool:
         """Whether the other live ranges lack room for its Services. A Service that is deleted then is lost."""
         rest = self._state.after([Change(self._range, None)])
         free = {row.family: row.free for row in family_usage(rest)}
-        needs = [prefix_usage(self._state, self._range, prefix) for prefix in self._range.prefixes]
-        return any(row.dependent > free.get(row.family, 0) for row in needs)
+        return any(row.dependent > free.get(row.family, 0) for row in self.usage)
 
     def ways(self, covers: list[Prefix], last: bool) -> Iterator[Step]:
-        needed = last or self._cramped()
+        needed = last or self._cramped
         spare = self._create(self._spare("services")) if needed else []
         if not covers:
             if not self._range.terminating:
@@ -115,7 +117,7 @@ class _Advice:
             "If ipwarden runs in this cluster, install it again with --api-server and the API server's own address: "
             "step 6 removes the Service through which pods reach it."
         )
-        spare = self._spare("temporary") if self._cramped() or not self._range.terminating else None
+        spare = self._spare("temporary") if self._cramped or not self._range.terminating else None
         yield Step("Have a temporary range, outside the old and the new CIDRs.", self._create(spare))
         yield Step("Drain the default range, so that it stops allocating.", self._drain())
         yield Step(
@@ -125,7 +127,7 @@ class _Advice:
         )
         yield Step(
             "Recreate each Service. If the cluster's DNS is among them, change the kubelets' clusterDNS too.",
-            self._recreate if spare or not self._cramped() else [],
+            self._recreate if spare or not self._cramped else [],
         )
         yield Step(
             "Delete the API server's Service. The old range goes, and the API server creates both anew. Restart pods, "
@@ -168,7 +170,7 @@ def explain_range(range_: ServiceCIDR, state: State, config: Config, now: float)
     return RangeExplanation(
         range_.name,
         state_of(range_),
-        [prefix_usage(state, range_, prefix) for prefix in range_.prefixes],
+        advice.usage,
         not left and situation != "last",
         reason,
         blockers,

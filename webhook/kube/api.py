@@ -103,12 +103,7 @@ class Api:
     async def _discover(self, model: type[Object]) -> str:
         kind = KINDS[model]
         for version in kind.versions:
-            try:
-                found = await self.json("GET", f"/apis/{kind.group}/{version}")
-            except ApiError as error:
-                if error.status != 404:
-                    raise
-                continue
+            found = await self.find(f"/apis/{kind.group}/{version}") or {}
             if any(resource["name"] == kind.plural for resource in found.get("resources", ())):
                 return version
         hint = "" if kind.custom else "; it needs Kubernetes 1.33, or the MultiCIDRServiceAllocator feature gate"

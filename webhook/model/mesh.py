@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import combinations
 
+from webhook.model.meta import key_of
 from webhook.model.names import is_dns_label, is_dns_subdomain
 from webhook.model.net import Prefix, parse_ip, read_cidr
 from webhook.model.shape import Misfit, Section, child, cidr_complaint
@@ -49,6 +50,16 @@ class Mesh(Section, frozen=True):
     system_namespace: str = "dubbo-system"
     default_service_export_to: tuple[str, ...] = (EVERYONE,)
     mesh_networks: MeshNetworks | None = None
+
+    def hostname(self, service_key: str) -> str:
+        namespace, _, name = service_key.partition("/")
+        return f"{name}.{namespace}.svc.{self.domain_suffix}"
+
+    def service_key(self, text: str) -> str:
+        """Of the Service that is meant by namespace/name, or by a hostname as short as name.namespace."""
+        host = text.lower().removesuffix(".")
+        name, dot, namespace = host.removesuffix(f".svc.{self.domain_suffix}").removesuffix(".svc").partition(".")
+        return key_of(namespace, name) if dot and "/" not in text else text
 
     def _networks(self) -> Iterator[tuple[str, str, Network]]:
         for name, network in self.mesh_networks.networks.items() if self.mesh_networks else ():

@@ -10,7 +10,7 @@ from webhook.policy import commands
 from webhook.policy.ranges import harmful
 from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, rule
 from webhook.policy.services import BY_IP, field_of
-from webhook.state.coverage import ADDRESSES, HELD_SPACE, RANGES, holders, unheld
+from webhook.state.coverage import ADDRESSES, HELD_SPACE, RANGES, holders, recorded, unheld
 from webhook.state.state import Read, State
 
 # Orphans this close together probably come from one range, and get one cover.
@@ -40,11 +40,6 @@ def _orphan_remedy(ip: int, owner: str | None, ctx: Context) -> str:
     return f"No range may lie there, so recreate the Service with a new address{command}"
 
 
-def _recorded(ip: str, state: State) -> bool:
-    address = state.store(IPAddress).get(ip)
-    return address is not None and address.managed
-
-
 @rule(
     "address-orphaned", (IPAddress, Service), default=DENY, entrances=("audit",), reads=(RANGES, HELD_SPACE, ADDRESSES)
 )
@@ -55,7 +50,7 @@ def address_orphaned(obj: Object, ctx: Context) -> Faults:
         ips, owner = {"metadata.name": obj.name} if obj.managed else {}, obj.service_key
     else:  # only where no address speaks for it
         assert isinstance(obj, Service)
-        ips = {field_of(obj, ip): ip for ip in obj.cluster_ips if not _recorded(ip, ctx.state)}
+        ips = {field_of(obj, ip): ip for ip in obj.cluster_ips if not recorded(ctx.state, ip)}
         owner = obj.key
     for field, text in ips.items():
         if (ip := net.parse_canonical_ip(text)) is not None and not holders(ctx.state, ip):

@@ -66,7 +66,15 @@ def unrendered(field: str, template: str) -> tuple[Rule, Fault]:
     return unrendered_template, Fault(field, message)
 
 
-def type_faults(data: dict[str, Any], kind: Kind) -> Found:
+def _fits(data: dict[str, Any], shape: type) -> bool:
+    try:
+        msgspec.convert(data, shape)
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+def type_faults(data: dict[str, Any], kind: Kind, fits_model: bool) -> Found:
     """Faults in `apiVersion`, `kind`, and the names and types of fields."""
     known = [kind.api_version(version) for version in kind.versions]
     if data["kind"] != kind.name:
@@ -82,9 +90,7 @@ def type_faults(data: dict[str, Any], kind: Kind) -> Found:
         for key in data["spec"]:
             if (meant := _PINS.get(key.lower().replace("_", ""), key)) != key:
                 yield unknown_field, Fault(f"spec.{key}", f"unknown field {quoted(key)}; did you mean {quoted(meant)}?")
-    try:
-        msgspec.convert(data, strict or kind.model)
-    except msgspec.ValidationError:
+    if not (_fits(data, strict) if strict else fits_model):
         for misfit in misfits(data, strict or kind.model):
             if isinstance(misfit.value, str) and (template := TEMPLATE.search(misfit.value)):
                 yield unrendered(misfit.field, template[0])

@@ -113,9 +113,14 @@ def covered(state: State, address: int) -> bool:
     return any(not range_.terminating for range_ in holders(state, address))
 
 
+def recorded(state: State, ip: str) -> bool:
+    address = state.store(IPAddress).get(ip)
+    return address is not None and address.managed
+
+
 def unrecorded(state: State) -> Iterator[Change[IPAddress]]:
     """The addresses that the known Services should have, and lack."""
     for service in state.store(Service):
         for ip in service.cluster_ips:
-            if (address := state.store(IPAddress).get(ip)) is None or not address.managed:
-                yield Change(address, IPAddress.allocated(ip, service.namespace, service.name))
+            if not recorded(state, ip):
+                yield Change(state.store(IPAddress).get(ip), IPAddress.allocated(ip, service.namespace, service.name))
