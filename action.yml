@@ -1,19 +1,32 @@
 name: ipwarden check
-description: Judge a pull request's ServiceCIDRs, pinned ClusterIPs and ExternalNodes before they are applied
+description: Judge a change's ServiceCIDRs, pinned addresses and ExternalNodes before they are applied
 inputs:
   paths:
-    description: Files and folders, one a line
-    required: true
+    description: Files and folders, one a line. Leave it out to check the config's `clusters`
   base-ref:
     description: The revision to compare with. It must have been fetched
-    default: ${{ github.event.pull_request.base.sha }}
+    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
   state:
     description: The output of `ipwarden snapshot`
+  max-state-age:
+    description: Refuse a snapshot that is older, such as 7d
   config:
     description: ipwarden's configuration
   strict:
     description: Whether warn and unchecked fail too
     default: "false"
+  namespace:
+    description: For manifests without one
+  exclude:
+    description: Globs of files and folders to leave out, one a line
+  vars:
+    description: Variables, as NAME=VALUE, one a line
+  values:
+    description: Values files for a chart that is among the paths, one a line
+  kustomize-options:
+    description: More flags for `kustomize build`
+  render:
+    description: A command to run at the root of each revision. Its output is the manifests
 runs:
   using: composite
   steps:
@@ -32,12 +45,36 @@ runs:
         PATHS: ${{ inputs.paths }}
         BASE_REF: ${{ inputs.base-ref }}
         STATE: ${{ inputs.state }}
+        MAX_STATE_AGE: ${{ inputs.max-state-age }}
         CONFIG: ${{ inputs.config }}
         STRICT: ${{ inputs.strict }}
+        NAMESPACE: ${{ inputs.namespace }}
+        EXCLUDE: ${{ inputs.exclude }}
+        VARS: ${{ inputs.vars }}
+        VALUES: ${{ inputs.values }}
+        KUSTOMIZE_OPTIONS: ${{ inputs.kustomize-options }}
+        RENDER: ${{ inputs.render }}
+        PULL_REQUEST_BASE: ${{ github.event.pull_request.base.sha }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
       run: |
-        mapfile -t paths < <(grep . <<< "$PATHS")
-        check=("$RUNNER_TEMP/ipwarden/bin/ipwarden" check "${paths[@]}")
-        check+=(${BASE_REF:+"--base-ref=$BASE_REF"} ${STATE:+"--state=$STATE"} ${CONFIG:+"--config=$CONFIG"})
+        if [[ $BASE_REF =~ ^0+$ ]]; then
+          BASE_REF="origin/$DEFAULT_BRANCH" # the first push of a branch has nothing before it
+        elif [[ -n $BASE_REF && $BASE_REF = "$PULL_REQUEST_BASE" && $GITHUB_REF = refs/pull/*/merge ]] &&
+          [[ $(git rev-parse HEAD) = "$GITHUB_SHA" ]] && git rev-parse --quiet --verify HEAD^2 > /dev/null; then
+          BASE_REF=HEAD^1 # the event's base can lag what GitHub merged the pull request into
+        fi
+        check=("$RUNNER_TEMP/ipwarden/bin/ipwarden" check)
+        each() { while IFS= read -r line; do if [ -n "$line" ]; then check+=("$1$line"); fi; done <<< "$2"; }
+        each "" "$PATHS"
+        each --base-ref= "$BASE_REF"
+        each --state= "$STATE"
+        each --max-state-age= "$MAX_STATE_AGE"
+        each --config= "$CONFIG"
+        each --namespace= "$NAMESPACE"
+        each --exclude= "$EXCLUDE"
+        each --var= "$VARS"
+        each --values= "$VALUES"
+        check+=(${KUSTOMIZE_OPTIONS:+"--kustomize-options=$KUSTOMIZE_OPTIONS"} ${RENDER:+"--render=$RENDER"})
         if [ "$STRICT" = true ]; then check+=(--strict); fi
         "${check[@]}" -o markdown >> "$GITHUB_STEP_SUMMARY" 2> /dev/null || true
         "${check[@]}" -o github

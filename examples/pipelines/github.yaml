@@ -1,5 +1,5 @@
 name: addresses
-on: pull_request
+on: [pull_request, merge_group, push]
 permissions:
   contents: read
 jobs:

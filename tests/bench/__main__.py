@@ -9,6 +9,7 @@ from tests.harness.warden import ROOT
 
 PARTS = {
     "check": offline.check,
+    "kustomize": offline.kustomize,
     "audit": offline.audit,
     "verdict": verdict.run,
     "registry": derived.registry,

@@ -1,13 +1,16 @@
 """`check` beside conftest, and how `check` and `audit` grow."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from tests.bench.measure import REGO, ip, medians, ms, peer, say
+from tests.harness.binaries import binary, renderer
 from tests.harness.objects import FINALIZER, allocated, external_node, manifest, service, service_cidr
+from tests.harness.repository import Repository
 from tests.harness.warden import IPWARDEN, write_state
 from webhook.files.writer import dump
 
@@ -18,8 +21,8 @@ _PEAK = (
 )
 
 
-def _output(*argv):
-    done = subprocess.run(argv, capture_output=True)
+def _output(*argv, env=None):
+    done = subprocess.run(argv, env=env, capture_output=True)
     assert done.returncode in (0, 1), done.stderr
     return done.stdout
 
@@ -73,6 +76,34 @@ def check():
             ratio = f"{other / mine:.1f}x faster" if mine < other else f"{mine / other:.1f}x its time"
             say(f"check, {what}", ms(mine), f"conftest {ms(other)}", ratio)
         _growth("check, 10,000 and 100,000 documents", ours(small), ours(large))
+
+
+def kustomize():
+    """100 applications, each a kustomization of a Service that is pinned, a ConfigMap and a Deployment."""
+    with tempfile.TemporaryDirectory(prefix="ipwarden-bench-") as name:
+        repository = Repository(Path(name, "repo"))
+        for app in range(100):
+            files = {f"{n}.yaml": _document(100 * app + n) for n in (30, 70)}
+            files["service.yaml"] = service(f"team/app{app}", ip(app + 1))
+            repository.write(files | {"kustomization.yaml": {"resources": list(files)}}, f"apps/{app}")
+        repository.commit()
+        shutil.copytree(repository.folder / "apps", Path(name, "before"))
+        repository.write({"apps/7/service.yaml": service("team/app7", ip(1))})
+        folders = [*(repository.folder / "apps").iterdir(), *Path(name, "before").iterdir()]
+        for tool in ([renderer("kustomize"), "build"], [binary("kubectl"), "kustomize"]):
+            env = {"PATH": f"{tool[0].parent}:{Path(shutil.which('git')).parent}"}
+            argv = [IPWARDEN, "check", repository.folder / "apps", "--base-ref=HEAD", "-o", "json"]
+            report = json.loads(_output(*argv, env=env))
+            assert (report["summary"]["deny"], [row["problem"] for row in report["sources"]]) == (1, [None] * 100)
+            mine, plain = medians(
+                lambda a=argv, e=env: _output(*a, env=e), lambda t=tool: [_output(*t, f) for f in folders], rounds=3
+            )
+            say(
+                f"check, 100 kustomizations, {tool[0].name}",
+                ms(mine),
+                f"in turn {ms(plain)}",
+                f"{mine / plain:.2f} of it",
+            )
 
 
 def audit():

@@ -1,10 +1,14 @@
 """`check` against the real thing: the same verdicts as the API server with the webhook, the same YAML as kubectl."""
 
+import itertools
 import json
 import random
 
-from tests.harness.controlplane import minor_version
+import pytest
+
+from tests.harness.controlplane import ControlPlane, minor_version
 from tests.harness.objects import external_node, manifest, service, service_cidr
+from tests.harness.repository import flux
 from tests.harness.warden import ipwarden, reported, write_manifests
 from webhook.files.documents import documents
 
@@ -84,3 +88,83 @@ def test_a_snapshot_kubectl_and_the_cluster_give_one_verdict(cluster, corner, tm
     for file, text in states.items():
         (tmp_path / file).write_text(text)
         assert reported(*change, "--state", tmp_path / file).findings == live.findings
+
+
+def generated_service(rng, number):
+    four, six = f"10.96.{number // 100 + 1}.{number % 100 + 1}", f"fd00:96::{number + 100:x}"
+    ips = rng.choice(
+        [[]] * 5
+        + [
+            [four],
+            [four],
+            [six],
+            ["None"],
+            ["None"],
+            [four, six],
+            [six, four],
+            [four, four.replace("10.96.", "10.96.1")],
+        ]
+    )
+    choices = {
+        "type": [None] * 6 + ["ClusterIP", "NodePort", "LoadBalancer", "ExternalName", "Headless"],
+        "clusterIP": [ips[0] if ips else None] * 10 + [None, "None"],
+        "clusterIPs": [ips, ips, None] if len(ips) < 2 else [ips],
+        "ipFamilies": [None] * 8 + [["IPv4"], ["IPv6"], ["IPv4", "IPv6"], ["IPv6", "IPv4"], ["IPv4", "IPv4"], ["ipv4"]],
+        "ipFamilyPolicy": [None] * 4
+        + ["SingleStack", "PreferDualStack", "RequireDualStack", "RequireDualStack", "Dual"],
+        "selector": [None, {"app": "a"}],
+    }
+    spec = {field: value for field, values in choices.items() if (value := rng.choice(values))}
+    return spec | ({"externalName": "db.example.com"} if spec.get("type") == "ExternalName" else {})
+
+
+@pytest.mark.parametrize("ranges", ["10.96.0.0/16", "10.96.0.0/16,fd00:96::/112"], ids=["single-stack", "dual-stack"])
+def test_check_agrees_with_the_api_server_on_address_fields(tmp_path, ranges):
+    def refused(services):
+        findings = reported(
+            "check", write_manifests(tmp_path / "all.yaml", *services), "--cluster", env=cluster.env
+        ).findings
+        return {f["object"]["name"] for f in findings if f["level"] == "deny" or "in place" in f["message"]}
+
+    rng = random.Random(5)
+    with ControlPlane(tmp_path, ranges) as cluster:
+        new = [service(f"default/s{number}", spec=generated_service(rng, number)) for number in range(500)]
+        denied = refused(new)
+        for obj in new:
+            reply = cluster.try_create(obj, "?dryRun=All")
+            assert reply.ok == (obj["metadata"]["name"] not in denied), (obj, reply.message)
+        assert 100 < len(denied) < 400
+
+        # To and from headless, pinned, and another family.
+        changed = []
+        for number, (old, to) in enumerate(itertools.product(range(5), repeat=2)):
+            first, second = f"10.96.9.{2 * number + 1}", f"10.96.9.{2 * number + 2}"
+            forms = [{}, {"clusterIP": "None"}, {"clusterIP": first}, {"type": "NodePort"}, {"ipFamilies": ["IPv4"]}]
+            cluster.create(service(f"default/u{number}", spec=forms[old] | {"selector": {"app": "a"}}))
+            forms[2:] = [{"clusterIP": second}, {"type": "NodePort"}, {"ipFamilies": ["IPv6"]}]
+            changed.append(service(f"default/u{number}", spec=forms[to] | {"selector": {"app": "a"}}))
+        denied = refused(changed)
+        for obj in changed:
+            reply = cluster.try_patch("Service", f"default/{obj['metadata']['name']}", obj)
+            assert reply.ok == (obj["metadata"]["name"] not in denied), (obj, reply.message)
+
+
+def test_a_version_that_the_cluster_does_not_serve_is_denied(cluster, tmp_path):
+    (tmp_path / "state.json").write_text(ipwarden("snapshot", env=cluster.env).stdout)
+    for version in ("v1", "v1beta1", "v1alpha1"):
+        obj = service_cidr("versioned", "10.249.0.0/24") | {"apiVersion": f"networking.k8s.io/{version}"}
+        file = write_manifests(tmp_path / "range.yaml", obj)
+        refused = cluster.kubectl("apply", "--dry-run=server", "-f", file, check=False).returncode
+        for state in ("--cluster", f"--state={tmp_path}/state.json"):
+            assert reported("check", file, state, env=cluster.env).rules == ["deny version-unserved"] * refused
+
+
+def test_flux_variables_come_from_the_cluster(cluster, corner, tmp_path):
+    cluster.create(manifest("v1", "ConfigMap", f"{corner.namespace}/vars", data={"CIDR": "127.0.0.0/24"}))
+    post_build = {"substituteFrom": [{"kind": "ConfigMap", "name": "vars"}]}
+    write_manifests(tmp_path / "cluster/net.yaml", flux(f"{corner.namespace}/net", "./net", postBuild=post_build))
+    write_manifests(tmp_path / "net/range.yaml", service_cidr("from-variable", "${CIDR}"))
+    assert reported("check", "cluster", "--cluster", env=cluster.env, cwd=tmp_path).rules == ["deny range-unusable"]
+    (tmp_path / "fleet.yaml").write_text("clusters: [{name: lab, paths: [cluster], context: test}]")
+    (finding,) = reported("check", "--config", tmp_path / "fleet.yaml", env=cluster.env).findings
+    assert (finding["cluster"], finding["rule"]) == ("lab", "range-unusable")

@@ -1,5 +1,9 @@
+import os
+
 import pytest
 
+from tests.harness.binaries import renderer
+from tests.harness.repository import Repository
 from tests.harness.warden import reported, write_manifests, write_state
 
 
@@ -14,3 +18,12 @@ def check(tmp_path):
         return reported("check", *args, cwd=tmp_path)
 
     return run
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch, capsys):
+    """An empty git repository as the working directory, with kustomize and helm on the PATH."""
+    monkeypatch.setenv("PATH", f"{renderer('helm').parent}{os.pathsep}{os.environ['PATH']}")
+    repository = Repository(tmp_path / "repo", capsys)
+    monkeypatch.chdir(repository.folder)
+    return repository

@@ -50,14 +50,32 @@ def test_base_ref_finds_what_was_pruned_and_leaves_the_repository_alone(reposito
     assert "shallow clone" in ipwarden("check", "manifests", "--base-ref=nope", cwd=repository).stderr
 
 
-def test_the_github_action(repository):
+def action(repository, **inputs):
     (repository / "ipwarden").symlink_to(IPWARDEN.parents[1])
-    inputs = {"PATHS": "manifests\n", "BASE_REF": "HEAD", "STATE": "state.json", "CONFIG": "", "STRICT": "false"}
     step = load("action.yml")["runs"]["steps"][-1]
-    assert step["env"].keys() == inputs.keys()
-    done = bash(step["run"], repository, RUNNER_TEMP=".", GITHUB_STEP_SUMMARY="summary.md", **inputs)
+    assert {name for name in inputs if not name.startswith("GITHUB_")} <= step["env"].keys()
+    env = dict.fromkeys(step["env"], "") | {"PATHS": "manifests\n", "STATE": "state.json"} | inputs
+    return bash(step["run"], repository, RUNNER_TEMP=".", GITHUB_STEP_SUMMARY="summary.md", **env)
+
+
+def test_the_github_action(repository):
+    done = action(repository, BASE_REF="HEAD")
     assert (done.returncode, done.stdout.count("::error ")) == (1, 3)
     assert "orphaned-addresses" in (repository / "summary.md").read_text()
+
+
+def test_the_action_passes_on_every_input(repository):
+    definition = load("action.yml")
+    assert all(f"inputs.{name} " in str(definition["runs"]["steps"][-1]["env"]) for name in definition["inputs"])
+    assert all(event in definition["inputs"]["base-ref"]["default"] for event in ("merge_group.base_sha", ".before"))
+    render = "sed 's/10.96.0.10/${A}/' manifests/apps.yaml"
+    flags = {"VARS": "B=$(exit 3)\nA=10.99.0.1", "EXCLUDE": "*.txt", "KUSTOMIZE_OPTIONS": "--enable-helm"}
+    assert "no live range holds 10.99.0.1" in action(repository, RENDER=render, NAMESPACE="a", **flags).stdout
+
+
+def test_the_action_compares_a_new_branch_with_the_default_one(repository):
+    bash("git update-ref refs/remotes/origin/trunk HEAD", repository)
+    assert "orphaned-addresses" in action(repository, BASE_REF="0" * 40, DEFAULT_BRANCH="trunk").stdout
 
 
 def test_the_gitlab_job(repository):

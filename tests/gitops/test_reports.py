@@ -45,8 +45,18 @@ def test_sarif(report):
     assert (result["ruleId"], result["level"]) == (run["tool"]["driver"]["rules"][0]["id"], "error")
     assert result["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "a%2Cb.yaml"},
-        "region": {"startLine": 7},
+        "region": {"startLine": 7, "startColumn": 1, "endLine": 7, "endColumn": 45},
     }
+    assert run["tool"]["driver"]["rules"][0]["help"]["text"]
+    assert result["partialFingerprints"]["primaryLocationLineHash"]
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "latin-1", "cp1252", "utf-8"])
+def test_json_is_valid_in_any_locale(tmp_path, encoding):
+    write_manifests(tmp_path / "caf\xe9.yaml", service_cidr("a", "\xe9\U0001f600"))
+    done = ipwarden("check", ".", "-o", "json", cwd=tmp_path, env={"PYTHONIOENCODING": encoding})
+    (finding,) = json.loads(done.stdout)["findings"]
+    assert (finding["file"], "\xe9\U0001f600" in finding["message"]) == ("caf\xe9.yaml", True)
 
 
 def test_github_has_one_command_for_each_finding(report):

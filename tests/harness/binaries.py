@@ -46,9 +46,15 @@ def binary(name):
     return conda(f"kubernetes-server=={version}", f"kubernetes-client=={version}", f"etcd=={ETCD}") / name
 
 
+def renderer(name):
+    """helm or kustomize."""
+    return conda("kubernetes-helm==4.2.0", "kustomize==5.8.1") / name
+
+
 if __name__ == "__main__":
     if sys.argv[1:]:
         asyncio.run(_install(sys.argv[2:], sys.argv[1]))
         os._exit(0)  # py-rattler's threads can abort an interpreter that shuts down normally
     for needed in ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl"):
         binary(needed)
+    renderer("helm")

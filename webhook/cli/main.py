@@ -27,6 +27,12 @@ COMMANDS = {
 }
 
 
+def _joined(argv: list[str]) -> list[str]:
+    """argparse takes a value that starts with a dash for a flag, unless it is joined to its own by `=`."""
+    words = iter(argv)
+    return [f"{word}={next(words, '')}" if word == "--kustomize-options" else word for word in words]
+
+
 def run_command(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="ipwarden", description="Keeps a Kubernetes cluster's addresses sound.", epilog=__doc__
@@ -42,7 +48,7 @@ def run_command(argv: list[str]) -> int:
     chosen, module = parsers[argv[0]], import_module(f"webhook.cli.{argv[0]}")
     chosen.add_argument("--config", metavar="FILE", help="ipwarden's configuration")
     module.add_arguments(chosen)
-    return int(module.run(chosen.parse_intermixed_args(argv[1:])))
+    return int(module.run(chosen.parse_intermixed_args(_joined(argv[1:]))))
 
 
 def main() -> NoReturn:

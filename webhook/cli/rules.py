@@ -68,6 +68,6 @@ def run(args: Namespace) -> int:
         for title, module in SUBJECTS.items():
             print(title)
             for rule in rules_of(module):
-                print(f"  {rule.id:<36}{setting(rule, config):<6}{', '.join(rule.entrances)}")
+                print(f"  {rule.id:<36}{setting(rule, config):<10}{', '.join(rule.entrances)}")
         print("\n`ipwarden rules ID` explains one.")
     return 0

@@ -4,7 +4,7 @@ import time
 from argparse import Namespace
 from collections.abc import Collection
 
-from webhook.files.snapshot import read_state
+from webhook.files.snapshot import Snapshot, read_state
 from webhook.files.terminal import status, warn
 from webhook.model.errors import UserError
 from webhook.model.meta import Object
@@ -22,7 +22,12 @@ def _doubt_services(state: State) -> None:
 
 
 def load_state(args: Namespace, kinds: Collection[type[Object]]) -> tuple[State, float]:
-    """The state, and the time at which it held."""
+    """The state, and the time at which it held, which is taken to be now if it is not known."""
+    state, taken = load_snapshot(args, kinds)
+    return state, taken or time.time()
+
+
+def load_snapshot(args: Namespace, kinds: Collection[type[Object]]) -> Snapshot:
     now = time.time()
     try:
         if getattr(args, "state", None):
@@ -30,7 +35,7 @@ def load_state(args: Namespace, kinds: Collection[type[Object]]) -> tuple[State,
             state, taken = read_state(args.state)
             if taken is None:
                 _doubt_services(state)
-            return state, taken or now
+            return Snapshot(state, taken)
         # Only here, so that an offline run imports no cluster client.
         from webhook.cli.cluster import with_cluster
         from webhook.live.survey import survey
@@ -38,7 +43,7 @@ def load_state(args: Namespace, kinds: Collection[type[Object]]) -> tuple[State,
         def progress(plural: str, count: int) -> None:
             status(f"Listing {plural}: {count:,}")
 
-        return with_cluster(args, lambda api: survey(api, kinds, progress, warn)), now
+        return Snapshot(with_cluster(args, lambda api: survey(api, kinds, progress, warn)), now)
     finally:
         status("")
 

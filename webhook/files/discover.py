@@ -9,7 +9,8 @@ from webhook.files.text import STDIN
 from webhook.model.errors import UserError
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-_SUFFIXES = (".yaml", ".yml", ".json")
+CHART = "Chart.yaml"
+SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def excluded(path: str, globs: Sequence[str]) -> bool:
@@ -23,7 +24,7 @@ def excluded(path: str, globs: Sequence[str]) -> bool:
 
 
 def discover(path: str, skip: Callable[[str], bool] = lambda _: False) -> Iterator[str]:
-    """Files, in a stable order. A folder that has a kustomization stands for that file alone."""
+    """Files, in a stable order. A kustomization stands for the files beside it, and a chart for its whole folder."""
     if path == STDIN:
         yield path
     elif not os.path.exists(path):  # noqa: PTH110 (Path takes "" for ".")
@@ -41,9 +42,13 @@ def _walk(folder: Path, skip: Callable[[str], bool], above: set[Path]) -> Iterat
     except OSError as error:
         raise UserError(f"{folder}: {error.strerror}") from error
     entries = [e for e in entries if not e.name.startswith(".") and not skip(e.path)]
-    kustomizations = [entry for entry in entries if entry.name in KUSTOMIZATIONS]
-    for entry in kustomizations[:1] or entries:
+    index = next((entry for name in (*KUSTOMIZATIONS, CHART) for entry in entries if entry.name == name), None)
+    if index:
+        yield index.path.removeprefix("./")
+    if any(entry.name == CHART for entry in entries):
+        return
+    for entry in entries:
         if os.path.isdir(entry):  # noqa: PTH112 (unlike the entry's method, it takes a loop of links for a file)
             yield from _walk(folder / entry.name, skip, above | {real})
-        elif kustomizations or entry.name.lower().endswith(_SUFFIXES):
+        elif not index and entry.name.lower().endswith(SUFFIXES):
             yield entry.path.removeprefix("./")

@@ -16,6 +16,7 @@ _DIRECTIVES = re.compile(r"(?:\s*+[%#].*+)*+\s*+")
 _ESCAPE = re.compile(
     r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE
 )  # the group is half a surrogate pair
+_ITEM = re.compile(r"(?:items\[[0-9]+\]\.)+")
 _SPACE = re.compile(r"\s*")
 _LAST_STEP = re.compile(r"\.[^.\[\]]*$|\[[^\[\]]*\]$|^[^.\[]*$")
 
@@ -68,6 +69,19 @@ class Document:
     def duplicates(self) -> list[Duplicate]:
         found = self._located.duplicates if self._has_duplicates else []
         return [Duplicate(field, self.first_line + a, self.first_line + b) for field, a, b in found]
+
+    @cached_property
+    def _duplicates_by_item(self) -> dict[str, list[Duplicate]]:
+        found: dict[str, list[Duplicate]] = {}
+        for duplicate in self.duplicates:
+            match = _ITEM.match(duplicate.field)
+            path = match[0] if match else ""
+            found.setdefault(path.rstrip("."), []).append(duplicate._replace(field=duplicate.field.removeprefix(path)))
+        return found
+
+    def duplicates_in(self, item: str) -> list[Duplicate]:
+        """Those in one item of a List, or else in the document."""
+        return self._duplicates_by_item.get(item, []) if self._has_duplicates else []
 
     def error(self, malformed: Malformed) -> UserError:
         return UserError(f"{self.file}:{self.first_line + malformed.line}: {malformed}")

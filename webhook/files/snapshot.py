@@ -38,6 +38,7 @@ class _Header(Model, frozen=True):
     taken: datetime
     # Each kind that was listed, with the API version that served it; null if the cluster lacks the kind.
     kinds: dict[str, str | None]
+    served: dict[str, tuple[str, ...]] = {}  # for a kind that has several versions, all that the cluster serves
 
 
 class _List(Model, frozen=True):
@@ -58,7 +59,8 @@ def looks_like_snapshot(text: str) -> bool:
 def header_and_items(state: State, taken: float) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
     kinds = [kind for kind in SUBJECTS if kind.model in state.complete]
     versions = {kind.name: state.versions.get(kind.model) for kind in kinds}
-    header = _Header(FORMAT, datetime.fromtimestamp(int(taken), UTC), versions)
+    served = {kind.name: state.served[kind.model] for kind in kinds if kind.model in state.served}
+    header = _Header(FORMAT, datetime.fromtimestamp(int(taken), UTC), versions, served)
     return {"apiVersion": "v1", "kind": "List", "ipwarden": header}, (
         manifest_of(store[key].for_snapshot(), versions[kind.name])
         for kind in kinds
@@ -159,3 +161,5 @@ class _Reader:
             if kind := subject_named(name):
                 self.state.complete.add(kind.model)
                 self.state.versions[kind.model] = version
+                if name in header.served:
+                    self.state.served[kind.model] = header.served[name]

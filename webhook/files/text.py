@@ -1,48 +1,50 @@
 """Bytes to text, within a limit."""
 
-import codecs
+import json
 import os
 import sys
+from contextlib import nullcontext
 
 from webhook.model.errors import UserError
 
 MAX_FILE = 128 * 2**20
 STDIN = "-"
+_CHUNK = 2**16  # `read(n)` reserves n bytes, however few there are
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+
+class NotText(UserError):
+    def __init__(self, message: str, data: bytes) -> None:
+        super().__init__(message)
+        self.rough_text = data.decode(errors="replace")
 
 
 def read_bytes(path: str, limit: int = MAX_FILE) -> bytes:
+    data = bytearray()
     try:
-        if path == STDIN:
-            data: bytes | None = sys.stdin.buffer.read(limit + 1)
-        else:
-            with open(path, "rb") as stream:  # noqa: PTH123 (making a Path takes as long as reading a small file)
-                size = os.fstat(stream.fileno()).st_size  # 0 for a pipe
-                data = None if size > limit else stream.read(-1 if size else limit + 1)
+        # Making a Path takes as long as reading a small file.
+        with nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb") as stream:  # noqa: PTH123
+            size = 0 if path == STDIN else os.fstat(stream.fileno()).st_size  # 0 for a pipe
+            while max(size, len(data)) <= limit and (chunk := stream.read(max(size, _CHUNK))):
+                data += chunk
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from error
-    if data is None or len(data) > limit:
+    if max(size, len(data)) > limit:
         raise UserError(f"{path}: larger than the limit of {limit >> 20} MiB")
-    return data
+    return bytes(data)
 
 
 def decode_text(data: bytes, name: str) -> str:
     """UTF-8, or UTF-16 as PowerShell's `>` writes it. Line ends become `\\n`."""
-    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and b"\0" in data[:2] and data[:2] != b"\0\0":
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
-        raise UserError(f"{name}:{line}: not valid {encoding.upper()}; save the file as UTF-8") from None
+        raise NotText(f"{name}:{line}: not valid {error.encoding.upper()}; save the file as UTF-8", data) from None
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     # Concatenated files have a byte order mark at the start of each.
-    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+    return text.replace("\n\ufeff", "\n")
+
+
+def read_text(path: str, name: str) -> str:
+    return decode_text(read_bytes(path), name)

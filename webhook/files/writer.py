@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 import yaml
@@ -31,8 +32,7 @@ def dump_all(documents: Iterable[object]) -> str:
 
 
 def dump_json(value: object) -> str:
-    try:
-        encoded = msgspec.json.encode(value)
-    except UnicodeEncodeError:  # a file name that is not UTF-8
-        return json.dumps(msgspec.to_builtins(value), indent=2)
-    return msgspec.json.format(encoded).decode()
+    """Only ASCII, so that it is valid JSON whatever the encoding of standard output."""
+    with suppress(UnicodeError):
+        return msgspec.json.format(msgspec.json.encode(value)).decode("ascii")
+    return json.dumps(msgspec.to_builtins(value), indent=2)

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from webhook.gitops.manifest import Manifest
+from webhook.gitops.manifest import Identity, Manifest
 from webhook.model.meta import Change, Object
 from webhook.model.networking import IPAddress
 from webhook.model.service import Service
 from webhook.state.state import State
-
-Identity = tuple[type[Object], str]
 
 
 @dataclass
@@ -21,7 +19,7 @@ class ChangeSet:
     steps: list[tuple[Change[Any], Manifest]]
 
 
-def _applied(manifest: Object, old: Object, base: Object | None) -> Object:
+def applied(manifest: Object, old: Object, base: Object | None) -> Object:
     """A three-way merge, as `kubectl apply` makes it: what the base did not say is someone else's, and stays."""
     new, stored, said = manifest.metadata, old.metadata, (base or type(old)()).metadata
     kept = [f for f in stored.finalizers if f in new.finalizers or f not in said.finalizers]
@@ -61,22 +59,13 @@ def _unpinned_releases(state: State, services: list[Change[Service]]) -> Iterato
             yield Change(address, None)
 
 
-def change_set(live: State, base: dict[Identity, Manifest], wanted: dict[Identity, Manifest]) -> ChangeSet:
-    said = {identity: manifest.obj.as_manifest() for identity, manifest in base.items() if manifest.obj}
+def state_before(live: State, said: dict[Identity, Object]) -> State:
+    """The cluster, and whatever the base defines that it lacks."""
     before = live.after(Change(None, obj) for (kind, key), obj in said.items() if live.store(kind).get(key) is None)
-    before = before.after(list(_allocations(before, [Change(None, service) for service in before.store(Service)])))
+    return before.after(list(_allocations(before, [Change(None, service) for service in before.store(Service)])))
 
-    steps: list[tuple[Change[Any], Manifest]] = []
-    for (kind, key), manifest in wanted.items():
-        if manifest.obj:  # one that would be refused changes nothing
-            new, old = manifest.obj.as_manifest(), before.store(kind).get(key)
-            new = _applied(new, old, said.get((kind, key))) if old else new
-            if new != old:
-                steps.append((Change(old, new), manifest))
-    steps += [
-        (Change(before.store(kind)[key], None), base[kind, key]) for kind, key in said if (kind, key) not in wanted
-    ]
 
+def change_set(before: State, steps: list[tuple[Change[Any], Manifest]]) -> ChangeSet:
     changes = [change for change, _ in steps]
     services = [change for change in changes if isinstance(change.subject, Service)]
     after = before.after(changes)

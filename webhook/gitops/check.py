@@ -1,75 +1,129 @@
-"""Judges a whole change, whatever the order of its files."""
+"""Judges the change to one cluster as a whole, whatever the order of its files."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec.structs import replace
 
 from webhook.derive import mesh
 from webhook.derive.catalog import DERIVATIONS
-from webhook.gitops.changeset import ChangeSet, Identity, change_set
-from webhook.gitops.load import Loaded
-from webhook.gitops.manifest import Manifest
+from webhook.gitops.changeset import ChangeSet, applied, change_set, state_before
+from webhook.gitops.compare import Comparison
+from webhook.gitops.definitions import Definitions
+from webhook.gitops.deletions import Deletions
+from webhook.gitops.manifest import Identity, Manifest
+from webhook.gitops.prune import source_id
+from webhook.model import marks
 from webhook.model.config import Config
 from webhook.model.core import Namespace
 from webhook.model.meta import Change, Meta, Object
 from webhook.model.networking import IPAddress, ServiceCIDR
-from webhook.model.text import plain
+from webhook.policy import gitops, manifests
+from webhook.policy import mesh as mesh_rules
 from webhook.policy.engine import Policy
 from webhook.policy.finding import Finding
-from webhook.policy.manifests import duplicate_object
-from webhook.policy.rule import Context, Fault
+from webhook.policy.rule import Context, Fault, Rule
 from webhook.state.state import State, kind_of
 
+# With any other denial of how it is written, the API server refuses the manifest, which then changes nothing.
+_APPLIED_ANYWAY = (manifests.duplicate_key, gitops.finalizer_in_manifest, mesh_rules.export_to)
 
-def _by_identity(loaded: Loaded) -> dict[Identity, Manifest]:
-    ordered = sorted(loaded.manifests, key=lambda manifest: manifest.item.document.file)
-    return {manifest.identity: manifest for manifest in ordered}
+
+def kinds_needed(found: list[Manifest], old: list[Manifest], config: Config, with_derived: bool) -> set[type[Object]]:
+    """What to read of a cluster in order to judge these manifests."""
+    present = {manifest.kind.model for manifest in found + old}
+    rules = [rule for rule in Policy(config, "check").rules if present.intersection(rule.kinds)]
+    read = {kind_of(source) for rule in rules for source in rule.reads + rule.gets}
+    ranges = [{(m.identity, source_id(m.source)) for m in side if m.kind.model is ServiceCIDR} for side in (old, found)]
+    if ranges[0] - ranges[1]:
+        read.update(mesh.KINDS)  # the plan says who depends on a removed range
+    if with_derived:
+        read.update(derivation.derived for derivation in DERIVATIONS if derivation.source in present)
+    return read.union(present, [ServiceCIDR, IPAddress])
+
+
+class Check:
+    """The findings, and the change that they are about."""
+
+    def __init__(
+        self, found: list[Manifest], old: list[Manifest], sources: Comparison, live: State, config: Config, now: float
+    ) -> None:
+        self._policy, self._live = Policy(config, "check"), live
+        self._definitions = definitions = Definitions(found, old, live)
+        self.findings: list[Finding] = []
+        self.checked = self.skipped = 0
+
+        names = {name for source in sources.sources for name in source.namespaces} - live.store(Namespace).keys()
+        live = live.after(Change(None, Namespace(Meta(name))) for name in names)
+        self._said = definitions.said()
+        self._before = state_before(live, self._said)
+        steps, rivals = self._applications()
+        deletions = Deletions(definitions, sources, self._before, live)
+        self.kept = deletions.kept
+        self.checked += len(deletions.steps)
+        for manifest, why in deletions.unjudged:
+            self._report(gitops.not_judged, Fault("metadata.name", why), manifest)
+        self.changes: ChangeSet = change_set(self._before, steps + deletions.steps)
+
+        ctx = Context(self.changes.after, now, config, "check", before=self._before)
+        for change, manifest in self.changes.steps + rivals:
+            findings = self._policy.evaluate(change, ctx).findings
+            if change.new and manifest.source.app and manifest.source.app.forces:
+                findings = [f for f in findings if not f.message.startswith(gitops.NOT_IN_PLACE)]
+            self.findings += _placed(findings, manifest)
+
+    def _report(self, rule: Rule, fault: Fault, manifest: Manifest) -> list[Finding]:
+        findings = list(_placed(self._policy.report(rule, manifest.reference, fault), manifest))
+        self.findings += findings
+        return findings
+
+    def _applications(self) -> tuple[list[tuple[Change[Any], Manifest]], list[tuple[Change[Any], Manifest]]]:
+        """What applying the manifests changes; and what it would, if another definition of an object won."""
+        steps: list[tuple[Change[Any], Manifest]] = []
+        rivals: list[tuple[Change[Any], Manifest]] = []
+        for identity, versions in self._definitions.found.items():
+            for manifest, fault in self._definitions.conflicts(identity):
+                self._report(manifests.duplicate_object, fault, manifest)
+            for manifest in versions:
+                chosen = manifest is versions[-1]
+                if self._is_accepted(manifest) and (change := self._change(identity, manifest)):
+                    if chosen:
+                        steps.append((change, manifest))
+                    elif self._definitions.is_changed(manifest) and manifest.obj != versions[-1].obj:
+                        rivals.append((change, manifest))
+        return steps, rivals
+
+    def _is_accepted(self, manifest: Manifest) -> bool:
+        """Reports what is newly wrong with how it is written. Returns whether the other rules are to see it."""
+        faults = self._definitions.new_faults(manifest)
+        version = manifest.reference.api_version
+        if self._definitions.is_new_version(manifest) and (
+            fault := manifests.unserved(manifest.kind, version, self._live)
+        ):
+            faults.append((manifests.version_unserved, fault))
+        reported = [(rule, finding) for rule, fault in faults for finding in self._report(rule, fault, manifest)]
+        denials = [rule for rule, finding in reported if finding.level == "deny" and rule not in _APPLIED_ANYWAY]
+        if manifest.obj is None and not denials:
+            self.skipped += 1
+            if manifest.unreadable and self._definitions.is_changed(manifest):
+                self._report(gitops.not_judged, manifest.unreadable, manifest)
+        elif manifests.unrendered_template in denials:
+            self.skipped += 1
+        else:
+            self.checked += 1
+        return manifest.obj is not None and not denials
+
+    def _change(self, identity: Identity, manifest: Manifest) -> Change[Any] | None:
+        assert manifest.obj is not None
+        new, old = manifest.obj.as_manifest(), self._before.store(identity[0]).get(identity[1])
+        policy = new.marks.get(marks.FLUX_SSA, "").lower() if manifest.source.type == "flux" else ""
+        if policy == "ignore" or (policy == "ifnotpresent" and old):
+            return None
+        new = applied(new, old, self._said.get(identity)) if old else new
+        return Change(old, new) if new != old else None
 
 
 def _placed(findings: list[Finding], manifest: Manifest) -> Iterator[Finding]:
     for finding in findings:
         file, line = manifest.place(finding.field)
         yield replace(finding, object=manifest.reference, file=file, line=line)
-
-
-class Check:
-    def __init__(self, wanted: Loaded, base: Loaded, config: Config) -> None:
-        self._loaded, self._config = wanted, config
-        self._wanted, self._base = _by_identity(wanted), _by_identity(base)
-        self._old_faults = {(m.identity, rule, fault) for m in base.manifests for rule, fault in m.faults}
-        self._policy = Policy(config, "check")
-
-    @property
-    def checked(self) -> int:
-        return len(self._loaded.manifests) + len(self._base.keys() - self._wanted.keys())
-
-    def kinds(self, with_derived: bool) -> set[type[Object]]:
-        """What to read of a cluster in order to judge these manifests."""
-        present = {kind for kind, _ in self._wanted.keys() | self._base.keys()}
-        rules = [rule for rule in self._policy.rules if present.intersection(rule.kinds)]
-        read = {kind_of(source) for rule in rules for source in rule.reads + rule.gets}
-        if any(kind is ServiceCIDR for kind, _ in self._base.keys() - self._wanted.keys()):
-            read.update(mesh.KINDS)  # the plan says who depends on a removed range
-        if with_derived:
-            read.update(derivation.derived for derivation in DERIVATIONS if derivation.source in present)
-        return read.union(present, [ServiceCIDR, IPAddress])
-
-    def change_set(self, live: State) -> ChangeSet:
-        namespaces = [Change(None, Namespace(Meta(name))) for name in self._loaded.namespaces]
-        live = live.after(change for change in namespaces if live.store(Namespace).get(change.subject.name) is None)
-        return change_set(live, self._base, self._wanted)
-
-    def findings(self, changes: ChangeSet, now: float) -> Iterator[Finding]:
-        for manifest in self._loaded.manifests:
-            faults = [(r, f) for r, f in manifest.faults if (manifest.identity, r, f) not in self._old_faults]
-            chosen = self._wanted[manifest.identity]
-            if chosen is not manifest and chosen.obj and manifest.obj and chosen.obj != manifest.obj:
-                file, line = chosen.place("metadata.name")
-                faults.append(
-                    (duplicate_object, Fault("metadata.name", f"it is defined differently in {plain(file)}:{line}"))
-                )
-            for rule, fault in faults:
-                yield from _placed(self._policy.report(rule, manifest.reference, fault), manifest)
-        ctx = Context(changes.after, now, self._config, "check", before=changes.before)
-        for change, manifest in changes.steps:
-            yield from _placed(self._policy.evaluate(change, ctx).findings, manifest)

@@ -1,47 +1,109 @@
-"""One manifest: its typed form if it has one, its faults, and where its fields are written."""
+"""One manifest: its typed form if it has one, what is wrong with how it is written, and where its fields are."""
 
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
-from webhook.files.items import Item
+from webhook.files.builder import Malformed
+from webhook.files.documents import Document, documents
+from webhook.files.items import Item, items
+from webhook.files.text import read_text
+from webhook.gitops.sources.source import Output, Source
+from webhook.gitops.stakes import searchable, stake_of
+from webhook.model.errors import UserError
 from webhook.model.kinds import Kind
 from webhook.model.meta import Object, key_of
+from webhook.model.networking import ServiceCIDR
 from webhook.model.service import Service
-from webhook.model.shape import without_nulls
+from webhook.model.shape import misfits, without_nulls
+from webhook.model.text import listing, quoted
 from webhook.policy import gitops, manifests, mesh
 from webhook.policy.finding import Reference
 from webhook.policy.rule import Fault, Rule
 
+ORIGIN = "config.kubernetes.io/origin"  # where kustomize notes the file that an object comes from
+Identity = tuple[type[Object], str]
+
 _STEP = re.compile(r"\[([^\]]*)\]|([^.\[]+)")
-# These faults leave an object that can still be judged.
-_HARMLESS = (manifests.duplicate_key, gitops.finalizer_in_manifest, mesh.export_to)
+_NAME = re.compile(r"^metadata:.*\n(?:[ {#].*\n){0,50}? {1,4}name: +(.*)|metadata: *\{ *name: *([^,}]*)", re.MULTILINE)
+_NAMESPACE = re.compile(r"^ {1,4}namespace: +[\"']?([a-z0-9-]+)", re.MULTILINE)
+_DECORATION = ("metadata.labels", "metadata.annotations", "metadata.finalizers", "metadata.creationTimestamp")
 
 
-@dataclass(slots=True)
-class Manifest:
+class Origin(Struct, frozen=True):
+    """The file that a rendered object was written in."""
+
+    path: Path | None  # None if it was generated, or is in another repository
+    name: str
+
+    def place(self, rendered: Item, field: str) -> tuple[str, int]:
+        if self.path is None:
+            return self.name, 1
+        text = ""
+        with suppress(Malformed, UserError):
+            text = read_text(str(self.path), self.name)
+            if written := _namesake(rendered.data, text, self.name):
+                value = _at(written.data, field)
+                if field.startswith("metadata.name") or value == _at(rendered.data, field) or "${" in str(value):
+                    return self.name, written.line(field)
+                if "{{" not in text:
+                    return rendered.document.file, 1  # a patch changed the value
+        # In a template, the first line that has the field's key.
+        key = re.search(rf"^\s*{re.escape(field.rpartition('.')[2].partition('[')[0])}:", text, re.MULTILINE)
+        return self.name, 1 + (text.count("\n", 0, key.end()) if key else 0)
+
+
+def _namesake(rendered: dict[str, Any], text: str, file: str) -> Item | None:
+    """The object as it is written. Its name may have gained a prefix or a suffix since."""
+    found = [item for document in documents(text, file) for item in items(Item(document.value, document))]
+    found = [item for item in found if isinstance(item.data, dict) and item.data.get("kind") == rendered["kind"]]
+    named = {str(_at(item.data, "metadata.name")): item for item in found}
+    fitting = [name for name in named if name in str(_at(rendered, "metadata.name")) or len(named) == 1]
+    return named[max(fitting, key=len)] if fitting else None
+
+
+class Manifest(Struct, eq=False):
+    """An object of a kind that rules judge, as a source gives it."""
+
     kind: Kind
     reference: Reference
     item: Item
-    obj: Object | None = None  # None if the API server would not take it
-    faults: list[tuple[Rule, Fault]] = field(default_factory=list)
-    rendered: bool = False
-    origin: Item | None = None  # of a rendered manifest
+    source: Source
+    origin: Origin | None = None  # None unless a tool rendered it
+    obj: Object | None = None  # None if what the rules need of it cannot be read
+    faults: list[tuple[Rule, Fault]] = []
+    unreadable: Fault | None = None  # why there is no `obj`, if an address can be at stake
+    line: int = 0  # in a document that is not YAML, where it stops being that
+    namespace_known: bool = True
+    # Of the base: it may never have been applied. It shows what can be deleted, and not what is old.
+    presumed: bool = False
 
     @property
-    def identity(self) -> tuple[type[Object], str]:
+    def identity(self) -> Identity:
         return self.kind.model, key_of(self.reference.namespace or "", self.reference.name)
 
+    @property
+    def content(self) -> str:
+        """Equal in both revisions if it has not changed."""
+        text = self.item.document.text if self.item.data is None else searchable(as_applied(self.item.data))
+        secrets = self.source.variables.encrypted if self.source.variables else {}
+        return text + "".join(value for name, value in secrets.items() if "${" + name in text)
+
     def place(self, field: str = "") -> tuple[str, int]:
-        if not self.rendered:
-            return self.item.document.file, self.item.line(field)
-        if self.origin and (
-            field.startswith("metadata.name") or _at(self.origin.data, field) == _at(self.item.data, field)
-        ):
-            return self.origin.document.file, self.origin.line(field)
-        return self.item.document.file, 1  # the kustomization changed the value
+        if self.item.data is None:
+            return self.item.document.file, self.item.document.first_line + self.line
+        if self.origin:
+            return self.origin.place(self.item, field)
+        return self.item.document.file, self.item.line(field)
+
+    def move_to(self, namespace: str) -> None:
+        self.reference = msgspec.structs.replace(self.reference, namespace=namespace)
+        self.obj = self.obj and self.obj.with_meta(namespace=namespace)
+        self.namespace_known = True
 
 
 def _at(data: Any, field: str) -> Any:
@@ -53,44 +115,149 @@ def _at(data: Any, field: str) -> Any:
     return data if field else None
 
 
-def examine(item: Item, kind: Kind, namespace: str) -> Manifest:
-    data = without_nulls(item.data)
+def as_applied(written: dict[str, Any]) -> dict[str, Any]:
+    """A copy without nulls, and without what kustomize and SOPS note in an object."""
+    data: dict[str, Any] = without_nulls(written)
+    data.pop("sops", None)
+    if isinstance(annotations := _at(data, "metadata.annotations") if "metadata" in data else None, dict):
+        annotations.pop(ORIGIN, None)
+    return data
+
+
+def _matters(field: str, kind: Kind) -> bool:
+    """Whether the rules that guard addresses are blind without this field."""
+    if kind.model is Service:
+        return field in ("", "metadata", "spec", "metadata.name") or field.startswith("spec.clusterIP")
+    return not field.startswith((*_DECORATION, "status"))
+
+
+def _without(data: dict[str, Any], fields: list[str]) -> dict[str, Any]:
+    """An item of a list takes the whole list with it."""
+    for field in fields:
+        steps = [bracketed or name for bracketed, name in _STEP.findall(field)]
+        holder = data
+        while len(steps) > 1 and isinstance(holder.get(steps[0]), dict):
+            holder = holder[steps.pop(0)]
+        holder.pop(steps[0] if steps else "", None)
+    return data
+
+
+def _typed(data: dict[str, Any], kind: Kind) -> Object | None:
+    try:
+        return msgspec.convert(data, kind.model)
+    except msgspec.ValidationError:
+        return None
+
+
+def examine(item: Item, kind: Kind, source: Source, output: Output, origin: Origin | None) -> Manifest:
+    data = as_applied(item.data)
     metadata = data["metadata"] if isinstance(data.get("metadata"), dict) else {}
-    if not kind.namespaced:
-        metadata.pop("namespace", None)  # kustomize adds one to kinds that it does not know; kubectl ignores it
-    elif metadata.get("namespace", "") == "":
-        metadata["namespace"] = namespace
+    known = _settle_namespace(metadata, kind, source, output)
     where = str(metadata["namespace"]) if kind.namespaced else None
     reference = Reference(str(data.get("apiVersion", "")), kind.name, where, str(metadata.get("name", "")))
-    obj, complaint = None, ""
-    try:
-        obj = msgspec.convert(data, kind.model)
-    except msgspec.ValidationError as error:
-        complaint = str(error)
-    manifest = Manifest(kind, reference, item, faults=list(manifests.type_faults(data, kind, obj is not None)))
+    obj = _typed(data, kind)
+    manifest = Manifest(kind, reference, item, source, origin, namespace_known=known)
+    faults = manifest.faults = list(manifests.type_faults(data, kind, obj is not None))
+    if obj is None:  # a label or a port of the wrong type must not hide the rest
+        wrong = [misfit.field for misfit in misfits(data, kind.model)] or ["metadata.creationTimestamp", "status"]
+        obj = None if any(_matters(field, kind) for field in wrong) else _typed(_without(data, wrong), kind)
+        if not faults:
+            faults.append((manifests.invalid_field, Fault("", f"it cannot be read as a {kind.name}")))
     if obj is not None:
-        manifest.faults += _content_faults(obj, manifest)
-    elif not manifest.faults:
-        manifest.faults.append((manifests.invalid_field, Fault("", complaint)))
-    prefix = f"{item.path}." if item.path else ""
-    for name, first, second in item.document.duplicates:
-        if name.startswith(prefix):
-            message = f"this key is given on lines {first} and {second}, and kubectl takes the last; remove one"
-            manifest.faults.append((manifests.duplicate_key, Fault(name.removeprefix(prefix), message)))
-    if all(rule in _HARMLESS for rule, _ in manifest.faults):
-        manifest.obj = obj
+        obj = _add_content_faults(obj, manifest)
+    for name, first, second in item.document.duplicates_in(item.path):
+        message = f"this key is given on lines {first} and {second}, and kubectl takes the last; remove one"
+        faults.append((manifests.duplicate_key, Fault(name, message)))
+    manifest.obj = obj
+    if faults or output.unrendered:
+        _weigh_faults(manifest, output)
     return manifest
 
 
-def _content_faults(obj: Object, manifest: Manifest) -> list[tuple[Rule, Fault]]:
+def _settle_namespace(metadata: dict[str, Any], kind: Kind, source: Source, output: Output) -> bool:
+    """Returns whether the namespace is known."""
+    if not kind.namespaced:
+        metadata.pop("namespace", None)  # kustomize adds one to kinds that it does not know; kubectl ignores it
+        return True
+    written = output.namespace or metadata.get("namespace", "")
+    from_helm = written == "default" and source.type == "helm"  # what it writes when it is told none
+    if written == "" or from_helm or (kind.model is Service and manifests.TEMPLATE.search(str(written))):
+        metadata["namespace"] = source.namespace or "default"
+        return bool(source.namespace) and written in ("", "default")
+    metadata["namespace"] = written
+    return True
+
+
+def _add_content_faults(obj: Object, manifest: Manifest) -> Object:
+    """Returns the object without the annotations of a Service that are still templates."""
     text = manifest.item.document.text
     # Searching the text of a whole List for each of its items would take quadratic time.
-    suspect = bool(manifest.item.path) or "{{" in text or "${" in text
-    templates = list(manifests.template_faults(msgspec.to_builtins(obj.for_snapshot()))) if suspect else []
-    explained = {fault.field for _, fault in manifest.faults + templates}
-    found = templates + [(r, f) for r, f in manifests.value_faults(obj, manifest.kind) if f.field not in explained]
+    if manifest.item.path or "{{" in text or "${" in text or "ENC[" in text or manifest.source.templated:
+        manifest.faults += manifests.template_faults(msgspec.to_builtins(obj.for_snapshot()))
+        if isinstance(obj, Service):
+            kept = {
+                key: value for key, value in obj.metadata.annotations.items() if not manifests.TEMPLATE.search(value)
+            }
+            obj = obj.with_meta(annotations=kept)
+    explained = {fault.field for _, fault in manifest.faults}
+    manifest.faults += [(r, f) for r, f in manifests.value_faults(obj, manifest.kind) if f.field not in explained]
     if fault := gitops.listed_finalizer(obj):
-        found.append((gitops.finalizer_in_manifest, fault))
+        manifest.faults.append((gitops.finalizer_in_manifest, fault))
     if isinstance(obj, Service) and (fault := mesh.unquoted_nobody(manifest.item.data)):
-        found.append((mesh.export_to, fault))
-    return found
+        manifest.faults.append((mesh.export_to, fault))
+    return obj
+
+
+def _weigh_faults(manifest: Manifest, output: Output) -> None:
+    """Decide which templates are faults, and whether enough is left to judge."""
+    kind, obj, source = manifest.kind, manifest.obj, manifest.source
+    templates = [fault for rule, fault in manifest.faults if rule is manifests.unrendered_template]
+    blinding = [fault for fault in templates if _matters(fault.field, kind)]
+    no_prefix = isinstance(obj, ServiceCIDR) and not obj.prefixes
+    at_stake = kind.model is not Service or bool(stake_of([searchable(_at(manifest.item.data, "spec"))]))
+    is_fault = at_stake and not source.templated
+    manifest.faults = [
+        (rule, fault)
+        for rule, fault in manifest.faults
+        if not output.unrendered and (fault not in templates or (is_fault and fault in blinding))
+    ]
+    if obj is None or blinding or no_prefix or not obj.name or output.unrendered:
+        manifest.obj = None
+        if at_stake and not output.unrendered:  # for those, the source is reported
+            first = next(iter(blinding or [fault for _, fault in manifest.faults]))
+            manifest.unreadable = Fault(first.field, _unset(first, source)) if blinding else first
+
+
+def _unset(template: Fault, source: Source) -> str:
+    variables, text = source.variables, str(template.value)
+    if text.startswith("ENC["):
+        return "the value is encrypted; decrypt it with --render"
+    if variables is None or not text.startswith("${"):
+        return template.message
+    name = re.sub(r"\W.*", "", text[2:].lstrip("#"))
+    if name in variables.encrypted:
+        cause = "is encrypted"
+    elif variables.missing:
+        cause = f"may be set by {listing(variables.missing)}, which is not among the sources"
+    else:
+        cause = "has no value"
+    return f"{quoted(text)} {cause}; give --var {name}=VALUE"
+
+
+def unparsed(document: Document, kind: Kind, source: Source, output: Output, cause: str | Malformed) -> Manifest:
+    """A document that is not YAML, with what a search can tell of its identity. `cause` may be a template in it."""
+    text = document.text
+    name, namespace = _NAME.search(text), _NAMESPACE.search(text)
+    where = output.namespace or (namespace[1] if namespace else source.namespace or "default")
+    written = (name[1] or name[2] or "").partition(" #")[0].strip("\"' ") if name else ""
+    reference = Reference(kind.api_version(), kind.name, where if kind.namespaced else None, written)
+    line = text.count("\n", 0, text.find(cause)) if isinstance(cause, str) else cause.line
+    manifest = Manifest(kind, reference, Item(None, document), source, line=line)
+    if output.unrendered or (kind.model is Service and not stake_of([text])):
+        return manifest
+    if isinstance(cause, str):
+        rule, manifest.unreadable = manifests.unrendered("", cause)
+        manifest.faults = [] if source.templated else [(rule, manifest.unreadable)]
+    else:
+        manifest.unreadable = Fault("", f"it is not YAML: {cause}")
+    return manifest

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from webhook.gitops.changeset import ChangeSet
+from webhook.gitops.deletions import Kept
 from webhook.gitops.preview import DerivedStep, preview
 from webhook.insight.impact import Dependant, dependant_lines, dependants
 from webhook.model.config import Config
@@ -39,6 +40,7 @@ class Plan(Struct, frozen=True, rename="camel"):
     capacity: list[Capacity]
     all_ranges_known: bool
     derived: list[DerivedStep] | None  # None unless asked for
+    kept: list[Kept]
 
     def lines(self) -> list[str]:
         counts = [sum(step.action == action for step in self.ranges) for action in _SIGNS]
@@ -46,6 +48,7 @@ class Plan(Struct, frozen=True, rename="camel"):
         for step in self.ranges:
             lines.append(f"  {_SIGNS[step.action]} {plain(step.name)}  {plain(', '.join(step.cidrs))}")
             lines += [f"      {line}" for line in dependant_lines(step.dependants, _SHOWN)]
+        lines += [f"  = {plain(kept.name)}  stays in the cluster: {plain(kept.why)}" for kept in self.kept]
         scope = "" if self.all_ranges_known else " (of the ranges in these files)"
         lines += [
             f"  {c.family} capacity: {amount(c.before)} -> {amount(c.after)} addresses{scope}" for c in self.capacity
@@ -63,7 +66,7 @@ def _step(change: Change[ServiceCIDR], after: State, config: Config) -> RangeSte
     return RangeStep(_ACTIONS[change.operation], range_.name, range_.spec.cidrs, left)
 
 
-def plan_of(changes: ChangeSet, config: Config, with_derived: bool) -> Plan:
+def plan_of(changes: ChangeSet, kept: list[Kept], config: Config, with_derived: bool) -> Plan:
     ranges = [change for change, _ in changes.steps if isinstance(change.subject, ServiceCIDR)]
     steps = [_step(change, changes.after, config) for change in ranges]
     sizes = [Capacity(family, capacity(changes.before, family), capacity(changes.after, family)) for family in FAMILIES]
@@ -72,4 +75,5 @@ def plan_of(changes: ChangeSet, config: Config, with_derived: bool) -> Plan:
         [size for size in sizes if size.before or size.after],
         ServiceCIDR in changes.before.complete,
         list(preview(changes, config)) if with_derived else None,
+        kept,
     )

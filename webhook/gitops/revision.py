@@ -1,48 +1,162 @@
-"""The paths as they were at a git revision."""
+"""A temporary copy of the repository as it was before the change. Its own index and files are not touched."""
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from webhook.files.discover import KUSTOMIZATIONS
+from webhook.files.discover import CHART, KUSTOMIZATIONS
+from webhook.files.terminal import warn
 from webhook.files.text import STDIN
-from webhook.gitops.tools import run_tool
+from webhook.gitops.tools import ToolError, run_tool
+from webhook.gitops.tree import Entry, Tree, repository_of
 from webhook.model.errors import UserError
 from webhook.model.text import quoted
 
+_LINK, _SUBMODULE = "120000", "160000"
 
-@contextmanager
-def at_revision(paths: Sequence[str], revision: str) -> Iterator[dict[str, str]]:
-    """A temporary copy of each path that existed then, and the path that it is a copy of.
 
-    The repository's own index and working tree are not touched.
-    """
-    if STDIN in paths:
-        raise UserError("standard input has no history; with -, give --base and not --base-ref")
-    failure = f"--base-ref {quoted(revision)}"
-    real = [
-        Path(path).absolute().parent.resolve() / Path(path).name if Path(path).is_file() else Path(path).resolve()
-        for path in paths
-    ]
-    start = real[0] if real[0].is_dir() else real[0].parent
-    top = Path(os.fsdecode(run_tool(["git", "-C", str(start), "rev-parse", "--show-toplevel"], failure)).rstrip("\n"))
-    if outside := [path for path, where in zip(paths, real, strict=True) if not where.is_relative_to(top)]:
-        raise UserError(f"{failure}: {outside[0]} is outside the repository {top}")
-    inside = [str(where.relative_to(top)) for where in real]
-    git = ["git", "-C", str(top), "--literal-pathspecs"]
-    unknown = f"{failure} is not a revision of this repository; a shallow clone must fetch it first"
-    tree = run_tool([*git, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}"], unknown)
-    with TemporaryDirectory(prefix="ipwarden-") as folder:
-        env = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_LFS_SKIP_SMUDGE": "1"}
-        run_tool([*git, "read-tree", tree.decode().strip()], failure, b"", **env)
-        staged = run_tool([*git, "ls-files", "-z", "--stage", "--", *inside], failure, b"", **env).split(b"\0")[:-1]
-        files = [entry.partition(b"\t")[2] for entry in staged]
-        # A kustomization or a link may lead anywhere in the repository.
-        linked = any(entry.startswith(b"120000") for entry in staged)
-        whole = linked or any(Path(os.fsdecode(file)).name in KUSTOMIZATIONS for file in files)
-        which = ["--all"] if whole else ["-z", "--stdin"]
-        run_tool([*git, "checkout-index", f"--prefix={folder}/tree/", *which], failure, b"\0".join(files), **env)
-        copies = {Path(folder, "tree", relative): path for relative, path in zip(inside, paths, strict=True)}
-        yield {str(copy): path for copy, path in copies.items() if copy.exists()}
+def _git(folder: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
+    return os.fsdecode(run_tool(["git", "-C", str(folder), "--literal-pathspecs", *args], stdin, env=env))
+
+
+def _staged(folder: Path, env: dict[str, str] | None = None) -> dict[str, list[str]]:
+    """The mode and the object of each file in an index."""
+    rows = (row.partition("\t") for row in _git(folder, "ls-files", "-z", "--stage", env=env).split("\0")[:-1])
+    return {name: info.split()[:2] for info, _, name in rows}
+
+
+def remotes(top: Path) -> list[str]:
+    with suppress(ToolError):
+        return _git(top, "config", "--get-regexp", r"^remote\..*\.url$").split()[1::2]
+    return []
+
+
+def _place(path: str) -> tuple[Path, str] | None:
+    """The repository of a PATH, and where in it the PATH is. Links are left for each revision to resolve."""
+    for where in (Path(os.path.abspath(path)), Path(os.path.realpath(path))):  # noqa: PTH100 (it keeps links)
+        top, here = repository_of(where), repository_of(Path.cwd())
+        if top and here and top != here and top.is_relative_to(here) and (here / ".gitmodules").exists():
+            top = here if (top / ".git").is_file() else top  # the revision is one of the superproject
+        if top and Path(os.path.realpath(path)).is_relative_to(top.resolve()):
+            return top.resolve(), str(where.relative_to(top))
+    return None
+
+
+class Checkout:
+    """The merge base of a revision and HEAD, written into `scratch`."""
+
+    def __init__(self, revision: str, paths: Sequence[str], scratch: Path, whole: bool) -> None:
+        """Unless `whole` is set or the files lead elsewhere, only `paths` are written."""
+        if STDIN in paths:
+            raise UserError("standard input has no history; with -, give --base and not --base-ref")
+        self._flag, self._scratch, self._copy = f"--base-ref {quoted(revision)}", scratch, scratch / "tree"
+        self._inside: dict[str, str] = {}
+        self._missing_submodules: list[str] = []
+        for path in paths:
+            if (place := _place(path)) is None:
+                raise UserError(f"{self._flag}: {path} is not in a git repository; to compare folders, use --base")
+            if self._inside and place[0] != self._top:
+                raise UserError(f"{self._flag}: {path} is outside the repository {self._top}")
+            self._top: Path = place[0]
+            self._inside[path] = place[1]
+        try:
+            self._commit = self._merge_base(revision)
+            self._copy.mkdir()
+            self._write(self._top, self._commit, "", None if whole else list(self._inside.values()))
+        except ToolError as error:
+            raise UserError(f"{self._flag}: {error}") from None
+
+    def _merge_base(self, revision: str) -> str:
+        _git(self._top, "rev-parse", "--git-dir")  # so that git's own refusal is not taken for an unknown revision
+        try:
+            name = _git(self._top, "rev-parse", "--verify", "--quiet", "--end-of-options", revision).strip()
+            _git(self._top, "cat-file", "-e", f"{name}^{{tree}}")
+        except ToolError:
+            hint = "is not a revision of this repository; a shallow clone must fetch it first"
+            raise UserError(f"{self._flag} {hint}") from None
+        try:
+            return _git(self._top, "merge-base", name, "HEAD").strip()
+        except ToolError:
+            warn(f"{self._flag} has no merge base with HEAD here, so it is used as it is; fetch more history")
+            return name
+
+    def _write(self, repository: Path, commit: str, prefix: str, only: list[str] | None) -> None:
+        env = {"GIT_INDEX_FILE": f"{self._scratch}/index", "GIT_LFS_SKIP_SMUDGE": "1"}
+        _git(repository, "read-tree", commit, env=env)
+        files = _staged(repository, env=env)
+        if only is not None and not self._may_lead_elsewhere(files, only):
+            files = {name: files[name] for name in files if _is_below(name, only)}
+        names = os.fsencode("\0".join(files))
+        _git(repository, "checkout-index", f"--prefix={self._copy / prefix}/", "-z", "--stdin", stdin=names, env=env)
+        for name, (mode, target) in files.items():
+            if mode == _LINK:
+                self._relink(Path(prefix, name))
+            elif mode == _SUBMODULE:
+                self._write_submodule(repository, name, target, str(Path(prefix, name)))
+
+    def _may_lead_elsewhere(self, files: dict[str, list[str]], paths: list[str]) -> bool:
+        below = [name for name in files if _is_below(name, paths)]
+        if any(not any(_is_below(name, [path]) for name in below) for path in paths):
+            return True  # a PATH is behind a link, in a submodule, or was renamed
+        if any(files[name][0] == _LINK or name.rpartition("/")[2] in (*KUSTOMIZATIONS, CHART) for name in below):
+            return True
+        with suppress(ToolError):
+            _git(self._top, "grep", "-qF", "-e", "fluxcd.io/", "-e", "argoproj.io/", self._commit, "--", *paths)
+            return True
+        return False
+
+    def _relink(self, name: Path) -> None:
+        """An absolute link would lead back to today's files, and one out of the repository would lead nowhere."""
+        link = self._copy / name
+        if link.is_symlink():
+            target = Path(os.path.normpath(self._top / name.parent / link.readlink()))
+            inside = target.is_relative_to(self._top)
+            if link.readlink().is_absolute() or not inside:
+                link.unlink()
+                link.symlink_to(self._copy / target.relative_to(self._top) if inside else target)
+
+    def _write_submodule(self, repository: Path, name: str, commit: str, prefix: str) -> None:
+        if (repository / name / ".git").exists():
+            with suppress(ToolError):
+                return self._write(repository / name, commit, prefix, None)
+        elif _staged(repository).get(name) == [_SUBMODULE, commit]:
+            return None  # it has not changed, and is empty in both revisions
+        return self._missing_submodules.append(prefix)
+
+    def _renamed_from(self, inside: str) -> list[str]:
+        """Where the files of a PATH were. A folder counts as renamed only if nothing is left of it."""
+        words = _git(self._top, "diff", "-z", "-M", "--diff-filter=R", "--name-status", self._commit).split("\0")
+        origins = set()
+        for old, new in zip(words[1::3], words[2::3], strict=True):
+            if _is_below(new, [inside]):
+                depth = len(Path(new).parts) - len(Path(inside).parts)
+                gone = [folder for folder in Path(old).parents[:depth] if not (self._top / folder).exists()]
+                origins.add(str(gone[-1]) if gone else old)
+        return sorted(name for name in origins if not _is_below(name, list(origins - {name})))
+
+    def tree(self, paths: Sequence[str]) -> Tree:
+        entries = []
+        for path in paths:
+            if (self._copy / self._inside[path]).exists():
+                entries.append(Entry(str(self._copy / self._inside[path]), path, path))
+                continue
+            for old in self._renamed_from(self._inside[path]):
+                entries.append(Entry(str(self._copy / old), os.path.relpath(self._top / old), path))
+        return Tree(entries, (self._copy, self._top))
+
+    def unknown(self, paths: Sequence[str], tree: Tree) -> Iterator[tuple[str, str]]:
+        """Each PATH or submodule whose old content is not known, and why."""
+        for path in paths:
+            if not any(entry.key == path for entry in tree.entries):
+                why = f"it does not exist at {self._flag}, and git sees no rename, so no deletion can be seen"
+                yield path, f"{why}; if it was moved, check a folder that has both its old and its new place"
+        for name in self._missing_submodules:
+            inside = [self._inside[path] for path in paths]
+            if _is_below(name, inside) or any(_is_below(path, [name]) for path in inside):
+                why = f"this submodule has changed, and its commit at {self._flag} is not here"
+                yield os.path.relpath(self._top / name), f"{why}; check it out with its history"
+
+
+def _is_below(name: str, paths: list[str]) -> bool:
+    return any(path in (".", name) or name.startswith(f"{path}/") for path in paths)

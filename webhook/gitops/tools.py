@@ -1,20 +1,55 @@
-"""Running git and kustomize."""
+"""Running git, kustomize, helm and the command given as `--render`."""
 
 import os
+import signal
 import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from webhook.model.errors import UserError
 
 _TIMEOUT_SECONDS = 300
+# Git exports these to hooks. They would make every git command here, and kustomize's, work on that repository.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 
 
-def run_tool(argv: list[str], failure: str, stdin: bytes = b"", **env: str) -> bytes:
+class ToolError(UserError):
+    """A program could not be run, or failed. The message is its own."""
+
+
+def run_tool(
+    argv: list[str],
+    stdin: bytes = b"",
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float = _TIMEOUT_SECONDS,
+) -> bytes:
+    inherited = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    pipe = subprocess.PIPE
     try:
-        done = subprocess.run(argv, input=stdin, capture_output=True, env=os.environ | env, timeout=_TIMEOUT_SECONDS)
-    except OSError as error:
-        raise UserError(f"{failure}: cannot run {argv[0]}: {error.strerror}") from error
-    except subprocess.TimeoutExpired:
-        raise UserError(f"{failure}: {argv[0]} did not finish within {_TIMEOUT_SECONDS}s") from None
-    if done.returncode:
-        raise UserError(f"{failure}: {done.stderr.decode(errors='replace').strip()[-2000:]}".removesuffix(": "))
-    return done.stdout
+        # In a session of its own it cannot ask for a password, and its children can be ended with it.
+        process = subprocess.Popen(
+            argv,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            cwd=cwd,
+            env={**inherited, **(env or {})},
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        raise ToolError(f"cannot run {argv[0]}: {getattr(error, 'strerror', error)}") from error
+    with process:
+        try:
+            output, errors = process.communicate(stdin, timeout)
+        except subprocess.TimeoutExpired:
+            raise ToolError(f"{argv[0]} did not finish within {timeout:g}s") from None
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        lines = [line for line in errors.decode(errors="replace").splitlines() if not line.startswith("# Warning")]
+        raise ToolError(" ".join(" ".join(lines).split())[-2000:] or f"{argv[0]} exited with {process.returncode}")
+    return output

@@ -14,7 +14,8 @@ def manifests(install: Install) -> list[Manifest]:
     namespace = manifest("v1", "Namespace", install.namespace)
     profile = "privileged" if install.host_network else "restricted"  # no other profile allows hostNetwork
     namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = profile
-    config = dump({"mode": install.config.mode, **msgspec.to_builtins(install.config)})
+    settings = msgspec.structs.replace(install.config, clusters=())  # only `check` reads those
+    config = dump({"mode": settings.mode, **msgspec.to_builtins(settings)})
     return [
         namespace,
         *rbac(install),

@@ -100,11 +100,18 @@ class Api:
             self._versions[model] = await self._discover(model)
         return self._versions[model]
 
+    async def _serves(self, model: type[Object], version: str) -> bool:
+        kind = KINDS[model]
+        found = await self.find(f"/apis/{kind.group}/{version}") or {}
+        return any(resource["name"] == kind.plural for resource in found.get("resources", ()))
+
+    async def served(self, model: type[Object]) -> tuple[str, ...]:
+        return tuple([version for version in KINDS[model].versions if await self._serves(model, version)])
+
     async def _discover(self, model: type[Object]) -> str:
         kind = KINDS[model]
         for version in kind.versions:
-            found = await self.find(f"/apis/{kind.group}/{version}") or {}
-            if any(resource["name"] == kind.plural for resource in found.get("resources", ())):
+            if await self._serves(model, version):
                 return version
         hint = "" if kind.custom else "; it needs Kubernetes 1.33, or the MultiCIDRServiceAllocator feature gate"
         raise NotServed(f"the cluster does not serve {kind.plural}.{kind.group}{hint}", 404)

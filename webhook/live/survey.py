@@ -28,6 +28,8 @@ async def survey(
         store = state.store(kind.model)
         try:
             state.versions[kind.model] = await api.version(kind.model)
+            if len(kind.versions) > 1:
+                state.served[kind.model] = await api.served(kind.model)
             async for page in api.pages(kind.model):
                 for obj in page.items:
                     store.put(obj.trimmed())

@@ -29,6 +29,17 @@ class Reserved(Section, frozen=True):
     cidr: str
 
 
+class Cluster(Section, frozen=True):
+    """One cluster of a fleet, for `check`. Its paths are relative to the config file."""
+
+    name: str
+    paths: tuple[str, ...]
+    state: str = ""
+    context: str = ""
+    vars: dict[str, str] = {}
+    destination: str = ""  # what Argo CD or Flux calls it, if not `name`
+
+
 class Config(Section, frozen=True):
     mode: Literal["enforce", "warn"] = "enforce"
     rules: dict[str, Setting] = {}
@@ -39,6 +50,7 @@ class Config(Section, frozen=True):
     controllers: tuple[ControllerName, ...] = ("servicecidr",)
     cilium: Slicing = Slicing()
     mesh: Mesh = Mesh()
+    clusters: tuple[Cluster, ...] = ()
 
     def misfits(self) -> Iterator[Misfit]:
         """What is wrong with values that have the right type."""
@@ -52,6 +64,14 @@ class Config(Section, frozen=True):
         for field, text in cidrs.items():
             if parse_cidr(text) is None:
                 yield Misfit(field, cidr_complaint(text))
+        names = [cluster.name for cluster in self.clusters]
+        for index, cluster in enumerate(self.clusters):
+            if not cluster.name.strip() or cluster.name in names[:index]:
+                yield Misfit(f"clusters[{index}].name", "each cluster needs a name of its own")
+            if not cluster.paths or not all(cluster.paths):
+                yield Misfit(f"clusters[{index}].paths", "list the files or folders that this cluster is given")
+            if cluster.state and cluster.context:
+                yield Misfit(f"clusters[{index}].context", "give one of state and context")
         yield from self.cilium.misfits()
         yield from self.mesh.misfits()
 

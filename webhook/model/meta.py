@@ -6,12 +6,13 @@ from typing import Generic, Literal, Self, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from webhook.model import marks
 from webhook.model.text import plain, quoted
 
 Operation = Literal["CREATE", "UPDATE", "DELETE"]
 
 # Other annotations, such as kubectl's copy of the manifest, are large and may be private.
-_READ_ANNOTATIONS = ("ipwarden.internal/", "argocd.argoproj.io/sync-")
+_READ_ANNOTATIONS = ("ipwarden.internal/", *marks.ANNOTATIONS)
 
 
 class Model(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
@@ -68,6 +69,11 @@ class Object(Model, frozen=True):
     @property
     def title(self) -> str:
         return f"{type(self).__name__} {plain(self.key) if self.namespace else quoted(self.name)}"
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """Its labels and annotations together, as GitOps tools read them."""
+        return self.metadata.labels | self.metadata.annotations
 
     def substance(self) -> object:
         """What object rules judge. An update that leaves it alone brings no new fault."""

@@ -6,6 +6,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from webhook.model import marks
 from webhook.model.meta import Meta, Model, Object, key_of
 from webhook.model.net import Prefix, parse_cidr, parse_ip
 
@@ -74,7 +75,7 @@ class ServiceCIDR(Object, frozen=True):
         return next((c for c in self.status.conditions if c.type == type_), None)
 
     def trimmed(self) -> Self:
-        return self._keeping(labels=())
+        return self._keeping(labels=marks.LABELS)
 
     def inheriting(self, stored: Self) -> Self:
         return replace(self, status=stored.status)

@@ -3,7 +3,7 @@ from typing import Self
 from msgspec import field
 from msgspec.structs import replace
 
-from webhook.model import mesh
+from webhook.model import marks, mesh
 from webhook.model.meta import Meta, Model, Object
 
 # Never written to a cluster. It is what a snapshot keeps of the evidence that someone chose the ClusterIP.
@@ -44,6 +44,8 @@ class ServiceSpec(Model, frozen=True):
     ports: tuple[ServicePort, ...] = ()
     external_name: str = ""
     traffic_distribution: str = ""
+    ip_families: tuple[str, ...] = ()
+    ip_family_policy: str = ""
     # The rest matters only to a watch of the registry, which must tell when it changes.
     selector: dict[str, str] | None = None
     external_ips: tuple[str, ...] = field(default=(), name="externalIPs")
@@ -107,14 +109,25 @@ class Service(Object, frozen=True):
         kept = ServiceSpec(
             spec.type, spec.cluster_ip, spec.cluster_ips, ports, spec.external_name, spec.traffic_distribution
         )
-        return type(self)(super().for_snapshot().with_meta(labels={}).metadata, kept)
+        kept = replace(kept, ip_families=spec.ip_families, ip_family_policy=spec.ip_family_policy)
+        return type(self)(super().for_snapshot()._keeping(("",), marks.LABELS).metadata, kept)
 
     def as_manifest(self) -> Self:
         return super().as_manifest()._marked(bool(self.cluster_ips))
 
     def inheriting(self, stored: Self) -> Self:
-        spec = self.spec
-        if spec.type == "ExternalName" or spec.cluster_ips or spec.cluster_ip not in ("", stored.spec.cluster_ip):
+        spec, old = self.spec, stored.spec
+        primary = spec.cluster_ip or next(iter(spec.cluster_ips), "")
+        if spec.type == "ExternalName" or primary not in ("", old.cluster_ip):
             return self
-        kept = replace(spec, cluster_ip=stored.spec.cluster_ip, cluster_ips=stored.spec.cluster_ips)
+        if spec.ip_families and old.ip_families and spec.ip_families[0] != old.ip_families[0]:
+            return self  # it has to be created again
+        keep = 1 if spec.ip_family_policy == "SingleStack" else 2  # the API server releases the second address
+        kept = replace(
+            spec,
+            cluster_ip=old.cluster_ip,
+            cluster_ips=spec.cluster_ips or old.cluster_ips[:keep],
+            ip_families=spec.ip_families or old.ip_families[:keep],
+            ip_family_policy=spec.ip_family_policy or old.ip_family_policy,
+        )
         return replace(self, spec=kept)

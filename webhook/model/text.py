@@ -1,5 +1,6 @@
 """Wording helpers. Whatever a user wrote enters a message through one of these."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -22,6 +23,11 @@ def quoted(text: str) -> str:
     return '"' + plain(text).replace('"', '\\"') + '"'
 
 
+def without_passwords(text: str) -> str:
+    """Without the user and password of any URL in it."""
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
 def shell(*words: str) -> str:
     """A command that is safe to paste."""
     return shlex.join(printable(word) for word in words)
@@ -30,6 +36,13 @@ def shell(*words: str) -> str:
 def counted(number: int, noun: str) -> str:
     suffix = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{suffix}"
+
+
+def duration(seconds: float) -> str:
+    """Rounded down, in the largest unit of which there are two."""
+    units = {"day": 86400, "hour": 3600, "minute": 60}
+    unit, length = next(((unit, length) for unit, length in units.items() if seconds >= 2 * length), ("second", 1))
+    return counted(int(max(seconds, 0) // length), unit)
 
 
 def amount(number: int) -> str:

@@ -14,6 +14,7 @@ from webhook.policy import (
     manifests,
     mesh,
     ranges,
+    service_fields,
     services,
     works,
 )
@@ -24,6 +25,7 @@ SUBJECTS = {
     "The address plan": ranges,
     "Addresses": addresses,
     "Services": services,
+    "A Service's address fields": service_fields,
     "Damage already done": damage,
     "Antrea ExternalNodes": externalnodes,
     "Antrea ExternalEntities": externalentities,

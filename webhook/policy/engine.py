@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
-from webhook.model.config import Config, Setting
+from webhook.model.config import Config
 from webhook.model.meta import Change, Object, Operation
 from webhook.model.text import listing
 from webhook.policy.catalog import RULES
@@ -21,8 +21,8 @@ class Verdict:
     reads: list[Read] = field(default_factory=list)
 
 
-def setting(rule: Rule, config: Config) -> Setting:
-    level = config.rules.get(rule.id, rule.default)
+def setting(rule: Rule, config: Config) -> Level | Literal["off"]:
+    level: Level | Literal["off"] = config.rules.get(rule.id) or rule.default
     return "warn" if level == "deny" and config.mode == "warn" else level
 
 
@@ -49,7 +49,7 @@ class Policy:
         """The finding, unless the rule is off or waived."""
         if rule not in self.rules or (rule.id, str(subject)) in self._waived:
             return []
-        return [Finding(rule.id, self.rules[rule], fault.message, fault.field, subject)]
+        return [Finding(rule.id, _capped(self.rules[rule], fault), fault.message, fault.field, subject)]
 
     def evaluate(self, change: Change[Any], ctx: Context) -> Verdict:
         verdict = Verdict()
@@ -66,12 +66,17 @@ class Policy:
                 old = {f.value for f in rule.judge(change.old, earlier) if isinstance(f, Fault)}
                 faults = [fault for fault in faults if fault.value not in old]
             for fault in faults:
-                verdict.findings.append(Finding(rule.id, level, fault.message, fault.field, Reference.to(subject)))
+                finding = Finding(rule.id, _capped(level, fault), fault.message, fault.field, Reference.to(subject))
+                verdict.findings.append(finding)
             if reads:
                 verdict.reads += reads
                 if not faults:
                     verdict.findings.append(unchecked(rule, subject, reads))
         return verdict
+
+
+def _capped(level: Level, fault: Fault) -> Level:
+    return "warn" if fault.advisory and level == "deny" else level
 
 
 def _run(rule: Rule, subject: object, ctx: Context) -> tuple[list[Fault], list[Read]]:

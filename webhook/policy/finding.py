@@ -34,3 +34,4 @@ class Finding(Struct, frozen=True):
     object: Reference
     file: str | None = None
     line: int | None = None
+    cluster: str | None = None  # its name in the config

@@ -54,7 +54,8 @@ def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Faults:
     if ctx.entrance == "check":
         drain = (
             f'.\nA drain takes two commits: first add the annotation {DRAIN}: "true".\n'
-            "Once that is applied, and is in the state if you give one, remove the manifest."
+            "Once that is applied, and is in the state if you give one, remove the manifest.\n"
+            "Argo CD waits for a pruned range to go, and does not sync that Application meanwhile."
         )
     else:
         drain = f":\n{commands.drain(range_)}"

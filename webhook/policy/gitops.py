@@ -3,6 +3,7 @@
 from typing import Any
 
 from webhook.model import net
+from webhook.model.marks import FLUX_FORCE, SYNC_OPTIONS, SYNC_WAVE, is_recreated, sync_options
 from webhook.model.meta import Change, Object
 from webhook.model.networking import FINALIZER, IPAddress, ServiceCIDR
 from webhook.model.service import Service
@@ -13,9 +14,13 @@ from webhook.policy.services import field_of, newly_pinned
 from webhook.state.coverage import ADDRESSES, RANGES, covered, holders, live_ranges, orphans
 from webhook.state.state import State
 
-_OPTIONS = "argocd.argoproj.io/sync-options"
-_WAVE = "argocd.argoproj.io/sync-wave"
+NOT_IN_PLACE = "the API server refuses this in place"
 
+not_judged = reported(
+    "not-judged", "unchecked", "check",
+    "Something changed that may bear on an address, and could not be rendered or read. The finding gives the cause "
+    "and the way out. It fails a run with `--strict`.",
+)  # fmt: skip
 finalizer_in_manifest = reported(
     "finalizer-in-manifest", WARN, "check",
     "A manifest that lists the ServiceCIDR finalizer makes the GitOps tool its owner, which then fights over "
@@ -30,12 +35,8 @@ def listed_finalizer(manifest: Object) -> Fault | None:
     return Fault(field, f"leave {FINALIZER} out: it is added for you, and your GitOps tool would fight over it")
 
 
-def _options(obj: Object) -> set[str]:
-    return {option.strip() for option in obj.metadata.annotations.get(_OPTIONS, "").split(",")}
-
-
 def _wave(obj: Object) -> int:
-    text = obj.metadata.annotations.get(_WAVE, "0")
+    text = obj.metadata.annotations.get(SYNC_WAVE, "0")
     return int(text) if text.removeprefix("-").isdecimal() and len(text) < 10 else 0
 
 
@@ -43,10 +44,10 @@ def _wave(obj: Object) -> int:
 def argocd_force_replace(change: Change[ServiceCIDR], _: Context) -> Faults:
     """With `Replace=true` and `Force=true`, Argo CD deletes and recreates the range at every sync. That is
     denied while the range is in use, and a deletion cannot be undone."""
-    forced = [{"Replace=true", "Force=true"} <= _options(form) for form in change.forms]
+    forced = [{"Replace=true", "Force=true"} <= sync_options(form.marks) for form in change.forms]
     if forced in ([True], [False, True]):
         message = "with Replace=true and Force=true, Argo CD deletes this range at every sync; remove Force=true"
-        yield Fault(f"metadata.annotations[{_OPTIONS}]", message)
+        yield Fault(f"metadata.annotations[{SYNC_OPTIONS}]", message)
 
 
 @transition(
@@ -69,7 +70,7 @@ def apply_order(change: Change[Any], ctx: Context) -> Faults:
 
 
 def _prune_last(range_: ServiceCIDR, before: State, after: State) -> Faults:
-    if "PruneLast=true" in _options(range_) or (orphans(after, range_) and not range_.may_drain):
+    if "PruneLast=true" in sync_options(range_.marks) or (orphans(after, range_) and not range_.may_drain):
         return
     first: dict[str, None] = {}
     for address in () if range_.may_drain else orphans(before, range_):
@@ -86,28 +87,46 @@ def _prune_last(range_: ServiceCIDR, before: State, after: State) -> Faults:
         yield Fault(
             "metadata.name",
             f"deleting {range_.title} is denied unless it comes last. First {listing(first)}.\n"
-            f"Argo CD prunes first: set the sync option PruneLast=true on the Application, or on this range in an "
-            f"earlier commit ({_OPTIONS}).\n"
-            "Flux applies before it prunes, and retries a denied prune. Across Kustomizations, use dependsOn.",
+            "Two commits are safe with any tool: remove the range in the second.\n"
+            f"Argo CD: in an earlier commit, annotate the range itself {SYNC_OPTIONS}: PruneLast=true. On the "
+            "Application, that option prunes everything at once.\n"
+            "Flux: it applies before it prunes, but retries a denied prune only from kustomize-controller 1.9. Before "
+            "that it forgets the range, which stays in the cluster.",
         )
+
+
+def _immutable_change(old: Service, new: Service) -> tuple[str, str] | None:
+    """The field that only recreating the Service can change, and what the change is."""
+    was, now = (next(iter([s.spec.cluster_ip, *s.spec.cluster_ips][not s.spec.cluster_ip :]), "") for s in (old, new))
+    if "ExternalName" in (old.spec.type, new.spec.type):
+        return None
+    if now and now != was and (was or now == "None"):
+        return "spec.clusterIP", "to or from headless" if "None" in (was, now) else "of its clusterIP"
+    if len(old.cluster_ips) == len(new.cluster_ips) == 2 and old.cluster_ips != new.cluster_ips:
+        return "spec.clusterIPs[1]", "of its second clusterIP"
+    family = net.family_of(ip) if (ip := net.parse_ip(was)) is not None else None
+    if family and new.spec.ip_families and new.spec.ip_families[0] != family:
+        return "spec.ipFamilies[0]", "of its first IP family"
+    return None
 
 
 def _service_order(change: Change[Service], before: State, after: State) -> Faults:
     service = change.subject
+    if change.old and (changed := _immutable_change(change.old, service)) and not is_recreated(service.marks):
+        yield Fault(
+            changed[0],
+            f"{NOT_IN_PLACE}: for a change {changed[1]}, the Service must be deleted and created.\n"
+            f"Argo CD: annotate it {SYNC_OPTIONS}: Force=true,Replace=true, and remove that after one sync, or it is "
+            f"recreated at every sync.\nFlux: annotate it {FLUX_FORCE}: enabled.",
+        )
     for ip in newly_pinned(change):
         field, value = field_of(service, ip), net.parse_canonical_ip(ip)
-        if change.old and change.old.cluster_ips and ip == service.cluster_ips[0]:
-            yield Fault(
-                field,
-                f"a clusterIP cannot be changed in place: delete the Service, then create it.\nArgo CD: {_OPTIONS}: "
-                "Force=true,Replace=true. Flux: kustomize.toolkit.fluxcd.io/force: enabled.",
-            )
         was, now = before.store(IPAddress).get(ip), after.store(IPAddress).get(ip)
         if was and now and was.service_key != service.key == now.service_key:
             yield Fault(
                 field,
-                f"{ip} is free only once Service {plain(was.service_key or '')} has given it up.\nArgo CD prunes "
-                "first unless PruneLast is set. Flux does not prune until the apply succeeds, so use two commits.",
+                f"{ip} is free only once Service {plain(was.service_key or '')} has given it up, so use two commits.\n"
+                "Argo CD applies without waiting for a pruned Service to go. Flux prunes only after the apply.",
             )
         if value is None or covered(before, value):
             continue
@@ -117,6 +136,6 @@ def _service_order(change: Change[Service], before: State, after: State) -> Faul
             yield Fault(
                 field,
                 f"{ip} can be allocated only once {new[0].title} exists: create that first.\n"
-                f'Argo CD: annotate the range {_WAVE}: "{_wave(service) - 1}". Flux: put it in a Kustomization that '
-                "this one dependsOn.",
+                f'Argo CD: annotate the range {SYNC_WAVE}: "{_wave(service) - 1}". Flux: put it in a Kustomization '
+                "that this one dependsOn.",
             )

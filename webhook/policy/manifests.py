@@ -18,6 +18,7 @@ from webhook.model.shape import child, cidr_complaint, misfits
 from webhook.model.text import did_you_mean, plain, quoted
 from webhook.model.wire import STRICT
 from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, Rule, reported, transition
+from webhook.state.state import State
 
 invalid_name = reported(
     "invalid-name", DENY, "check",
@@ -41,8 +42,8 @@ unknown_field = reported(
 )  # fmt: skip
 unrendered_template = reported(
     "unrendered-template", DENY, "check",
-    "A manifest with `{{ }}` or `${VAR}` in a field that matters cannot be judged. Check the rendered output, "
-    "and leave templates out with `--exclude`.",
+    "A manifest would be applied with `{{ }}` or `${VAR}` in its name or its addresses. Give `--var` or `--render`, "
+    "or leave templates out with `--exclude`. A Service that pins no address is not reported.",
 )  # fmt: skip
 duplicate_key = reported(
     "duplicate-key", WARN, "check", "When a key is given twice, kubectl silently takes the last."
@@ -50,10 +51,19 @@ duplicate_key = reported(
 duplicate_object = reported(
     "duplicate-object", DENY, "check",
     "An object is defined twice, differently, so the result depends on the order of files. Check each "
-    "cluster's manifests by themselves.",
+    "cluster's manifests by themselves. An old duplicate is not reported, nor a Service that pins no address.",
+)  # fmt: skip
+version_unserved = reported(
+    "version-unserved", DENY, "check",
+    "The cluster does not serve the manifest's `apiVersion`. It only warns of an older version if the state does "
+    "not say which versions are served, as kubectl's output does not.",
 )  # fmt: skip
 
-TEMPLATE = re.compile(r"\{\{[^\n]{0,200}?\}\}|\$\{[^}\n]{1,200}\}")
+TEMPLATE = re.compile(
+    r"\{\{[^\n]{0,200}?\}\}|\{%[^\n]{0,200}?%\}|\$\{[^}\n]{1,200}\}|ENC\[AES256_GCM,|<path:[^>\n]{1,200}>"
+)
+# What sed or envsubst fills in. Ordinary text may look like this, so it counts only where nothing else fits.
+PLACEHOLDER = re.compile(r"\$\(?[A-Za-z_]\w*|__[A-Za-z]\w*__|%[A-Za-z_]\w*%|@[A-Za-z_]\w*@|<[A-Za-z_][\w-]*>")
 _STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
 _PINS = {"clusterip": "clusterIP", "clusterips": "clusterIPs"}
 _MOST_ANNOTATION_BYTES = 256 * 1024
@@ -62,8 +72,19 @@ Found = Iterator[tuple[Rule, Fault]]
 
 
 def unrendered(field: str, template: str) -> tuple[Rule, Fault]:
-    message = f"{quoted(template)} is an unrendered template; check the rendered output, or --exclude this file"
-    return unrendered_template, Fault(field, message)
+    message = f"{quoted(template)} is an unrendered template; give --var or --render, or --exclude this file"
+    return unrendered_template, Fault(field, message, template)
+
+
+def unserved(kind: Kind, api_version: str, live: State) -> Fault | None:
+    version, best = api_version.rpartition("/")[2], live.versions.get(kind.model)
+    served = live.served.get(kind.model, ())
+    if best is None or version == best or version in served or version not in kind.versions:
+        return None
+    proved = bool(served) or kind.versions.index(version) < kind.versions.index(best)
+    what = "does not serve" if proved else "may not serve"
+    message = f"the cluster {what} {kind.name} in {api_version}; write {kind.api_version(best)}"
+    return Fault("apiVersion", message, advisory=not proved)
 
 
 def _fits(data: dict[str, Any], shape: type) -> bool:
@@ -80,7 +101,7 @@ def type_faults(data: dict[str, Any], kind: Kind, fits_model: bool) -> Found:
     if data["kind"] != kind.name:
         yield invalid_field, Fault("kind", f"there is no kind {quoted(data['kind'])}; write {kind.name}")
     strict = STRICT.get(kind.model)
-    if strict and (version := str(data.get("apiVersion", ""))) not in known:
+    if (strict or not kind.custom) and (version := str(data.get("apiVersion", ""))) not in known:
         yield (
             invalid_field,
             Fault("apiVersion", f"{kind.name} is not in {quoted(version)}{did_you_mean(version, known)}"),
@@ -92,7 +113,9 @@ def type_faults(data: dict[str, Any], kind: Kind, fits_model: bool) -> Found:
                 yield unknown_field, Fault(f"spec.{key}", f"unknown field {quoted(key)}; did you mean {quoted(meant)}?")
     if not (_fits(data, strict) if strict else fits_model):
         for misfit in misfits(data, strict or kind.model):
-            if isinstance(misfit.value, str) and (template := TEMPLATE.search(misfit.value)):
+            if isinstance(misfit.value, str) and (
+                template := TEMPLATE.search(misfit.value) or PLACEHOLDER.search(misfit.value)
+            ):
                 yield unrendered(misfit.field, template[0])
             else:
                 yield unknown_field if misfit.unknown else invalid_field, Fault(misfit.field, misfit.message)

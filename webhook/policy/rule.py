@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from webhook.model.config import DEFAULT_GRACE_SECONDS, Config, Integration
 from webhook.model.meta import Change, Object, Operation, T
+from webhook.policy.finding import Level
 from webhook.state.state import Read, Source, State
 
 Entrance = Literal["admission", "check", "audit"]
@@ -18,6 +19,7 @@ class Fault(NamedTuple):
     message: str
     # What offends. On an update, a fault is old if the old object had one with the same value.
     value: Hashable = None
+    advisory: bool = False  # harm is possible and not proved, so it warns even where its rule denies
 
 
 Faults = Iterator[Fault | Read]
@@ -49,7 +51,7 @@ class Rule:
     doc: str
     judge: Callable[[Any, Context], Faults]
     transition: bool  # judges a Change, not an object
-    default: Literal["deny", "warn"]
+    default: Level
     on: tuple[Operation, ...] = ("CREATE", "UPDATE")
     entrances: tuple[Entrance, ...] = ("admission", "check", "audit")
     reads: tuple[Source, ...] = ()  # what it searches, which `serve` must watch
@@ -90,6 +92,6 @@ def transition(
     return _declare(id_, kind, True, options)
 
 
-def reported(id_: str, default: Literal["deny", "warn"], entrance: Entrance, doc: str) -> Rule:
+def reported(id_: str, default: Level, entrance: Entrance, doc: str) -> Rule:
     """Declare a rule about something other than a typed object. Whoever finds a fault calls `Policy.report`."""
     return Rule(id_, (), doc, lambda *_: iter(()), False, default, on=(), entrances=(entrance,))

@@ -43,6 +43,8 @@ class State:
         self.gaps: set[type[Object]] = set()
         # The API version that the cluster serves, where it is known; None for a kind that it lacks.
         self.versions: dict[type[Object], str | None] = {}
+        # Every version that it serves, where that is known.
+        self.served: dict[type[Object], tuple[str, ...]] = {}
 
     @classmethod
     def at_rest(cls, objects: Iterable[Object], listed: Iterable[type[Object]]) -> "State":
@@ -56,7 +58,7 @@ class State:
     def after(self, changes: Iterable[Change[Any]]) -> "State":
         """A copy with these changes made. Kinds that they do not touch are shared."""
         state = State(dict(self.stores), self.complete, self.current)
-        state.versions = self.versions
+        state.versions, state.served = self.versions, self.served
         copied = set()
         for change in changes:
             kind = type(change.subject)

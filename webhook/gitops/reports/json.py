@@ -3,5 +3,11 @@ from webhook.gitops.reports.report import Report
 
 
 def render(report: Report) -> str:
-    plan = {"plan": report.plan} if report.plan else {}
-    return dump_json({"findings": report.findings, "summary": report.summary, **plan})
+    body: dict[str, object] = {"findings": report.findings, "summary": report.summary}
+    if report.clusters:
+        if report.clusters[0].name is None:
+            body["plan"] = report.clusters[0].plan
+        else:
+            body["clusters"] = [{"name": cluster.name, "plan": cluster.plan} for cluster in report.clusters]
+        body["sources"] = [row for cluster in report.clusters for row in cluster.sources]
+    return dump_json(body)

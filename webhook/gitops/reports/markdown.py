@@ -21,8 +21,7 @@ def _block(lines: list[str]) -> str:
 
 def render(report: Report) -> str:
     parts = ["### ipwarden", report.closing_line]
-    if report.plan:
-        parts.append(_block(report.plan.lines()))
+    parts += [_block([*cluster.plan_lines(), *cluster.basis_lines()]) for cluster in report.clusters]
     for finding in report.findings:
         place = f" in {_code(place_of(finding))}" if finding.file else ""
         parts += [

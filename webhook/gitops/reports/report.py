@@ -1,22 +1,71 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 
+from msgspec import Struct
+
 from webhook.gitops.plan import Plan
-from webhook.model.text import counted, plain, printable
+from webhook.model.text import abridged, counted, plain, printable
 from webhook.policy.finding import Finding, Level
 
 FORMATS = ("text", "json", "junit", "sarif", "github", "markdown")
+_SOURCES_SHOWN = 10
+
+
+class SourceRow(Struct, frozen=True, omit_defaults=True):
+    path: str
+    type: str
+    objects: int
+    problem: str | None  # what was not rendered, and why
+    cluster: str | None = None
+
+
+class ClusterReport(Struct, frozen=True):
+    """What `check` found for one cluster."""
+
+    name: str | None  # None unless it is from the config
+    findings: list[Finding]
+    checked: int
+    skipped: int
+    plan: Plan
+    sources: list[SourceRow]
+    state: str  # where it is from, and how old
+
+    def plan_lines(self) -> list[str]:
+        return [f"Cluster {plain(self.name)}", *self.plan.lines()] if self.name else self.plan.lines()
+
+    def basis_lines(self) -> Iterator[str]:
+        """What the verdict rests on."""
+        of = f" of {plain(self.name)}" if self.name else ""
+        # Remote charts are many, and expected, so the others come first.
+        problems = sorted((row for row in self.sources if row.problem), key=lambda row: "is remote" in str(row.problem))
+        rest = f", {len(problems):,} not, or only in part:" if problems else ""
+        yield f"Sources{of}: {len(self.sources) - len(problems):,} rendered{rest}"
+        lines = [printable(f"{row.path} ({row.type}): {row.problem}") for row in problems]
+        yield from (f"  * {line}" for line in abridged(lines, _SOURCES_SHOWN))
+        yield f"State{of}: {printable(self.state)}"
 
 
 class Report:
     def __init__(
-        self, findings: Iterable[Finding], checked: int, skipped: int, strict: bool, plan: Plan | None = None
+        self,
+        findings: Iterable[Finding],
+        checked: int,
+        skipped: int,
+        strict: bool,
+        clusters: Sequence[ClusterReport] = (),
     ) -> None:
-        self.findings = sorted(findings, key=lambda f: (f.file or "", f.line or 0, str(f.object), f.rule, f.field))
-        self.strict, self.plan = strict, plan
+        self.findings = sorted(
+            findings, key=lambda f: (f.cluster or "", f.file or "", f.line or 0, str(f.object), f.rule, f.field)
+        )
+        self.strict, self.clusters = strict, clusters
         self.summary = {"checked": checked, "skipped": skipped, "deny": 0, "warn": 0, "unchecked": 0}
         for finding in self.findings:
             self.summary[finding.level] += 1
+
+    @classmethod
+    def of_clusters(cls, clusters: Sequence[ClusterReport], strict: bool) -> "Report":
+        findings = [finding for cluster in clusters for finding in cluster.findings]
+        return cls(findings, sum(c.checked for c in clusters), sum(c.skipped for c in clusters), strict, clusters)
 
     def fails(self, level: Level) -> bool:
         return level == "deny" or self.strict
@@ -38,7 +87,8 @@ class Report:
 
 
 def subject_of(finding: Finding) -> str:
-    return f"{plain(str(finding.object))} {plain(finding.field)}".rstrip()
+    cluster = f" in cluster {plain(finding.cluster)}" if finding.cluster else ""
+    return f"{plain(str(finding.object))} {plain(finding.field)}".rstrip() + cluster
 
 
 def place_of(finding: Finding) -> str:

@@ -1,3 +1,7 @@
+"""SARIF 2.1.0, with every field that GitHub's code scanning requires."""
+
+import linecache
+from hashlib import sha256
 from urllib.parse import quote
 
 from webhook import __version__
@@ -9,13 +13,22 @@ from webhook.policy.finding import Finding
 _LEVELS = {"deny": "error", "warn": "warning", "unchecked": "note"}
 
 
+def _region(file: str, line: int) -> dict[str, int]:
+    """The whole line, or its first column if the change removed it."""
+    length = len(linecache.getline(file, line).rstrip("\n"))
+    return {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": max(length, 1) + 1}
+
+
 def _result(finding: Finding) -> dict[str, object]:
     location: dict[str, object] = {
         "logicalLocations": [{"fullyQualifiedName": str(finding.object), "kind": "resource"}]
     }
     if finding.file:
         uri = ("file://" if finding.file.startswith("/") else "") + quote(finding.file, errors="surrogateescape")
-        location["physicalLocation"] = {"artifactLocation": {"uri": uri}, "region": {"startLine": finding.line}}
+        region = _region(finding.file, finding.line or 1)
+        location["physicalLocation"] = {"artifactLocation": {"uri": uri}, "region": region}
+    # Without the line, so that an alert stays the same one when its object moves in the file.
+    fingerprint = sha256(ascii((finding.rule, finding.cluster, str(finding.object), finding.field)).encode())
     # SARIF reads [text](target) in a message as a link.
     text = f"{subject_of(finding)}: {finding.message}".replace("](", "\\](")
     return {
@@ -23,13 +36,19 @@ def _result(finding: Finding) -> dict[str, object]:
         "level": _LEVELS[finding.level],
         "message": {"text": text},
         "locations": [location],
-        "properties": {"object": finding.object, "field": finding.field},
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint.hexdigest()[:32]},
+        "properties": {"object": finding.object, "field": finding.field, "cluster": finding.cluster},
     }
 
 
 def render(report: Report) -> str:
     rules = [
-        {"id": id_, "shortDescription": {"text": RULES[id_].summary}, "fullDescription": {"text": RULES[id_].doc}}
+        {
+            "id": id_,
+            "shortDescription": {"text": RULES[id_].summary},
+            "fullDescription": {"text": RULES[id_].doc},
+            "help": {"text": RULES[id_].doc},
+        }
         for id_ in sorted({finding.rule for finding in report.findings})
     ]
     run = {

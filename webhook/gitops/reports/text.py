@@ -6,11 +6,11 @@ _COLOURS = {"deny": "1;31", "warn": "1;33", "unchecked": "36"}
 
 def render(report: Report) -> str:
     coloured, width = terminal.coloured(), terminal.width()
-    blocks = [report.plan.lines()] if report.plan else []
+    blocks = [cluster.plan_lines() for cluster in report.clusters]
     for finding in report.findings:
         level = f"\033[{_COLOURS[finding.level]}m{finding.level}\033[0m" if coloured else finding.level
         place = f"{place_of(finding)}: " if finding.file else ""
         heading = f"{place}{level} [{finding.rule}] {subject_of(finding)}"
         blocks.append([heading, *(f"    {line}" for line in lines_of(finding))])
-    blocks.append([report.closing_line])
+    blocks.append([*(line for cluster in report.clusters for line in cluster.basis_lines()), report.closing_line])
     return "\n\n".join("\n".join(terminal.wrapped(line, width) for line in block) for block in blocks)

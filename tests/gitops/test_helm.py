@@ -1,0 +1,105 @@
+import pytest
+
+from tests.harness.objects import manifest
+from tests.harness.repository import PRUNED, UNJUDGED, UNUSABLE, URL, application, helm_release
+from webhook.model.errors import UserError
+
+RANGES = """{{- range $name, $cidr := .Values.ranges }}
+---
+apiVersion: networking.k8s.io/v1
+kind: ServiceCIDR
+metadata:
+  name: {{ $name }}
+spec:
+  cidrs: [{{ $cidr }}]
+{{- end }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: keep}}
+"""
+CHART = {"apiVersion": "v2", "name": "net", "version": "1.0.0"}
+USED, NONE = {"ranges": {"used": "10.12.0.0/24"}}, {"ranges": {}}
+
+
+@pytest.fixture
+def chart(repo):
+    return repo.write({"Chart.yaml": CHART, "templates/ranges.yaml": RANGES, "values.yaml": NONE}, "chart")
+
+
+def cidrs(result):
+    return [step["cidrs"][0] for step in result.report["plan"]["ranges"]]
+
+
+def new(number):
+    return {"ranges": {"new": f"10.{number}.0.0/24"}}
+
+
+def test_values_that_no_longer_render_a_range_prune_it(chart):
+    (finding,) = chart.write({"chart/values.yaml": USED}).change({"chart/values.yaml": NONE}).findings
+    assert (finding["rule"], finding["file"], finding["line"]) == (
+        "orphaned-addresses",
+        "chart/templates/ranges.yaml",
+        8,
+    )
+
+
+def test_a_values_flag_is_read_in_each_revision(chart):
+    assert chart.write({"prod.yaml": USED}).change({"prod.yaml": NONE}, "chart", "--values=prod.yaml").rules == PRUNED
+    with pytest.raises(UserError, match="no PATH has a Chart"):
+        chart.check(".", "--values=prod.yaml")
+
+
+def test_argo_cds_values_win_in_order(chart):
+    helm = {}
+    chart.write({"chart/one.yaml": new(1), "envs/two.yaml": new(2)})
+    for number, more in enumerate(
+        [
+            {"valueFiles": ["one.yaml"]},
+            {"valueFiles": ["one.yaml", "$repo/envs/two.yaml", "absent.yaml"], "ignoreMissingValueFiles": True},
+            {"values": "ranges: {new: 10.3.0.0/24}"},
+            {"valuesObject": new(4)},
+            {"parameters": [{"name": "ranges.new", "value": "10.5.0.0/24"}]},
+        ],
+        1,
+    ):
+        helm |= more
+        sources = [{"repoURL": URL, "path": "chart", "helm": helm}, {"repoURL": URL, "ref": "repo"}]
+        chart.write({"apps/net.yaml": application("net", "", spec={"sources": sources})})
+        assert cidrs(chart.check(".")) == [f"10.{number}.0.0/24"]
+
+
+def test_a_helm_release_of_a_local_chart(chart):
+    values_from = [{"kind": "ConfigMap", "name": "net"}]
+    chart.write({"cluster/net.yaml": helm_release("net/net", "./chart", valuesFrom=values_from, values=USED)})
+    assert chart.check("cluster").rules == UNJUDGED
+    values = manifest("v1", "ConfigMap", "net/net", data={"values.yaml": "ranges: {bad: 127.0.0.0/24}"})
+    assert chart.write({"cluster/values.yaml": values}).check("cluster").rules == UNUSABLE
+    assert chart.change({"cluster/net.yaml": None}).rules == PRUNED
+
+
+def test_a_remote_dependency_is_left_out_and_its_version_bump_is_quiet(chart):
+    def depending(version):
+        remote = {"name": "redis", "version": version, "repository": "https://charts.example.com"}
+        local = {"name": "net", "version": "1.0.0", "repository": "file://../chart"}
+        return {"app/Chart.yaml": CHART | {"name": "app", "dependencies": [remote, local]}}
+
+    result = chart.write(depending("1.0.0") | {"app/values.yaml": {"net": USED}}).change(depending("2.0.0"))
+    assert (result.rules, [row["path"] for row in result.report["sources"]]) == ([], ["app"])
+    assert "without the remote chart redis" in result.report["sources"][0]["problem"]
+    assert chart.change({"app/values.yaml": {}}).rules == PRUNED
+
+
+def test_a_chart_that_cannot_be_rendered_is_not_judged_only_if_it_changed(chart):
+    chart.write({"chart/templates/needs.yaml": '{{ required "give a password" .Values.password }}'})
+    assert chart.change({"chart/Chart.yaml": CHART | {"version": "1.0.1"}}).rules == []
+    result = chart.change({"chart/values.yaml": USED})
+    assert (result.rules, "give a password" in result.findings[0]["message"]) == (UNJUDGED, True)
+
+
+def test_without_helm_a_chart_is_not_judged(chart, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    (finding,) = chart.check(".").findings
+    assert (finding["rule"], finding["file"], "needs helm" in finding["message"]) == (
+        "not-judged",
+        "chart/Chart.yaml",
+        True,
+    )

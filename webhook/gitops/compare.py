@@ -1,0 +1,114 @@
+"""Pairs the sources of two revisions: which of them count, and which changed without being rendered."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from webhook.files.terminal import warn
+from webhook.gitops.manifest import Manifest
+from webhook.gitops.prune import source_id
+from webhook.gitops.sources.source import IN_CLUSTER, Source
+from webhook.gitops.sources.walk import Revision
+from webhook.policy.finding import Reference
+
+
+class Unjudged(NamedTuple):
+    """A source or a PATH that changed, and that could not be judged."""
+
+    reference: Reference
+    file: str
+    line: int
+    why: str
+
+    @classmethod
+    def path(cls, name: str, why: str, file: str = "") -> "Unjudged":
+        return cls(Reference("", "Source", None, name), file or name, 1, why)
+
+
+def _first(source: Source) -> Source:
+    """The source from which this one was reached."""
+    return list(source.lineage())[-1]
+
+
+class Comparison:
+    def __init__(self, head: Revision, base: Revision) -> None:
+        keys = {source.key for source in head.sources if source.type != "plain"}
+        self.sources = [source for source in head.sources if not _switched_off(_first(source), base, keys)]
+        self.old_sources = base.sources
+        for source in self.sources:
+            if source.error:
+                raise source.error
+        folders = {source.folder for source in head.sources}
+        for source in base.sources:
+            first = _first(source)
+            switched_on = first.app is None and head.reacher(first.key)
+            # A `--base` may lead to the very folder that the PATHs lead to, which says nothing of what was before.
+            same_folder = source.folder and source.folder in folders and not base.tree.contains(source.folder)
+            for manifest in source.manifests if switched_on or same_folder or source.rendering.failed else ():
+                manifest.presumed = True
+
+    def unjudged(self) -> Iterator[Unjudged]:
+        """A source is reported if the part of it that was not rendered could bear on an address, and has changed."""
+        before, after = (Counter(s.rendering.stake for s in sources) for sources in (self.old_sources, self.sources))
+        reported = set()
+        for source in self.sources:
+            if source.rendering.stake and after[source.rendering.stake] > before[source.rendering.stake]:
+                reported.add(source_id(source))
+                yield _unjudged(source, str(source.rendering.problem))
+        for source in self.old_sources:
+            stake = source.rendering.stake
+            if stake and before[stake] > after[stake] and source_id(source) not in reported:
+                why = "what it had before the change is not known, so a deletion could be missed"
+                yield _unjudged(source, f"{why}. At the base: {source.rendering.problem}")
+            elif source.error and not any(manifest.item.data is None for manifest in source.manifests):
+                why = "it cannot be read at the base, so a deletion could be missed; compare by hand"
+                yield _unjudged(source, f"{why}: {source.error}")
+            elif source.error:
+                warn(f"at the base, {source.error}")
+
+    def by_cluster(self, name: str, others: set[str]) -> dict[str, tuple[list[Manifest], list[Manifest]]]:
+        """The manifests after and before, for each cluster that they go to. The key of the state's cluster is empty.
+
+        That cluster is the destination called `name`; else the one that the tool runs in; else the only one that
+        Argo CD is told of. Those in `others` are left out, since they are checked in their own turn.
+        """
+        everything = self.sources + self.old_sources
+        named = {source.destination for source in everything if source.manifests} - {""}
+        only = [
+            each
+            for each in named
+            if len(named) == 1 and any(s.destination == each and s.type == "argocd" for s in everything)
+        ]
+        ours = (
+            name
+            if any(source.destination == name for source in everything if name)
+            else next(iter(set(only) - others), IN_CLUSTER)
+        )
+        clusters: dict[str, tuple[list[Manifest], list[Manifest]]] = {"": ([], [])}
+        for side, sources in enumerate((self.sources, self.old_sources)):
+            for source in sources:
+                cluster = "" if source.destination == ours else source.destination
+                if source.manifests and cluster not in others:
+                    clusters.setdefault(cluster, ([], []))[side].extend(source.manifests)
+        return clusters
+
+
+def _switched_off(first: Source, base: Revision, keys: set[str]) -> bool:
+    """Whether the change leaves a file or folder in place, and takes away what applied it. Then it is pruned.
+
+    Removing a folder's own kustomization is not that: the tool that applied the folder now reads it as it is.
+    """
+    reacher = base.reacher(first.key) if first.app is None else None
+    if reacher is None:
+        return False
+    inside = reacher.key == "." or first.key.startswith(f"{reacher.key}/")
+    return not (reacher.app is None and inside and reacher.key not in keys)
+
+
+def _unjudged(source: Source, why: str) -> Unjudged:
+    why = why if ";" in why else f"{why}; to judge it, use --render"
+    if source.app:
+        return Unjudged(source.app.reference, source.app.file, source.app.line, why)
+    own = next((output.name for output in source.rendering.outputs if output.origin), "")
+    index = {"kustomize": "kustomization.yaml", "helm": "Chart.yaml"}.get(source.type)
+    return Unjudged.path(source.name, why, own or (f"{source.name}/{index}".removeprefix("./") if index else ""))

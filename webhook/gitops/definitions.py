@@ -1,0 +1,116 @@
+"""The manifests of both revisions, by the object that they define."""
+
+from collections.abc import Iterator
+
+from webhook.gitops.manifest import Identity, Manifest
+from webhook.model.meta import Object
+from webhook.model.networking import IPAddress
+from webhook.model.service import Service
+from webhook.model.text import plain
+from webhook.policy.rule import Fault, Rule
+from webhook.policy.services import BY_IP
+from webhook.state.state import State
+
+
+def _adopt_live_namespaces(manifests: list[Manifest], live: State) -> None:
+    """A Service without a namespace that pins the address of a live Service of its name is that Service."""
+    unknown = [m for m in manifests if not m.namespace_known and isinstance(m.obj, Service)]
+    homes: dict[tuple[str, str], str] = {}
+    for manifest in unknown:
+        assert isinstance(manifest.obj, Service)
+        for ip in manifest.obj.cluster_ips:
+            address = live.store(IPAddress).get(ip)
+            for key in [*live.store(Service).index(BY_IP).keys(ip), (address and address.service_key) or ""]:
+                namespace, _, name = key.partition("/")
+                if name == manifest.reference.name:
+                    homes[manifest.source.key, name] = namespace
+                    manifest.move_to(namespace)
+    for manifest in unknown:  # and so is its other revision, whatever that pins
+        if not manifest.namespace_known and (home := homes.get((manifest.source.key, manifest.reference.name))):
+            manifest.move_to(home)
+
+
+def _grouped(manifests: list[Manifest]) -> dict[Identity, list[Manifest]]:
+    groups: dict[Identity, list[Manifest]] = {}
+    for manifest in manifests:
+        versions = groups.setdefault(manifest.identity, [])
+        app = manifest.source.app
+        if versions and app and versions[-1].source.app is app and versions[-1].source is not manifest.source:
+            versions.pop()  # of an Application's sources, the last wins
+        versions.append(manifest)
+    return groups
+
+
+def _essence(manifest: Manifest) -> object:
+    if manifest.obj is None:
+        return manifest.content
+    return repr(manifest.obj.as_manifest())
+
+
+class Definitions:
+    def __init__(self, found: list[Manifest], old: list[Manifest], live: State) -> None:
+        _adopt_live_namespaces(old + found, live)
+        self.old, self.found = _grouped(old), _grouped(found)
+        self._essences: dict[Identity, set[object]] = {}
+        for identity, versions in list(self.found.items()):
+            # Moving a manifest to where no app applies it is a deletion, unless a copy was there all along.
+            earlier = self.old.get(identity, ())
+            if earlier and all(m.source.app for m in earlier) and not any(m.source.app for m in versions):
+                del self.found[identity]
+            elif len(versions) > 1:  # the last is taken to win, so that is one that changed
+                versions.sort(key=lambda m: (m.obj is not None, self.is_changed(m), m.item.document.file))
+
+    def _applied_before(self, identity: Identity) -> list[Manifest]:
+        return [manifest for manifest in self.old.get(identity, ()) if not manifest.presumed]
+
+    def said(self) -> dict[Identity, Object]:
+        """What the base defines. Of several definitions, one that is still there unchanged."""
+        said = {}
+        for identity, versions in self.old.items():
+            usable = [m for m in versions if m.obj and not (m.presumed and identity in self.found)]
+            if len(usable) > 1 and identity in self.found:
+                winner = self.found[identity][-1]
+                usable.sort(key=lambda m: (m.obj == winner.obj, m.source.title == winner.source.title))
+            if usable and usable[-1].obj:
+                said[identity] = usable[-1].obj.as_manifest()
+        return said
+
+    def is_changed(self, manifest: Manifest) -> bool:
+        identity = manifest.identity
+        if identity not in self._essences:
+            self._essences[identity] = set(map(_essence, self._applied_before(identity)))
+        return not self._essences[identity] or _essence(manifest) not in self._essences[identity]
+
+    def is_new_version(self, manifest: Manifest) -> bool:
+        return all(old.reference != manifest.reference for old in self._applied_before(manifest.identity))
+
+    def new_faults(self, manifest: Manifest) -> list[tuple[Rule, Fault]]:
+        if not manifest.faults:
+            return []
+        old = {entry for earlier in self._applied_before(manifest.identity) for entry in earlier.faults}
+        return [entry for entry in manifest.faults if entry not in old]
+
+    def conflicts(self, identity: Identity) -> Iterator[tuple[Manifest, Fault]]:
+        """Each definition that differs from the winner, if either has changed and an address is at stake."""
+        *others, winner = self.found[identity]
+        for other in others:
+            if _conflict(other, winner) and (self.is_changed(other) or self.is_changed(winner)):
+                message = f"it is defined differently by {_where(other)} and by {_where(winner)}"
+                yield other, Fault("metadata.name", f"{message}; keep one, or check each cluster by itself")
+
+
+def _conflict(one: Manifest, other: Manifest) -> bool:
+    if one.obj is None or other.obj is None:
+        return False
+    if not (isinstance(one.obj, Service) and isinstance(other.obj, Service)):
+        return one.obj != other.obj
+    # Two folders without a namespace may well go to different ones.
+    folders = {m.source.name if m.source.folder else m.source.name.rpartition("/")[0] for m in (one, other)}
+    one_object = len(folders) == 1 or (one.namespace_known and other.namespace_known)
+    return one_object and bool(one.obj.cluster_ips or other.obj.cluster_ips) and one.obj.spec != other.obj.spec
+
+
+def _where(manifest: Manifest) -> str:
+    file, line = manifest.place("metadata.name")
+    source = manifest.source
+    return plain(f"{file}:{line}" if source.name == file else f"{source.title} in {file}:{line}")

@@ -1,0 +1,113 @@
+"""What the change deletes. That follows from an old manifest's identity and the state, whatever else it says."""
+
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from webhook.files.items import Item
+from webhook.gitops.compare import Comparison
+from webhook.gitops.definitions import Definitions
+from webhook.gitops.manifest import Manifest
+from webhook.gitops.prune import Pruning, source_id
+from webhook.model.kinds import KINDS
+from webhook.model.meta import Change
+from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
+from webhook.model.text import listing, plain
+from webhook.policy.finding import Reference
+from webhook.state.coverage import orphans
+from webhook.state.state import State
+
+
+class Kept(Struct, frozen=True):
+    """A range that has left the repository, and stays in the cluster."""
+
+    name: str
+    why: str
+
+
+class Deletions:
+    def __init__(self, definitions: Definitions, sources: Comparison, before: State, live: State) -> None:
+        self._definitions, self._before, self._live = definitions, before, live
+        self._pruning = Pruning(sources.sources)
+        self.steps: list[tuple[Change[Any], Manifest]] = []
+        self.kept: list[Kept] = []
+        self.unjudged: list[tuple[Manifest, str]] = []
+        for identity, versions in definitions.old.items():
+            if identity not in definitions.found:
+                self._removed(versions)
+            elif identity[0] is ServiceCIDR:
+                self._left_one_source(versions, definitions.found[identity])
+        still_there = {document.text for source in sources.sources for document in source.suspects}
+        for source in sources.old_sources:
+            for document in (document for document in source.suspects if document.text not in still_there):
+                reference = Reference("", "ServiceCIDR", None, "")
+                self._unidentified(Manifest(KINDS[ServiceCIDR], reference, Item(None, document), source))
+
+    def _removed(self, versions: list[Manifest]) -> None:
+        kind, key = versions[0].identity
+        stored = self._before.store(kind).get(key)
+        fates = [
+            (self._pruning.fate(m.source, stored.marks if stored else {}, not m.origin or bool(m.origin.path)), m)
+            for m in versions
+        ]
+        fate, manifest = max(fates, key=lambda entry: ("kept", "unknown", "pruned").index(entry[0].outcome))
+        if fate.outcome == "pruned" and stored:
+            self.steps.append((Change(stored, None), manifest))
+        if kind is not ServiceCIDR:  # deleting anything else only frees addresses
+            return
+        if fate.outcome == "kept":
+            self.kept.append(Kept(key, fate.why))
+        elif fate.outcome == "unknown":
+            self.unjudged.append((manifest, f"this range may be deleted: {fate.why}"))
+        elif self._live.store(ServiceCIDR).get(key) is None:
+            self._unidentified(manifest)
+
+    @cached_property
+    def _unclaimed(self) -> list[ServiceCIDR]:
+        """The ranges in use that neither revision names."""
+        named = self._definitions.found.keys() | self._definitions.old.keys()
+        others = [r for r in self._live.store(ServiceCIDR) if (ServiceCIDR, r.name) not in named and not r.terminating]
+        return [range_ for range_ in others if range_.name != DEFAULT_RANGE and orphans(self._live, range_)]
+
+    def _unidentified(self, manifest: Manifest) -> None:
+        """The state has no range of this name. But the name may be a template, or differ from the one applied."""
+        old = manifest.obj
+        if ServiceCIDR not in self._live.complete:
+            if old is None:
+                why = "this removed range cannot be read, and the cluster's ranges are not known"
+                self.unjudged.append((manifest, f"{why}; give --cluster, or a --state that lists them"))
+            return
+        suspects = [
+            r
+            for r in self._unclaimed
+            if not isinstance(old, ServiceCIDR) or manifest.faults or set(r.prefixes) & set(old.prefixes)
+        ]
+        if suspects:
+            why = (
+                f"the cluster has no range of this name, and this removed manifest may have been that of "
+                f"{listing(r.title for r in suspects)}, which is in use"
+            )
+            self.unjudged.append(
+                (manifest, f"{why}; render the base with --var or --render, or see `ipwarden explain NAME`")
+            )
+
+    def _left_one_source(self, before: list[Manifest], after: list[Manifest]) -> None:
+        """Another source that has always had the range may be another cluster's, and must not hide a deletion."""
+
+        def place(manifest: Manifest) -> object:
+            return source_id(manifest.source), manifest.source.name if manifest.source.app else ""
+
+        was, now = set(map(place, before)), set(map(place, after))
+        stored = self._before.store(ServiceCIDR).get(before[0].reference.name)
+        if (
+            not now < was
+            or stored is None
+            or (ServiceCIDR in self._live.complete and not orphans(self._before, stored))
+        ):
+            return
+        for manifest in before:
+            if place(manifest) not in now and self._pruning.fate(manifest.source, stored.marks).outcome != "kept":
+                why = f"it has left {plain(manifest.source.title)}, and {plain(after[0].source.title)} still has it"
+                way_out = "if they are for different clusters, check each by itself, as `clusters` in the config does"
+                self.unjudged.append((manifest, f"{why}, so it may or may not be deleted; {way_out}"))

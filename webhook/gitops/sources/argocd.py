@@ -1,0 +1,204 @@
+"""The sources of an Argo CD Application, as its repository server renders them."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import convert
+
+from webhook.files.discover import CHART, SUFFIXES
+from webhook.files.text import read_bytes
+from webhook.gitops.sources import helm, kustomize
+from webhook.gitops.sources.kustomization import kustomization_in
+from webhook.gitops.sources.plain import file_output, files_below, rough_text, settings_in
+from webhook.gitops.sources.references import References
+from webhook.gitops.sources.source import IN_CLUSTER, App, Found, Reading, Rendering, Source, unrendered
+from webhook.gitops.stakes import searchable, stake_of
+from webhook.model import argocd
+from webhook.model.argocd import Application, AppSource
+from webhook.model.shape import without_nulls
+from webhook.policy.finding import Reference
+
+_SKIP = "+argocd:skip-file-rendering"
+_JSONNET = (".jsonnet", ".libsonnet")
+_ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
+
+
+def _matches(name: str, glob: str) -> bool:
+    """`*` crosses slashes, and `{a,b}` gives alternatives."""
+    if found := _ALTERNATIVES.search(glob):
+        return any(_matches(name, glob[: found.start()] + each + glob[found.end() :]) for each in found[1].split(","))
+    return fnmatchcase(name, glob)
+
+
+def _directory(folder: Path, options: argocd.Directory, reading: Reading) -> Rendering:
+    files = files_below(folder) if options.recurse else sorted(path for path in folder.iterdir() if path.is_file())
+    rendering = Rendering(inputs={folder, *(each.resolve() for file in files for each in (file, file.parent))})
+    for file in files:
+        name = str(file.relative_to(folder))
+        left_out = _matches(name, options.exclude) or not _matches(name, options.include or "*")
+        if left_out or file.name.startswith(".argocd-source") or reading.excludes(file, folder):
+            continue
+        if file.suffix in _JSONNET:
+            rendering.problem = "rendered without its Jsonnet; to judge that, use --render"
+            rendering.stake += (rough_text(file),)
+        elif file.suffix in SUFFIXES and _SKIP not in rough_text(file):
+            rendering.outputs.append(file_output(file, reading))
+    return rendering
+
+
+def _kustomize(folder: Path, options: argocd.Kustomize, reading: Reading) -> Rendering:
+    settings = kustomize.overlaid(
+        kustomize.settings_of(folder),
+        folder,
+        options.ignore_missing_components,
+        namespace=options.namespace,
+        namePrefix=options.name_prefix,
+        nameSuffix=options.name_suffix,
+        patches=options.patches,
+        components=options.components,
+    )
+    if settings is not None and options.common_annotations:
+        settings["commonAnnotations"] = {**(settings.get("commonAnnotations") or {}), **options.common_annotations}
+    return kustomize.render(kustomize.inputs_of(folder, settings, reading), reading)
+
+
+class _Application:
+    def __init__(self, found: Found, refs: References) -> None:
+        self._refs, self._reading = refs, refs.reading
+        self.obj = convert(found.data, Application)
+        self.written = self.obj.spec.sources or [self.obj.spec.source]
+
+    def _files(self, name: str, place: tuple[Path, Path] | None) -> list[Path] | None:
+        """The files that a `valueFiles` entry names. None if they are not in this checkout."""
+        if name.startswith("$"):
+            ref, _, name = name[1:].partition("/")
+            lender = next((convert(each, AppSource) for each in self.written if each.get("ref") == ref), None)
+            if lender is None or self._refs.is_this_repository(lender.repo_url) is False:
+                return None
+            roots = self._reading.tree.roots
+            root = next((root for root in roots if _glob(root, name)), roots[0])
+            place = root, root
+        if place is None or "://" in name:
+            return None
+        root, folder = place
+        found = _glob(root if name.startswith("/") else folder, name.lstrip("/"))
+        return [file for file in found if file.is_relative_to(root)]
+
+    def release(self, options: argocd.Helm, place: tuple[Path, Path] | None) -> tuple[helm.Release, list[Path]]:
+        read, flags, unknown = [], [], ""
+        for name in options.value_files:
+            files = self._files(name, place)
+            read += files or []
+            if files is None or not (files or options.ignore_missing_value_files):
+                unknown = f"its values file {name} is not in this checkout; mend that, or use --render"
+        inline = options.values if options.values_object is None else json.dumps(options.values_object)
+        values = [*(read_bytes(str(file)) for file in read), inline.encode()]
+        for each in options.parameters:
+            text = each.value if isinstance(each.value, str) else json.dumps(each.value)
+            flags.append(helm.set_flag(each.name, text, each.force_string))
+        for each in options.file_parameters:
+            files = self._files(each.path, place) or []
+            flags += [f"--set-literal={each.name}={rough_text(file)}" for file in files]
+            unknown = unknown if files else f"its file {each.path} is not in this checkout; mend that, or use --render"
+        flags += [f"--api-versions={version}" for version in options.api_versions]
+        flags += [f"--kube-version={options.kube_version}"] * bool(options.kube_version)
+        flags += ["--skip-tests"] * options.skip_tests + ["--skip-schema-validation"] * options.skip_schema_validation
+        namespace = options.namespace or self.obj.spec.destination.namespace
+        return helm.Release(options.release_name or self.obj.metadata.name, namespace, values, flags, unknown), read
+
+    def overridden(self, written: dict[str, Any], folder: Path) -> AppSource:
+        for name in (".argocd-source.yaml", f".argocd-source-{self.obj.metadata.name}.yaml"):
+            written = _merged(written, settings_in(folder / name) or {})
+        return convert(without_nulls(written), AppSource)
+
+    def render(self, source: AppSource, root: Path, folder: Path) -> Rendering:
+        chosen = source.directory or source.kustomize or source.helm
+        if source.kustomize or (not chosen and kustomization_in(folder)):
+            rendering = _kustomize(folder, source.kustomize or argocd.Kustomize(), self._reading)
+        elif source.helm or (not chosen and (folder / CHART).is_file()):
+            release, files = self.release(source.helm or argocd.Helm(), (root, folder))
+            rendering = helm.render(folder, release, self._reading)
+            rendering.inputs.update(files)
+        else:
+            rendering = _directory(folder, source.directory or argocd.Directory(), self._reading)
+        if source.plugin is not None:
+            judged = {output.name for output in rendering.outputs}
+            others = [f for f in files_below(folder) if self._reading.tree.shown(f) not in judged and f.suffix != ".md"]
+            opaque = [file for file in others if not any(output.origin for output in rendering.outputs)]
+            rendering.problem = "rendered without its plugin; to run that, use --render"
+            rendering.stake += (searchable(source.plugin), *map(rough_text, opaque))
+        return rendering
+
+
+def _glob(folder: Path, pattern: str) -> list[Path]:
+    if "*" not in pattern:
+        return [path for path in [Path(os.path.realpath(folder / pattern))] if path.is_file()]
+    return [path.resolve() for path in sorted(folder.glob(pattern)) if path.is_file()]
+
+
+def _merged(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+
+
+def _app(found: Found, obj: Application) -> App:
+    policy = obj.spec.sync_policy
+    automated, options = policy.automated or argocd.Automated(), policy.sync_options
+    return App(
+        Reference(found.data["apiVersion"], found.data["kind"], found.namespace or None, obj.metadata.name),
+        found.file,
+        found.line,
+        obj.metadata.labels | obj.metadata.annotations,
+        prunes=automated.enabled and automated.prune and "Prune=false" not in options,
+        cascades=any(name.startswith(argocd.FINALIZER) for name in obj.metadata.finalizers)
+        and "Delete=false" not in options,
+        prunes_to_nothing=automated.allow_empty,
+        forces={"Replace=true", "Force=true"} <= set(options),
+    )
+
+
+def application(found: Found, parent: Source, refs: References) -> Iterator[Source]:
+    application, reading = _Application(found, refs), refs.reading
+    app, target = _app(found, application.obj), application.obj.spec.destination
+    cluster = target.name or target.server.rstrip("/")
+    if cluster in ("", IN_CLUSTER) or cluster.startswith("https://kubernetes.default"):
+        cluster = parent.destination or IN_CLUSTER
+    for written in application.written:
+        source = convert(written, AppSource)
+        if source.ref and not (source.path or source.chart):
+            continue
+        revision = str(source.target_revision)
+        place = "its chart is remote" if source.chart else refs.locate(source.repo_url, revision, source.path)
+        if isinstance(place, str):
+            texts = [
+                *application.release(source.helm or argocd.Helm(), None)[0].texts,
+                searchable(written.get("kustomize")),
+            ]
+            stake = stake_of(text.replace("\\n", "\n") for text in texts)
+            yield Source("argocd", found.file, unrendered(place, stake), app, parent, destination=cluster)
+        elif not reading.excludes(place[1], place[0]):
+            source = application.overridden(written, place[1])
+            yield Source(
+                "argocd",
+                reading.tree.shown(place[1]),
+                partial(application.render, source, *place),
+                app,
+                parent,
+                place[1],
+                namespace=target.namespace,
+                destination=cluster,
+                templated=source.plugin is not None,
+            )
+
+
+def application_set(found: Found, parent: Source, _: References) -> Iterator[Source]:
+    """Its generators may depend on live data, so it is only listed."""
+    problem = "an ApplicationSet is not expanded; give its folders as PATHs, and they are read by themselves"
+    yield Source("argocd", found.file, unrendered(problem, stake_of([searchable(found.data)])), parent=parent)

@@ -1,0 +1,62 @@
+"""Running kustomize or helm on a copy of its inputs.
+
+The tool is given nothing else and can write nowhere else. So the same inputs give the same output, and a source that
+has not changed is built once for both revisions.
+"""
+
+import os
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from webhook.files.text import decode_text
+from webhook.gitops.sources.source import Reading
+from webhook.gitops.tools import ToolError, run_tool
+from webhook.model.errors import UserError
+from webhook.model.text import without_passwords
+
+_LONGEST_ERROR = 500
+_TIMEOUT_SECONDS = 120
+
+
+def build(argv: list[str], folder: Path, files: Mapping[Path, bytes], reading: Reading) -> str:
+    """What `argv` prints when it is run in the copy of `folder`. Raises ToolError."""
+    digest = sha256(repr(argv).encode())
+    top = f"{reading.tree.top}/"
+    digest.update(repr(f"{folder}/".removeprefix(top)).encode())
+    for name, data in sorted((str(path).removeprefix(top), data) for path, data in files.items()):
+        digest.update(f"{name!r}{len(data)}:".encode() + data)
+    builds, key = reading.options.builds, digest.digest()
+    if key not in builds:
+        try:
+            builds[key] = decode_text(_run(argv, folder, files, reading), f"the output of {argv[0]}")
+        except UserError as error:
+            builds[key] = error
+    if isinstance(result := builds[key], UserError):
+        raise ToolError(str(result))
+    return result
+
+
+def _run(argv: list[str], folder: Path, files: Mapping[Path, bytes], reading: Reading) -> bytes:
+    # The copy keeps whole paths only where it must: for a reference that climbs out of the repository.
+    top = reading.tree.top
+    top = top if top and all(path.is_relative_to(top) for path in (folder, *files)) else Path("/")
+    with TemporaryDirectory(prefix="ipwarden-") as name:
+        copy = Path(os.path.realpath(name), top.name)
+        try:
+            for parent in {folder, *(path.parent for path in files)}:
+                (copy / parent.relative_to(top)).mkdir(parents=True, exist_ok=True)
+            for path, data in files.items():
+                target = copy / path.relative_to(top)
+                target.write_bytes(data)
+                if os.access(path, os.X_OK):  # a plugin, which runs only if a flag allows it
+                    target.chmod(0o700)
+            return run_tool(argv, cwd=copy / folder.relative_to(top), timeout=_TIMEOUT_SECONDS)
+        except (ToolError, OSError) as error:
+            message = str(error).replace(f"{copy}/", "" if top.name else "/").removeprefix("Error: ")
+            message = without_passwords(message)
+            half = _LONGEST_ERROR // 2
+            raise ToolError(
+                message if len(message) <= 2 * half else f"{message[:half]} ... {message[-half:]}"
+            ) from None

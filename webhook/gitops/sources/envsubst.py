@@ -1,0 +1,86 @@
+"""Flux's `postBuild` substitution. What cannot be worked out stays as it is written."""
+
+import re
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+_START = re.compile(r"\$?\$\{")
+_BRACE = re.compile(r"\$\{|\}|\n")
+_EXPRESSION = re.compile(r"(#?)([A-Za-z_]\w*)(:=|:-|=|##?|%%?|/[/#%]?|\^\^?|,,?|:|)(.*)", re.ASCII)
+_LONGEST_EXPRESSION = 1000
+_MOST_NESTED = 10
+
+
+class Variables(Struct, frozen=True):
+    values: dict[str, str] = {}
+    encrypted: dict[str, str] = {}  # their ciphertexts, by which to tell that one has changed
+    missing: tuple[str, ...] = ()  # ConfigMaps and Secrets that were not found, and may set any other variable
+
+
+def substitute(text: str, variables: Variables, depth: int = 0) -> str:
+    parts, done = [], 0
+    for start in _START.finditer(text):
+        if start.start() < done:
+            continue
+        parts.append(text[done : start.start()])
+        done = start.end()
+        if start[0] == "$${":
+            parts.append("${")
+        elif (end := _closing(text, done)) is None or depth > _MOST_NESTED:
+            parts.append(start[0])
+        else:
+            value = _evaluate(text[done:end], variables, depth)
+            parts.append(text[start.start() : end + 1] if value is None else value)
+            done = end + 1
+    return "".join([*parts, text[done:]])
+
+
+def _closing(text: str, start: int) -> int | None:
+    depth = 1
+    for brace in _BRACE.finditer(text, start, start + _LONGEST_EXPRESSION):
+        depth += 1 if brace[0] == "${" else -1
+        if brace[0] == "\n":
+            break
+        if depth == 0:
+            return brace.start()
+    return None
+
+
+def _evaluate(expression: str, variables: Variables, depth: int) -> str | None:
+    if not (match := _EXPRESSION.fullmatch(expression)):
+        return None
+    length, name, operator, argument = match.groups()
+    value, argument = variables.values.get(name), substitute(argument, variables, depth + 1)
+    if operator in (":=", ":-", "="):
+        unknown = value is None and (name in variables.encrypted or variables.missing)
+        return None if unknown else value or argument
+    if value is None or "${" in argument:
+        return None
+    if length:
+        return None if operator or argument else str(len(value))
+    return _apply(operator, value, argument)
+
+
+def _apply(operator: str, value: str, argument: str) -> str | None:
+    old, _, new = argument.partition("/")
+    cuts = range(len(value) + 1)
+    match operator:
+        case "" | "^" | "^^" | "," | ",," if not argument:
+            count = len(value) if len(operator) == 2 else len(operator)
+            return (value[:count].upper() if "^" in operator else value[:count].lower()) + value[count:]
+        case ":" if bounds := re.fullmatch(r"([0-9]{1,9})(?::([0-9]{1,9}))?", argument):
+            return value[int(bounds[1]) :][: int(bounds[2]) if bounds[2] else None]
+        case "#" | "##":
+            order = cuts if operator == "#" else reversed(cuts)
+            return next((value[cut:] for cut in order if fnmatchcase(value[:cut], argument)), value)
+        case "%" | "%%":
+            order = reversed(cuts) if operator == "%" else cuts
+            return next((value[:cut] for cut in order if fnmatchcase(value[cut:], argument)), value)
+        case "/" | "//" if old:
+            return value.replace(old, new, 1 if operator == "/" else -1)
+        case "/#":
+            return new + value.removeprefix(old) if value.startswith(old) else value
+        case "/%":
+            return value.removesuffix(old) + new if value.endswith(old) else value
+    return None

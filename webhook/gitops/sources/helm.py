@@ -1,0 +1,135 @@
+"""Rendering a chart that is in the checkout, with `helm template`."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from webhook.files.discover import CHART
+from webhook.files.text import read_bytes
+from webhook.gitops.sources.build import build
+from webhook.gitops.sources.kustomization import entries
+from webhook.gitops.sources.plain import file_output, files_below, settings_in
+from webhook.gitops.sources.source import Output, Reading, Rendering
+from webhook.gitops.stakes import stake_of
+from webhook.gitops.tools import ToolError
+from webhook.model.errors import UserError
+from webhook.model.text import listing
+
+_SOURCE = re.compile(r"^# Source: [^/\n]+/(.+)", re.MULTILINE)
+_MOST_NESTED = 10
+
+
+class Release(Struct, frozen=True):
+    """What `helm template` is told."""
+
+    name: str = ""  # by default, the chart's
+    namespace: str = ""
+    values: Sequence[bytes] = ()  # the content of each values file; a later one wins
+    flags: Sequence[str] = ()
+    unknown: str = ""  # why the values are not all known
+
+    @property
+    def texts(self) -> list[str]:
+        return [*(data.decode(errors="replace") for data in self.values), *self.flags]
+
+
+def set_flag(name: str, value: str, as_string: bool = False) -> str:
+    """As in Argo CD and Flux, a comma is part of the value, unless that is a list in braces."""
+    escaped = value if value.startswith("{") and value.endswith("}") else re.sub(r"(?<!\\),", r"\\,", value)
+    return f"--set{'-string' * as_string}={name}={escaped}"
+
+
+def local_dependencies(folder: Path) -> set[Path]:
+    listed = entries(settings_in(folder / CHART) or {}, "dependencies")
+    urls = [str(entry.get("repository")) for entry in listed if isinstance(entry, dict)]
+    return {Path(os.path.realpath(folder / url.removeprefix("file://"))) for url in urls if url.startswith("file://")}
+
+
+class _Chart:
+    """A chart's files, with the dependencies that are in the checkout and without the others."""
+
+    def __init__(self, folder: Path, reading: Reading) -> None:
+        self._reading = reading
+        self.files: dict[Path, bytes] = {}
+        self.written: dict[Path, Path] = {}  # where each file really is
+        self.missing: list[str] = []
+        self.name = self._add(folder, folder, 0)
+
+    def _add(self, folder: Path, place: Path, depth: int) -> str:
+        for file in files_below(folder):
+            if not self._reading.excludes(file, folder):
+                self.written[place / file.relative_to(folder)] = file
+                self.files[place / file.relative_to(folder)] = read_bytes(str(file))
+        for name in (CHART, "requirements.yaml"):
+            settings = settings_in(folder / name) or {}
+            wanted = [entry for entry in entries(settings, "dependencies") if isinstance(entry, dict)]
+            present = [entry for entry in wanted if self._add_dependency(folder, place, entry, depth)]
+            if present != wanted:
+                versions = {"version": str(settings.get("version", "0.0.0"))} if name == CHART else {}
+                self.files[place / name] = json.dumps(settings | versions | {"dependencies": present}).encode()
+        return str((settings_in(folder / CHART) or {}).get("name", "release"))
+
+    def _add_dependency(self, folder: Path, place: Path, entry: dict[str, Any], depth: int) -> bool:
+        name, repository = Path(str(entry.get("name"))).name, str(entry.get("repository", ""))
+        vendored = re.compile(rf"{re.escape(name)}(-v?[0-9].*\.tgz)?")
+        if (folder / "charts").is_dir() and any(vendored.fullmatch(p.name) for p in (folder / "charts").iterdir()):
+            return True
+        local = Path(os.path.realpath(folder / repository.removeprefix("file://")))
+        if repository.startswith("file://") and name != ".." and (local / CHART).is_file() and depth < _MOST_NESTED:
+            self._add(local, place / "charts" / name, depth + 1)
+            return True
+        self.missing.append(name)
+        return False
+
+    def texts(self, templates: bool) -> list[str]:
+        """Its values, and perhaps its templates. Not its version, which changes with every release."""
+        wanted = [f for f in self.files if f.name == "values.yaml" or (templates and "templates" in f.parts)]
+        return [self.files[file].decode(errors="replace") for file in wanted]
+
+
+def render(folder: Path, release: Release, reading: Reading) -> Rendering:
+    try:
+        chart = _Chart(folder, reading)
+    except UserError as error:
+        return Rendering(inputs={folder}, problem=str(error), stake=(str(error),), failed=True)
+    inputs = {folder, *chart.written.values(), *(f.parent for f in chart.written.values() if f.name == CHART)}
+    if (settings_in(folder / CHART) or {}).get("type") == "library":
+        return Rendering(inputs=inputs)
+    way_out = "run `helm dependency build` first" if chart.missing else "give its values with --values, or use --render"
+    try:
+        text = _build(folder, chart, release, reading)
+    except ToolError as error:
+        templates = [file for place, file in chart.written.items() if place.is_relative_to(folder / "templates")]
+        written = [
+            file_output(file, reading, unrendered=True) for file in templates if file.suffix in (".yaml", ".yml")
+        ]
+        problem = str(error) if release.unknown or not shutil.which("helm") else f"{error}; {way_out}"
+        return Rendering(written, inputs, problem, stake_of([*chart.texts(True), *release.texts]), failed=True)
+    outputs = [Output(reading.tree.shown(folder / CHART), lambda: text, partial(_origin, folder, chart))]
+    if not chart.missing:
+        return Rendering(outputs, inputs)
+    problem = f"rendered without the remote chart {listing(chart.missing)}; to render it all, {way_out}"
+    return Rendering(outputs, inputs, problem, stake_of([*chart.texts(False), *release.texts]))
+
+
+def _build(folder: Path, chart: _Chart, release: Release, reading: Reading) -> str:
+    if release.unknown:
+        raise ToolError(release.unknown)
+    if not shutil.which("helm"):
+        raise ToolError("rendering it needs helm on the PATH")
+    values = {f".ipwarden-values-{index}.yaml": data for index, data in enumerate(release.values)}
+    argv = ["helm", "template", f"--namespace={release.namespace or 'default'}", *release.flags]
+    argv += [*(f"--values={name}" for name in values), "--", release.name or chart.name.lower()[:53], "."]
+    return build(argv, folder, chart.files | {folder / name: data for name, data in values.items()}, reading)
+
+
+def _origin(folder: Path, chart: _Chart, text: str, _: Any) -> Path | None:
+    match = _SOURCE.search(text)
+    return chart.written.get(folder / match[1]) if match else None

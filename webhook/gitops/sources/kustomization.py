@@ -1,0 +1,230 @@
+"""The files that a kustomization needs, and the kustomization without what cannot be had. Nothing is rendered here."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from webhook.files.discover import CHART, KUSTOMIZATIONS
+from webhook.files.text import read_bytes
+from webhook.gitops.sources.plain import files_below, mappings_in, rough_text, settings_in
+from webhook.gitops.sources.source import Reading
+from webhook.gitops.stakes import searchable
+from webhook.model.errors import UserError
+from webhook.model.text import without_passwords
+
+_RESOURCES = ("resources", "bases", "components")
+_PLUGINS = ("generators", "transformers", "validators")
+_PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
+_CHARTS = ("helmCharts", "helmChartInflationGenerator", "helmGlobals")
+# Any other string in a kustomization may name a file.
+_NO_FILES = {"literals", "metadata", "labels", "commonLabels", "commonAnnotations", "options", "valuesInline", "target"}
+_REMOTE = re.compile(r"\w+://|git::|[\w.-]+@[\w.-]+[:/]|[\w-]+(\.[\w-]+)*\.[a-z]{2,}[:/][\w.-]+/")
+_MOST_NESTED = 100
+
+
+def kustomization_in(folder: Path) -> Path | None:
+    return next((folder / name for name in KUSTOMIZATIONS if os.path.isfile(folder / name)), None)  # noqa: PTH113
+
+
+def entries(settings: dict[str, Any], *keys: str) -> list[Any]:
+    return [entry for key in keys if isinstance(settings.get(key), list) for entry in settings[key]]
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and value.isprintable():
+        yield from {value, value.partition("=")[2]} - {""}  # a generator's file may be given as KEY=FILE
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item)
+    elif isinstance(value, dict):
+        yield from _strings([item for key, item in value.items() if key not in _NO_FILES])
+
+
+class Inputs:
+    """A kustomization, and all that it lists, to any depth.
+
+    With `local_only`, remote resources, plugins and charts are left out, and noted in `left_out`.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        settings: dict[str, Any] | None,
+        reading: Reading,
+        ignored: Callable[[Path], bool],
+        local_only: bool = False,
+    ) -> None:
+        self.folder, self._settings = folder, settings
+        self._reading, self._ignored, self._local_only = reading, ignored, local_only
+        self.kustomizations: dict[Path, dict[str, Any]] = {}  # by folder
+        self.files: set[Path] = set()
+        self.resources: dict[Path, str] = {}  # the files of objects, each with the namespace that it is put in
+        self.charts: set[Path] = set()
+        self._inline_values: list[Any] = []
+        self.excluded: set[Path] = set()
+        self.left_out: dict[str, str] = {}  # what it is, and the text by which to tell whether it has changed
+        self.broken: list[str] = []  # what kustomize would refuse
+        self._add(folder, settings)
+
+    def local_part(self) -> "Inputs":
+        return Inputs(self.folder, self._settings, self._reading, self._ignored, local_only=True)
+
+    @property
+    def accounted_for(self) -> set[Path]:
+        return {*self.kustomizations, *self.files, *self.excluded, *(file.parent for file in self.charts)}
+
+    @property
+    def transforms(self) -> bool:
+        """Whether an object may end up with another name or content than its file has."""
+        keys = (*_PATCHES, "transformers", "replacements", "namePrefix", "nameSuffix", "vars")
+        return any(settings.get(key) for settings in self.kustomizations.values() for key in keys)
+
+    def settings_texts(self) -> list[str]:
+        """All but the resources: patches, values and local charts, which may bear on what was left out."""
+        inline = [e for settings in self.kustomizations.values() for e in entries(settings, *_PATCHES, "replacements")]
+        files = sorted(file for file in self.files - self.resources.keys() if file.name != CHART)
+        return [*map(searchable, inline + self._inline_values), *map(rough_text, files)]
+
+    def _add(self, folder: Path, settings: dict[str, Any] | None, namespace: str = "", depth: int = 0) -> None:
+        if folder in self.kustomizations:
+            return
+        if settings is None or depth > _MOST_NESTED:
+            why = "is not valid YAML" if settings is None else f"is nested over {_MOST_NESTED} deep"
+            self.broken.append(f"the kustomization in {self._reading.tree.shown(folder)} {why}")
+            settings = {}
+        settings = self.kustomizations[folder] = dict(settings)
+        namespace = namespace or str(settings.get("namespace") or "")
+        for key in (*_RESOURCES, *_PLUGINS):
+            if isinstance(settings.get(key), list):
+                kept = (self._entry(folder, key, entry, namespace, depth) for entry in settings[key])
+                settings[key] = [entry for entry in kept if entry is not None]
+        if self._local_only and isinstance(settings.get("patches"), list):
+            remote = [p for p in settings["patches"] if isinstance(p, dict) and "://" in str(p.get("path"))]
+            self.left_out |= {f"the remote patch {without_passwords(p['path'])}": searchable(p) for p in remote}
+            settings["patches"] = [patch for patch in settings["patches"] if patch not in remote]
+        if any(settings.get(key) for key in _CHARTS):
+            self._add_charts(folder, settings)
+        self._add_named(folder, {key: value for key, value in settings.items() if key not in _RESOURCES + _PLUGINS})
+
+    def _entry(self, folder: Path, key: str, entry: Any, namespace: str, depth: int) -> Any:
+        """The entry as kustomize is to get it, or None to leave it out."""
+        if not isinstance(entry, str) or not entry.isprintable():  # a plugin's configuration may be inline
+            return self._plugin(folder, entry, str(entry)) if key in _PLUGINS else entry
+        path = Path(os.path.normpath(folder / entry))
+        if self._reading.excludes(path, folder):
+            self.excluded.add(path)
+            return None
+        if not os.path.exists(path) or self._ignored(path):  # noqa: PTH110 (it never raises)
+            if not _REMOTE.match(entry):
+                self.broken.append(f"{self._reading.tree.shown(path)} is missing")
+            elif self._local_only:
+                self.left_out[f"the remote resource {without_passwords(entry)}"] = entry
+                return None
+            return entry
+        if path.is_dir():
+            return self._folder(folder, key, path.resolve(), namespace, depth)
+        self._add_file(folder, path)
+        if path not in self.files:
+            return entry
+        if key in _PLUGINS:
+            return self._plugin(folder, entry, rough_text(path))
+        self.resources.setdefault(path, namespace)
+        return entry
+
+    def _folder(self, folder: Path, key: str, target: Path, namespace: str, depth: int) -> str | None:
+        entry, known = os.path.relpath(target, folder), set(self.resources)
+        if file := kustomization_in(target):
+            self._add(target, settings_in(file), namespace, depth + 1)
+        else:
+            self.broken.append(f"{self._reading.tree.shown(target)} has no kustomization")
+        if key not in _PLUGINS:
+            return entry
+        configs = [file for file in self.resources if file not in known]
+        for file in configs:
+            del self.resources[file]
+        return self._plugin(folder, entry, "\n---\n".join(map(rough_text, configs)))
+
+    def _plugin(self, folder: Path, entry: str, text: str) -> str | None:
+        configs = mappings_in(text)
+        self._add_named(folder, configs)
+        outside = [c for c in configs if c.get("apiVersion") != "builtin" or "HelmChart" in str(c.get("kind"))]
+        if not (outside and self._local_only):
+            return entry
+        # ksops only decrypts Secrets.
+        self.left_out[f"the plugin {outside[0].get('kind')} of {entry.splitlines()[0]}"] = (
+            "" if all(config.get("kind") == "ksops" for config in outside) else text
+        )
+        return None
+
+    def _add_charts(self, folder: Path, settings: dict[str, Any]) -> None:
+        shared = settings["helmGlobals"] if isinstance(settings.get("helmGlobals"), dict) else {}
+        charts = [chart for chart in entries(settings, *_CHARTS) if isinstance(chart, dict)]
+        for chart in charts:
+            home = Path(os.path.normpath(folder / str(shared.get("chartHome") or "charts")))
+            name = chart.get("name") or chart.get("chartName")
+            for local in (home / str(name), home / f"{name}-{chart.get('version')}"):
+                for file in files_below(local):
+                    self._add_file(folder, file)
+                    self.charts.add(file)
+            if self._local_only:
+                self.left_out[f"the chart {name}"] = ""
+        self._add_named(folder, charts)
+        if self._local_only:
+            self._inline_values += [chart.get("valuesInline") for chart in charts]
+            for key in _CHARTS:
+                settings.pop(key, None)
+
+    def _add_named(self, folder: Path, value: Any) -> None:
+        for text in _strings(value):
+            path = Path(os.path.normpath(folder / text))
+            if os.path.isfile(path) and not self._ignored(path):  # noqa: PTH113 (it never raises)
+                self._add_file(folder, path)
+                if text.startswith("/"):
+                    self.broken.append(f"{text} is an absolute path")
+
+    def _add_file(self, folder: Path, path: Path) -> None:
+        """A file may lie anywhere in the repository, as it may for Flux."""
+        plain = path.parent == folder and not path.is_symlink()  # most are, and resolving a path is slow
+        top = None if plain else self._reading.tree.top
+        if top and not any(map(path.resolve().is_relative_to, (top, folder))):
+            self.broken.append(f"{self._reading.tree.shown(path)} is outside the repository")
+        else:
+            self.files.add(path)
+
+    def contents(self) -> dict[Path, bytes]:
+        """The files to give to kustomize."""
+        found = {}
+        for path in self.files:
+            try:
+                found[path] = read_bytes(str(path))
+            except UserError:
+                continue  # kustomize will name it
+        for folder, settings in self.kustomizations.items():
+            if self.left_out or self.excluded:
+                settings = self._with_optional_patches(folder, settings)
+            for name in KUSTOMIZATIONS:
+                found.pop(folder / name, None)
+            found[folder / KUSTOMIZATIONS[0]] = json.dumps(settings or {"resources": []}, ensure_ascii=False).encode()
+        return found
+
+    def _with_optional_patches(self, folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
+        """A patch fails if its object was left out, unless it has a `target`. So each is given one."""
+        merges = [
+            {"patch": entry} if "\n" in str(entry) else {"path": entry}
+            for entry in entries(settings, "patchesStrategicMerge")
+        ]
+        patches = []
+        for patch in merges + entries(settings, "patches"):
+            if not isinstance(patch, dict) or patch.get("target"):
+                patches.append(patch)
+                continue
+            text = str(patch.get("patch") or rough_text(folder / str(patch.get("path"))))
+            for part in mappings_in(text):
+                meta = part["metadata"] if isinstance(part.get("metadata"), dict) else {}
+                target = {"kind": part.get("kind"), "name": re.escape(str(meta.get("name")))}
+                namespace = {"namespace": meta["namespace"]} if meta.get("namespace") else {}
+                patches.append({"patch": json.dumps(part), "target": target | namespace})
+        return settings | {"patches": patches, "patchesStrategicMerge": []}

@@ -1,0 +1,118 @@
+"""Rendering a kustomization: whole if possible, else its local part, else not at all."""
+
+import os
+import shutil
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from webhook.files.discover import KUSTOMIZATIONS
+from webhook.gitops.manifest import ORIGIN
+from webhook.gitops.sources.build import build
+from webhook.gitops.sources.kustomization import Inputs, entries, kustomization_in
+from webhook.gitops.sources.plain import file_output, files_below, rough_text, settings_in
+from webhook.gitops.sources.source import Output, Reading, Rendering
+from webhook.gitops.stakes import stake_of
+from webhook.gitops.tools import ToolError
+from webhook.model.text import listing
+
+NO_TOOL = "rendering it needs kustomize or kubectl on the PATH"
+_APPENDED = ("patches", "components")
+
+
+@cache
+def _tool(search_path: str) -> list[str]:
+    choices = (["kustomize", "build"], ["kubectl", "kustomize"])
+    return next((argv for argv in choices if shutil.which(argv[0], path=search_path)), [])
+
+
+def tool() -> list[str]:
+    return _tool(os.environ.get("PATH", os.defpath))
+
+
+def settings_of(folder: Path) -> dict[str, Any] | None:
+    file = kustomization_in(folder)
+    return settings_in(file) if file else None
+
+
+def overlaid(settings: dict[str, Any] | None, folder: Path, skip_missing: bool, **overlay: Any) -> Any:
+    """Flux and Argo CD both edit the kustomization itself: they append to its lists, and replace its other fields."""
+    if settings is None:
+        return None
+    if skip_missing:
+        overlay["components"] = [name for name in overlay["components"] if os.path.isdir(folder / name)]  # noqa: PTH112
+    edits = {key: [*entries(settings, key), *value] if key in _APPENDED else value for key, value in overlay.items()}
+    return settings | {key: value for key, value in edits.items() if value}
+
+
+def inputs_of(
+    folder: Path, settings: dict[str, Any] | None, reading: Reading, ignored: Callable[[Path], bool] = lambda _: False
+) -> Inputs:
+    if settings is not None:
+        wanted = {*map(str, entries(settings, "buildMetadata")), "originAnnotations"}
+        settings = settings | {"buildMetadata": sorted(wanted)}
+    return Inputs(folder, settings, reading, ignored)
+
+
+def render(whole: Inputs, reading: Reading) -> Rendering:
+    try:
+        return Rendering([_build(whole, reading)], whole.accounted_for)
+    except ToolError as error:
+        cause = str(error)
+    local = whole.local_part()
+    left_out = tuple(filter(None, local.left_out.values()))
+    if local.left_out:
+        try:
+            output = _build(local, reading)
+        except ToolError as error:
+            cause = str(error)
+        else:
+            problem = f"rendered without {listing(local.left_out)}; {_way_out(local, reading, cause)}"
+            return Rendering([output], whole.accounted_for, problem, left_out + stake_of(local.settings_texts()))
+    written = [file_output(file, reading, namespace, local.transforms) for file, namespace in local.resources.items()]
+    stake = stake_of([*map(rough_text, local.resources), *local.settings_texts(), *_renames(local)])
+    problem = f"{cause}; mend that, give --kustomize-options, or leave it out with --exclude"
+    return Rendering(
+        written, whole.accounted_for, cause if cause == NO_TOOL else problem, (*local.broken, *left_out, *stake), True
+    )
+
+
+def _renames(inputs: Inputs) -> list[str]:
+    keys = ("namespace", "namePrefix", "nameSuffix")
+    return [str(settings.get(key)) for settings in inputs.kustomizations.values() for key in keys]
+
+
+def _way_out(local: Inputs, reading: Reading, cause: str) -> str:
+    needs = {"the chart": "--enable-helm", "the plugin": "--enable-alpha-plugins --enable-exec"}
+    given = reading.options.kustomize_options
+    flags = [flag for what, flag in needs.items() if any(name.startswith(what) for name in local.left_out)]
+    if missing := [flag for flag in flags if flag.split()[0] not in given]:
+        return f'to render it all, give --kustomize-options="{" ".join(missing)}"'
+    return f"with it, kustomize says: {cause}" if flags else "to render it all, run with the network"
+
+
+def _build(inputs: Inputs, reading: Reading) -> Output:
+    if not tool():
+        raise ToolError(NO_TOOL)
+    if inputs.broken:
+        raise ToolError(listing(inputs.broken))
+    folder, options, files = inputs.folder, reading.options.kustomize_options, inputs.contents()
+    plugins = any(option.startswith(("--enable-alpha-plugins", "--enable-exec")) for option in options)
+    if plugins and any(entries(settings, "generators", "transformers") for settings in inputs.kustomizations.values()):
+        # A plugin may read any file near it.
+        near = {file for each in inputs.kustomizations for file in files_below(each) if file.name not in KUSTOMIZATIONS}
+        files = {file: file.read_bytes() for file in near} | files
+    text = build([*tool(), ".", "--load-restrictor=LoadRestrictionsNone", *options], folder, files, reading)
+    name = reading.tree.shown(kustomization_in(folder) or folder)
+    return Output(name, lambda: text, partial(_origin, folder))
+
+
+def _origin(folder: Path, _: str, data: Any) -> Path | None:
+    """None for an object that was generated, or that is from another repository."""
+    match data:
+        case {"metadata": {"annotations": dict(annotations)}}:
+            note = str(annotations.get(ORIGIN, "")).rstrip("\n")
+            if note.startswith("path: ") and "\n" not in note and "://" not in note:
+                return Path(os.path.normpath(f"{folder}/{note.removeprefix('path: ')}"))
+    return None

@@ -1,0 +1,54 @@
+"""Files that are applied as they are written."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from webhook.files.builder import Malformed
+from webhook.files.documents import documents
+from webhook.files.text import read_bytes, read_text
+from webhook.gitops.sources.source import Output, Reading
+from webhook.model.errors import UserError
+
+
+def file_output(path: Path, reading: Reading, namespace: str = "", unrendered: bool = False) -> Output:
+    name = reading.tree.shown(path)
+    return Output(name, partial(read_text, str(path), name), namespace=namespace, unrendered=unrendered)
+
+
+def rough_text(path: Path | str) -> str:
+    """A file's text, for a search. Whoever needs it whole reports what is wrong with it."""
+    with suppress(UserError):
+        return read_bytes(str(path)).replace(b"\0", b"").decode(errors="replace")
+    return ""
+
+
+def mappings_in(text: str) -> list[dict[str, Any]]:
+    """The documents of a tool's own file. If it is broken there are none, and the tool will say why."""
+    with suppress(Malformed, UserError):
+        return [document.value for document in documents(text, "") if isinstance(document.value, dict)]
+    return []
+
+
+def settings_in(path: Path) -> dict[str, Any] | None:
+    """A file of one mapping. None if it is missing or broken."""
+    with suppress(Malformed, UserError):
+        values = [value for document in documents(read_text(str(path), ""), "") if (value := document.value)] or [{}]
+        return values[0] if isinstance(values[0], dict) else None
+    return None
+
+
+def files_below(folder: Path, above: Iterable[Path] = ()) -> list[Path]:
+    """Every file, through links too, in a stable order."""
+    if folder.resolve() in above:
+        return []
+    found = []
+    with suppress(OSError):
+        for path in sorted(folder.iterdir()):
+            if path.is_file():
+                found.append(path)
+            elif path.is_dir() and path.name != ".git":
+                found += files_below(path, {*above, folder.resolve()})
+    return found

@@ -1,0 +1,130 @@
+"""What a Flux or Argo CD object refers to: other objects, and a repository that may be this one."""
+
+import re
+from base64 import b64decode
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from webhook.files.builder import Malformed
+from webhook.files.documents import Document
+from webhook.gitops.revision import remotes
+from webhook.gitops.sources.envsubst import substitute
+from webhook.gitops.sources.source import Reading, Source
+from webhook.model.text import without_passwords
+
+_URL = re.compile(r"(?:(?!file:)\w+://[^/]+/|[\w.@-]+:(?!//))(.+?)(?:\.git)?/*")
+_DEFAULT_BRANCHES = ("", "HEAD", "main", "master")
+ENCRYPTED = "ENC["  # how SOPS starts a value
+
+Question = tuple[str, str, str, tuple[str, ...]]
+
+
+def _repository_name(url: str) -> str | None:
+    """OWNER/NAME, since one repository has several hosts and protocols. None for a folder."""
+    match = _URL.fullmatch(url.strip())
+    return "/".join(match[1].lower().split("/")[-2:]) if match else None
+
+
+def _ancestry(source: Source) -> tuple[str, ...]:
+    return tuple(reversed([part for each in source.lineage() for part in reversed(each.name.split("/"))]))
+
+
+def _shared(one: tuple[str, ...], other: tuple[str, ...]) -> int:
+    return len(list(takewhile(bool, map(str.__eq__, one, other))))
+
+
+class References:
+    """Answers from the sources read so far. It keeps its answers, so that they can be checked against later ones."""
+
+    def __init__(self, reading: Reading, sources: Iterable[Source] = ()) -> None:
+        self.reading = reading
+        self._documents: dict[str, list[tuple[Source, Document]]] = {}
+        self._answers: dict[Question, dict[str, Any] | None] = {}
+        for source in sources:
+            self.learn(source)
+
+    def learn(self, source: Source) -> None:
+        for document in source.references:
+            self._documents.setdefault(document.evident_kind or "", []).append((source, document))
+
+    @property
+    def asked(self) -> bool:
+        return bool(self._answers)
+
+    def agrees_with(self, earlier: "References") -> bool:
+        return all(self._search(*question) == answer for question, answer in earlier._answers.items())
+
+    def find(self, kind: str, namespace: str, name: str, near: Source) -> dict[str, Any] | None:
+        """The object without its metadata. Each cluster may have its own, so the one nearest to `near` wins."""
+        question = (kind, namespace, name, _ancestry(near))
+        if question not in self._answers:
+            self._answers[question] = self._search(*question)
+        return self._answers[question]
+
+    def _search(self, kind: str, namespace: str, name: str, near: tuple[str, ...]) -> dict[str, Any] | None:
+        found = []
+        for source, data in self._named(kind, name):
+            where = data["metadata"].get("namespace") or source.namespace
+            if where == namespace or not (where and namespace):
+                found.append((_shared(_ancestry(source), near), where == namespace, data))
+        best = max(found, key=lambda entry: entry[:2], default=None)
+        return best and {key: value for key, value in best[2].items() if key != "metadata"}
+
+    def _named(self, kind: str, name: str) -> Iterable[tuple[Source, dict[str, Any]]]:
+        for source, document in self._documents.get(kind, ()):
+            if name in document.text:
+                if source.variables and "${" in document.text:
+                    document = Document(document.file, substitute(document.text, source.variables), 1)
+                with suppress(Malformed):
+                    match document.value:
+                        case {"metadata": {"name": str(written)}} if name in ("", written):
+                            yield source, document.value
+
+    def every(self, kind: str) -> list[tuple[Source, dict[str, Any]]]:
+        return list(self._named(kind, ""))
+
+    def data(self, kind: str, namespace: str, name: str, near: Source) -> dict[str, str] | None:
+        """The entries of a ConfigMap or a Secret in the repository, or else of a ConfigMap in the cluster."""
+        found = self.find(kind, namespace, name, near)
+        if found is None:
+            return (
+                self.reading.options.live_config_map(namespace or "flux-system", name) if kind == "ConfigMap" else None
+            )
+        entries = {}
+        for section in ("data", "stringData"):
+            for key, value in found[section].items() if isinstance(found.get(section), dict) else ():
+                entries[key] = "" if value is None else str(value)
+                if kind == "Secret" and section == "data" and not entries[key].startswith(ENCRYPTED):
+                    try:
+                        entries[key] = b64decode(entries[key]).decode()
+                    except ValueError:
+                        entries[key] = ENCRYPTED + entries[key]
+        return entries
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        top = self.reading.tree.working_tree
+        return {name for url in (remotes(top) if top else ()) if (name := _repository_name(url))}
+
+    def is_this_repository(self, url: str) -> bool | None:
+        """None if that cannot be told, because the URL is not known or the checkout has no remote."""
+        name = _repository_name(url) if "${" not in url else None
+        return name in self._own_names if name and self._own_names else None
+
+    def locate(self, url: str, branch: str, path: str) -> tuple[Path, Path] | str:
+        """The root and the folder of a source in this checkout, or why it has none."""
+        ours, found = self.is_this_repository(url), self.reading.tree.locate(path)
+        shown = without_passwords(url)
+        if ours is False:
+            return f"it is in another repository, {shown}; if that is this one, add it as a git remote"
+        if found is None:
+            elsewhere = f", or it is in another repository, {shown}" if url and not ours else ""
+            return f"this checkout has no folder {path}{elsewhere}"
+        # Any repository has a root, so there the path says nothing about whether this is the right one.
+        if found[0] == found[1] and branch not in _DEFAULT_BRANCHES:
+            return f"it is the root of the revision {branch}, which may not be this one"
+        return found

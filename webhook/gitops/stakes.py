@@ -1,0 +1,39 @@
+"""Whether an address can be at stake in text that cannot be rendered or parsed.
+
+A *stake* is the part of such text that could bear on an address. It is empty if there is none. When it differs
+between the revisions the change is `not-judged`; otherwise it is no cause for alarm.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+
+Stake = tuple[str, ...]
+
+_ADDRESS_KIND = re.compile(r"(?i)kind\W{1,6}(?:servicecidr|ipaddress|externalnode)\b")
+# A clusterIP, as a key, a `--set` or a JSON patch, whose value is an address or stands for one.
+_PIN = re.compile(
+    r"""(?ix) clusterips?\b["']?,?\s{0,80}(?:[:=]|"?value"?:)[\s\[\-"']{0,80}
+    (?: ([0-9a-f]{0,4}[.:][0-9a-f.:]+(?:[\s,\-"']{1,80}[0-9a-f]{0,4}[.:][0-9a-f.:]+)?) | \{\{ | [$%<@_*] | ENC\[ )"""
+)
+_SIGNS_OF_A_RANGE = [
+    re.compile(sign) for sign in (r"(?i)servicecidr\b", r"networking\.k8s\.io", r"\bcidrs\b", r"(?m)^spec:\s+cidrs:")
+]
+
+
+def stake_of(texts: Iterable[str]) -> Stake:
+    """The pinned addresses; or all the text, if it defines an address kind or computes a pin."""
+    texts = tuple(texts)
+    pins = [pin for text in texts for pin in _PIN.findall(text)]
+    return texts if "" in pins or any(map(_ADDRESS_KIND.search, texts)) else tuple(pins)
+
+
+def searchable(value: object) -> str:
+    """Parsed YAML as text again, with any YAML inside its strings as it was written."""
+    return json.dumps(value, sort_keys=True).replace("\\n", "\n").replace('\\"', '"')
+
+
+def resembles_range(text: str, kind: str | None) -> bool:
+    """Whether a document that is no ServiceCIDR may be one that was damaged, and not just an object that names one."""
+    near = not kind or "CID" in kind or "erv" in kind or "apiVersion: networking.k8s.io" in text[:200]
+    return near and sum(bool(sign.search(text)) for sign in _SIGNS_OF_A_RANGE) >= 2

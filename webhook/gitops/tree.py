@@ -1,0 +1,105 @@
+"""The files of one revision: where they are read from, and what they are called in a report."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from webhook.files.text import STDIN
+
+
+class Entry(NamedTuple):
+    """One PATH in one revision."""
+
+    path: str  # where to read it
+    name: str  # what to call it
+    key: str  # the same for the PATH in both revisions
+
+
+def repository_of(path: Path) -> Path | None:
+    """The top of the working tree. Git is not asked: in a hook it may answer with any folder that it is given."""
+    return next((folder for folder in (path, *path.parents) if os.path.lexists(folder / ".git")), None)
+
+
+class Tree:
+    """The PATHs of one revision, and the repository around them."""
+
+    def __init__(self, entries: Sequence[Entry], copy: tuple[Path, Path] | None = None, beside: "Tree | None" = None):
+        """`copy` is a checkout of an old revision, and the working tree. `beside` is what a `--base` is for."""
+        self.entries, self._copy, self._beside = entries, copy, beside
+        # Two folders of one repository that are compared each stand for a whole repository.
+        self._stands_alone = beside is not None and beside.top == self.top
+        if beside:
+            beside._stands_alone = self._stands_alone
+
+    @classmethod
+    def of(cls, paths: Sequence[str], beside: "Tree | None" = None) -> "Tree":
+        paired = beside is not None and len(beside.entries) == len(paths)
+        keys = [entry.key for entry in beside.entries] if beside and paired else paths
+        return cls([Entry(path, path, key) for path, key in zip(paths, keys, strict=True)], beside=beside)
+
+    @cached_property
+    def _real(self) -> list[tuple[Path, Entry]]:
+        return [(Path(os.path.realpath(entry.path)), entry) for entry in self.entries if entry.path != STDIN]
+
+    @cached_property
+    def top(self) -> Path | None:
+        """The repository that the files are in."""
+        return self._copy[0] if self._copy else repository_of(self._real[0][0] if self._real else Path.cwd())
+
+    @property
+    def working_tree(self) -> Path | None:
+        """Where to ask git about the repository."""
+        return self._copy[1] if self._copy else self.top
+
+    @cached_property
+    def roots(self) -> list[Path]:
+        """Where a path in a Flux or Argo CD object may start, best first.
+
+        That is the top of the repository. Outside one, and when two of its folders are compared, it is the nearest
+        folder around a PATH that has the path.
+        """
+        starts = [real for real, _ in self._real] or [Path.cwd()]
+        around = [folder for start in starts for folder in (start, *start.parents)]
+        around = [f for f in dict.fromkeys(around) if f != f.parent and f.is_relative_to(self.top or f) and f.is_dir()]
+        return around if self.top is None or self._stands_alone else list(dict.fromkeys([self.top, *around]))
+
+    def locate(self, path: str) -> tuple[Path, Path] | None:
+        """The root and the folder that a path from the root of the repository stands for."""
+        for root in self.roots:
+            folder = Path(os.path.realpath(root / path.lstrip("/"))) if "\0" not in path else None
+            if folder and folder.is_relative_to(root) and os.path.isdir(folder):  # noqa: PTH112 (never raises)
+                return root, folder
+        return None
+
+    def _within(self, path: Path) -> tuple[Entry, str] | None:
+        text = f"{path}/"  # as text, because this is asked for every rendered object
+        inside = ((entry, text[len(f"{real}/") : -1]) for real, entry in self._real if text.startswith(f"{real}/"))
+        return next(inside, None)
+
+    def contains(self, path: Path) -> bool:
+        """Whether a real path is in a PATH."""
+        return self._within(path) is not None
+
+    def paths(self, key: str) -> list[Path]:
+        """The real paths that a name stands for which is the same in both revisions."""
+        relative = [(real, os.path.relpath(key, entry.key)) for real, entry in self._real]
+        return [Path(os.path.realpath(real / rest)) for real, rest in relative if not rest.startswith("..")]
+
+    def shown(self, path: Path) -> str:
+        """The name of a real path in a report."""
+        if found := self._within(path):
+            return os.path.normpath(f"{found[0].name}/{found[1]}")
+        if self._copy and path.is_relative_to(self._copy[0]):
+            path = self._copy[1] / path.relative_to(self._copy[0])
+        return str(path) if any(entry.name.startswith("/") for entry in self.entries) else os.path.relpath(path)
+
+    def earlier(self, file: str) -> Path | None:
+        """A file that a flag names, as it is in this revision. None if it did not exist yet."""
+        path = Path(os.path.realpath(file))
+        if self._copy and path.is_relative_to(self._copy[1]):
+            path = self._copy[0] / path.relative_to(self._copy[1])
+        elif self._beside and (found := self._beside._within(path)):
+            path = next((real / found[1] for real, entry in self._real if entry.key == found[0].key), path)
+        return path if path.exists() else None

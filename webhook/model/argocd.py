@@ -1,0 +1,89 @@
+"""Argo CD's Application, as far as it decides what a cluster receives."""
+
+from typing import Any
+
+from msgspec import field
+
+from webhook.model.meta import Meta, Model
+
+FINALIZER = "resources-finalizer.argocd.argoproj.io"  # also with /foreground or /background
+
+
+class Directory(Model, frozen=True):
+    recurse: bool = False
+    include: str = ""
+    exclude: str = ""
+
+
+class Kustomize(Model, frozen=True):
+    namespace: str = ""
+    name_prefix: str = ""
+    name_suffix: str = ""
+    patches: list[Any] = []
+    components: list[str] = []
+    ignore_missing_components: bool = False
+    common_annotations: dict[str, Any] = {}
+
+
+class Parameter(Model, frozen=True):
+    name: str = ""
+    value: Any = ""
+    force_string: bool = False
+    path: str = ""  # of a file parameter
+
+
+class Helm(Model, frozen=True):
+    release_name: str = ""
+    namespace: str = ""
+    value_files: list[str] = []
+    ignore_missing_value_files: bool = False
+    values: str = ""
+    values_object: dict[str, Any] | None = None
+    parameters: list[Parameter] = []
+    file_parameters: list[Parameter] = []
+    kube_version: str = ""
+    api_versions: list[str] = []
+    skip_tests: bool = False
+    skip_schema_validation: bool = False
+
+
+class AppSource(Model, frozen=True):
+    repo_url: str = field(default="", name="repoURL")
+    target_revision: Any = ""
+    path: str = ""
+    chart: str = ""
+    ref: str = ""
+    directory: Directory | None = None
+    kustomize: Kustomize | None = None
+    helm: Helm | None = None
+    plugin: dict[str, Any] | None = None
+
+
+class Destination(Model, frozen=True):
+    server: str = ""
+    name: str = ""
+    namespace: str = ""
+
+
+class Automated(Model, frozen=True):
+    enabled: bool = True
+    prune: bool = False
+    allow_empty: bool = False
+
+
+class SyncPolicy(Model, frozen=True):
+    automated: Automated | None = None
+    sync_options: list[str] = []
+
+
+class ApplicationSpec(Model, frozen=True):
+    # Each is an AppSource, once the overrides in its folder are merged into it.
+    source: dict[str, Any] = {}
+    sources: list[dict[str, Any]] = []
+    destination: Destination = Destination()
+    sync_policy: SyncPolicy = SyncPolicy()
+
+
+class Application(Model, frozen=True):
+    metadata: Meta = Meta()
+    spec: ApplicationSpec = ApplicationSpec()

@@ -1,0 +1,25 @@
+"""The labels and annotations by which an object tells Flux, Argo CD or Helm how to treat it."""
+
+from collections.abc import Mapping
+
+SYNC_OPTIONS, SYNC_WAVE = "argocd.argoproj.io/sync-options", "argocd.argoproj.io/sync-wave"
+HELM_POLICY = "helm.sh/resource-policy"
+FLUX_FORCE, FLUX_SSA = "kustomize.toolkit.fluxcd.io/force", "kustomize.toolkit.fluxcd.io/ssa"
+# Flux does not prune an object that has one of these, in any letter case.
+FLUX_KEEPS = {
+    "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    "kustomize.toolkit.fluxcd.io/reconcile": "disabled",
+    FLUX_SSA: "Ignore",
+}
+# Flux reads these from labels too.
+LABELS = (*FLUX_KEEPS, FLUX_FORCE)
+ANNOTATIONS = (*LABELS, SYNC_OPTIONS, SYNC_WAVE, HELM_POLICY)
+
+
+def sync_options(annotations: Mapping[str, str]) -> set[str]:
+    return {option.strip() for option in annotations.get(SYNC_OPTIONS, "").split(",")}
+
+
+def is_recreated(marks: Mapping[str, str]) -> bool:
+    """Whether its tool deletes and creates the object, where it cannot be changed in place."""
+    return {"Replace=true", "Force=true"} <= sync_options(marks) or marks.get(FLUX_FORCE, "").lower() == "enabled"
