@@ -4,7 +4,7 @@ READY := .venv/ready
 # Most cluster tests wait for a grace period or a watch, so there are more workers than cores.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: test lint demo sandbox test-versions chaos bench generate
+.PHONY: test lint demo sandbox test-versions test-floors chaos bench generate
 
 test: lint ## lint, types and all tests
 	$(BIN)/python -m tests.harness.binaries
@@ -26,6 +26,12 @@ test-versions: $(READY) ## the cluster tests on each supported Kubernetes
 	for version in 1.32 1.33 1.34; do \
 		KUBEBUILDER_ASSETS= KUBERNETES_VERSION=$$version $(PYTEST) tests/cluster || exit 1; \
 	done
+
+test-floors: $(READY) ## all tests on the oldest version of each library that pyproject.toml allows
+	$(PYTHON) -m venv --clear .venv/floors
+	sed -n 's/^    "\([A-Za-z-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > .venv/floors/constraints.txt
+	.venv/floors/bin/pip install --quiet --constraint .venv/floors/constraints.txt --editable '.[dev]'
+	.venv/floors/bin/pytest -n 3 --dist worksteal $(ARGS)
 
 chaos: $(READY) ## random operations and faults; ARGS="--seed 2", or ARGS=--without-second-gate
 	$(BIN)/python -m tests.chaos $(ARGS)

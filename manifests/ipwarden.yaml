@@ -533,3 +533,185 @@ webhooks:
   - name: relevant
     expression: request.operation == 'CREATE' || (request.operation == 'UPDATE' && (!has(object.spec) || !has(oldObject.spec)
       || object.spec != oldObject.spec))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ipwarden
+  labels:
+    app.kubernetes.io/name: ipwarden
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - networking.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - servicecidrs
+      scope: '*'
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - services
+      scope: '*'
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+  matchConditions:
+  - name: not-the-api-server
+    expression: request.userInfo.username != 'system:apiserver'
+  variables:
+  - name: cidrs
+    expression: '(request.resource.resource != ''servicecidrs'' || !has(dyn(object).spec.cidrs) ? [] : dyn(object).spec.cidrs.filter(v,
+      oldObject == null || !has(dyn(oldObject).spec.cidrs) || !(v in dyn(oldObject).spec.cidrs))).filter(c, isCIDR(c))'
+  - name: misspelt
+    expression: '(request.resource.resource != ''services'' || !has(dyn(object).spec.clusterIPs) ? [] : dyn(object).spec.clusterIPs.filter(v,
+      oldObject == null || !has(dyn(oldObject).spec.clusterIPs) || !(v in dyn(oldObject).spec.clusterIPs))).filter(a,
+      a != ''None'' && !(isIP(a) && ip.isCanonical(a)))'
+  validations:
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() == 0)) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() == 0).map(c, c
+      + '' '' + "is the whole address space, so a Service could take any address''s traffic" + ". Use another CIDR.
+      To find a free one: ipwarden ranges --suggest " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("127.0.0.0/8")
+      || cidr("127.0.0.0/8").containsCIDR(c)))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("127.0.0.0/8")
+      || cidr("127.0.0.0/8").containsCIDR(c))).map(c, c + '' '' + "touches loopback space (127.0.0.0/8), where a
+      ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
+      ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("::1/128") ||
+      cidr("::1/128").containsCIDR(c)))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("::1/128")
+      || cidr("::1/128").containsCIDR(c))).map(c, c + '' '' + "touches loopback space (::1/128), where a ClusterIP
+      cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
+      ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("169.254.0.0/16")
+      || cidr("169.254.0.0/16").containsCIDR(c)))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("169.254.0.0/16")
+      || cidr("169.254.0.0/16").containsCIDR(c))).map(c, c + '' '' + "touches link-local space (169.254.0.0/16),
+      where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
+      " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("fe80::/10")
+      || cidr("fe80::/10").containsCIDR(c)))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("fe80::/10")
+      || cidr("fe80::/10").containsCIDR(c))).map(c, c + '' '' + "touches link-local space (fe80::/10), where a ClusterIP
+      cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
+      ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("224.0.0.0/4")
+      || cidr("224.0.0.0/4").containsCIDR(c)))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("224.0.0.0/4")
+      || cidr("224.0.0.0/4").containsCIDR(c))).map(c, c + '' '' + "touches multicast space (224.0.0.0/4), where
+      a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
+      ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("ff00::/8") ||
+      cidr("ff00::/8").containsCIDR(c)))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("ff00::/8")
+      || cidr("ff00::/8").containsCIDR(c))).map(c, c + '' '' + "touches multicast space (ff00::/8), where a ClusterIP
+      cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
+      ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+  - expression: 'size(variables.cidrs.filter(c, cidr(c).prefixLength() > (c.contains('':'') ? 127 : 30))) == 0'
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > (c.contains('':'')
+      ? 127 : 30)).map(c, c + '' '' + "holds no address that can be allocated" + ". Use another CIDR. To find a
+      free one: ipwarden ranges --suggest " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+  - expression: size(variables.misspelt) == 0
+    messageExpression: '''[service-cluster-ip] '' + variables.misspelt.map(c, c + " is not a canonical IP address,
+      so the API server would lose track of it and hand it out again; write " + (isIP(c) ? string(ip(c)) : c.contains(''.'')
+      ? c.substring(c.lastIndexOf('':'') + 1).split(''.'').map(part, string(int(part))).join(''.'') : ''it as IPv4''))[0]'
+    message: '[service-cluster-ip] see `ipwarden rules service-cluster-ip`'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ipwarden
+  labels:
+    app.kubernetes.io/name: ipwarden
+spec:
+  policyName: ipwarden
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ipwarden-warn
+  labels:
+    app.kubernetes.io/name: ipwarden
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - networking.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - servicecidrs
+      scope: '*'
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - services
+      scope: '*'
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+  matchConditions:
+  - name: not-the-api-server
+    expression: request.userInfo.username != 'system:apiserver'
+  variables:
+  - name: cidrs
+    expression: '(request.resource.resource != ''servicecidrs'' || !has(dyn(object).spec.cidrs) ? [] : dyn(object).spec.cidrs.filter(v,
+      oldObject == null || !has(dyn(oldObject).spec.cidrs) || !(v in dyn(oldObject).spec.cidrs))).filter(c, isCIDR(c))'
+  - name: misspelt
+    expression: '(request.resource.resource != ''services'' || !has(dyn(object).spec.clusterIPs) ? [] : dyn(object).spec.clusterIPs.filter(v,
+      oldObject == null || !has(dyn(oldObject).spec.clusterIPs) || !(v in dyn(oldObject).spec.clusterIPs))).filter(a,
+      a != ''None'' && !(isIP(a) && ip.isCanonical(a)))'
+  validations:
+  - expression: "true"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ipwarden-warn
+  labels:
+    app.kubernetes.io/name: ipwarden
+spec:
+  policyName: ipwarden-warn
+  validationActions:
+  - Warn
+  - Audit

@@ -14,6 +14,14 @@ jobs:
         with:
           python-version: "3.11"
       - run: .ci/run
+  floors:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make test-floors
   image:
     runs-on: ubuntu-latest
     steps:

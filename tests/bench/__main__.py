@@ -4,7 +4,7 @@ import argparse
 import compileall
 import signal
 
-from tests.bench import admission, derived, offline, verdict
+from tests.bench import admission, derived, limits, offline, verdict
 from tests.harness.warden import ROOT
 
 PARTS = {
@@ -14,6 +14,8 @@ PARTS = {
     "verdict": verdict.run,
     "registry": derived.registry,
     "admission": admission.run,
+    "limits": limits.memory,
+    "repeats": limits.repeats,
     "cilium": derived.cilium,
 }
 

@@ -27,7 +27,7 @@ def _output(*argv, env=None):
     return done.stdout
 
 
-def _growth(what, small, large):
+def growth(what, small, large):
     times = medians(lambda: _output(*small), lambda: _output(*large), rounds=3)
     peaks = [float(_output(sys.executable, "-c", _PEAK, *argv)) for argv in (small, large)]
     say(f"{what}: time", *map(ms, times), f"{times[1] / times[0]:.1f}x")
@@ -75,7 +75,7 @@ def check():
             mine, other = medians(lambda p=path: _output(*ours(p)), lambda argv=theirs: _output(*argv), rounds=rounds)
             ratio = f"{other / mine:.1f}x faster" if mine < other else f"{mine / other:.1f}x its time"
             say(f"check, {what}", ms(mine), f"conftest {ms(other)}", ratio)
-        _growth("check, 10,000 and 100,000 documents", ours(small), ours(large))
+        growth("check, 10,000 and 100,000 documents", ours(small), ours(large))
 
 
 def kustomize():
@@ -118,4 +118,4 @@ def audit():
             state = write_state(Path(name, f"{size}.json"), *ranges, *objects)
             commands.append([IPWARDEN, "audit", "--state", state, "-o", "json"])
             assert json.loads(_output(*commands[-1]))["summary"]["deny"] == size // 100
-        _growth("audit, 10,000 and 100,000 Services", *commands)
+        growth("audit, 10,000 and 100,000 Services", *commands)

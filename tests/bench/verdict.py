@@ -12,6 +12,7 @@ from webhook.model.meta import Change
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.policy.engine import Policy
 from webhook.policy.rule import Context
+from webhook.state.clock import Clock
 from webhook.state.state import State
 
 # 1,000 ranges. The addresses are spread evenly over all but the last.
@@ -29,7 +30,7 @@ def _judging(state, case):
 
     def job():
         for _ in range(CALLS):
-            findings = policy.evaluate(change, Context(state, 0, Config(), "admission")).findings
+            findings = policy.evaluate(change, Context(state, Clock(0), Config(), "admission")).findings
             assert bool(findings) == (case == "denial")
 
     return job

@@ -131,12 +131,14 @@ def test_the_documented_removals_work_with_no_pod_running(fresh):
 
     fresh.shell(documented("Emergency removal"))
     until(lambda: fresh.try_delete("ServiceCIDR", "a").ok)
+    until(lambda: fresh.try_create(service_cidr("b", "127.0.0.0/24"), DRY_RUN).ok)
 
     fresh.kubectl("apply", "-k", MANIFESTS)
     fresh.shell(f"PATH={IPWARDEN.parent}:$PATH\n" + documented("Uninstall"))
     left = fresh.kubectl(
         "get",
-        "namespaces,clusterroles,clusterrolebindings,validatingwebhookconfigurations,mutatingwebhookconfigurations",
+        "namespaces,clusterroles,clusterrolebindings,validatingwebhookconfigurations,mutatingwebhookconfigurations,"
+        "validatingadmissionpolicies,validatingadmissionpolicybindings",
         "-oname",
     )
     assert "ipwarden" not in left.stdout
@@ -149,13 +151,14 @@ def test_doctor_says_what_to_fix(fresh):
         until(lambda: doctor(fresh) == {})
 
     fresh.kubectl("delete", "clusterrolebinding", "ipwarden")
+    fresh.kubectl("delete", "validatingadmissionpolicybinding", "ipwarden")
     damage = [
         {"op": "remove", "path": "/webhooks/1/matchConditions"},
         {"op": "remove", "path": "/webhooks/1/clientConfig/caBundle"},
     ]
     fresh.kubectl("patch", "validatingwebhookconfiguration", "ipwarden", "--type=json", "-p", json.dumps(damage))
     problems = until(lambda: "rbac" in (found := doctor(fresh)) and found)
-    assert sorted(problems) == ["dry-run", "leader", "rbac", "registration", "trust"]
+    assert sorted(problems) == ["dry-run", "leader", "policy", "rbac", "registration", "trust"]
     assert "connection refused" in problems["dry-run"]["message"]
     assert "ranges.ipwarden.internal" in problems["registration"]["message"]
     assert all(problem["fix"] for problem in problems.values())

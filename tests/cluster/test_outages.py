@@ -41,6 +41,7 @@ def test_with_the_webhook_dead_only_the_irreversible_fails(fresh):
         fresh.try_patch("ExternalNode", "default/vm", {"spec": {"interfaces": [{"ips": ["192.0.2.3"]}]}}),
     ]
     assert ["failed calling webhook" in reply.message for reply in closed] == [True] * len(closed)
+    assert "[range-unusable]" in fresh.try_create(service_cidr("all", "0.0.0.0/0")).message
     open_ = [
         fresh.try_create(service_cidr("new", "10.3.0.0/24")),
         fresh.try_patch("ServiceCIDR", "new", {"spec": {"cidrs": ["10.3.0.0/24", "fd00:3::/112"]}}),

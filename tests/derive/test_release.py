@@ -4,6 +4,7 @@ from tests.harness.engine import NOW, ago, state_of, typed
 from tests.harness.objects import FINALIZER, ip_address_of, service_cidr
 from webhook.derive.release import ALLOCATION_STOPPED, confirmed_hold, hold
 from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.state.clock import Clock
 from webhook.state.state import Read
 
 P, Q = "10.0.0.0/24", "fd00::/112"
@@ -61,7 +62,7 @@ CASES = {
 
 @pytest.mark.parametrize(("range_", "others", "reason"), CASES.values(), ids=CASES)
 def test_hold(range_, others, reason):
-    found = hold(state_of(range_, *others), typed(range_), NOW, grace=10)
+    found = hold(state_of(range_, *others), typed(range_), Clock(NOW), grace=10)
     assert (found and found.reason) == reason
 
 
@@ -76,4 +77,4 @@ def test_hold(range_, others, reason):
 )
 def test_addresses_are_listed_only_to_approve_a_range_that_is_not_wholly_covered(case, reads):
     range_, others, _ = CASES[case]
-    assert list(confirmed_hold(state_of(range_, *others), typed(range_), NOW, 10)) == [Read(ServiceCIDR), *reads]
+    assert list(confirmed_hold(state_of(range_, *others), typed(range_), Clock(NOW), 10)) == [Read(ServiceCIDR), *reads]

@@ -129,3 +129,21 @@ def test_state_among_the_manifests_does_not_hide_a_deletion(tmp_path, form):
 def test_slips_that_would_undo_what_a_service_says(check):
     assert check(service("a/b", spec={"clusterIp": "10.96.0.9"})).rules == ["deny unknown-field"]
     assert check(exported("a/b", None)).rules == ["deny mesh-export-to"]
+
+
+def test_an_alias_counts_by_its_bytes():
+    done = ipwarden("check", "-", stdin=f"a: &a {'x' * 2**20}\nb: [{'*a, ' * 100}]\n")
+    assert (done.returncode, "aliases expand beyond the limit of 16 MiB" in done.stderr) == (2, True)
+
+
+def test_no_name_or_error_can_start_a_workflow_command(tmp_path):
+    (tmp_path / "a\n::error::x ##[error]y.yaml").write_text("kind: Service\n[")
+    (tmp_path / "::warning::x.yaml").write_text(BAD)
+    said = [
+        ipwarden("check", ".", cwd=tmp_path).stderr,
+        ipwarden("check", "--render", "printf 'a\\n::error::x' >&2; exit 1", cwd=tmp_path).stderr,
+        ipwarden("rules", "a", "b\n::error::x").stderr,
+        ipwarden("check", "::warning::x.yaml", cwd=tmp_path).stdout,
+    ]
+    assert all("::x" in text for text in said)
+    assert not any(line.lstrip().startswith("::") or "##[" in line for text in said for line in text.splitlines())

@@ -10,6 +10,7 @@ from webhook.model.kinds import SUBJECTS, subject_named
 from webhook.model.meta import Change
 from webhook.policy.engine import Policy
 from webhook.policy.rule import Context
+from webhook.state.clock import Clock
 from webhook.state.state import State
 
 NOW = 1_800_000_000
@@ -20,7 +21,7 @@ def ago(seconds):
 
 
 def typed(manifest):
-    return manifest and msgspec.convert(manifest, subject_named(manifest["kind"]).model)
+    return msgspec.convert(manifest, subject_named(manifest["kind"]).model) if isinstance(manifest, dict) else manifest
 
 
 def state_of(*manifests):
@@ -29,7 +30,7 @@ def state_of(*manifests):
 
 def judge(old=None, new=None, state=(), entrance="admission", **config):
     config = msgspec.convert(config, Config)
-    ctx = Context(state_of(*state, *filter(None, [old])), NOW, config, entrance)
+    ctx = Context(state_of(*state, *filter(None, [old])), Clock(NOW), config, entrance)
     return Policy(config, entrance).evaluate(Change(typed(old), typed(new)), ctx).findings
 
 

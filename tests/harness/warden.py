@@ -17,6 +17,7 @@ from webhook.model.kinds import SUBJECTS
 
 IPWARDEN = Path(sys.executable).parent / "ipwarden"
 ROOT = Path(__file__).parents[2]
+_SKEWED = "import time; real = time.time; time.time = lambda: real() + {}; from webhook.cli.main import main; main()"
 
 
 def ipwarden(*args, stdin="", env=None, cwd=None):
@@ -29,14 +30,14 @@ def ipwarden(*args, stdin="", env=None, cwd=None):
 class Warden(Process):
     """One replica. `url` is where the API server is told to find it, by default its own port."""
 
-    def __init__(self, cluster, *flags, config=None, url=None, kubeconfig=None, grace="1s"):
+    def __init__(self, cluster, *flags, config=None, url=None, kubeconfig=None, grace="1s", skew=0):
         self.cluster, self.port, self.health_port = cluster, free_port(), free_port()
         self.url = url or f"https://127.0.0.1:{self.port}"
         self.config = cluster.folder / f"config-{self.port}.yaml"
         self.config.write_text(json.dumps(config or {}))
         self.webhook, self.health = Client(self.port, unverified()), Client(self.health_port)
         argv = [
-            IPWARDEN,
+            *([sys.executable, "-c", _SKEWED.format(skew)] if skew else [IPWARDEN]),
             "serve",
             f"--listen=127.0.0.1:{self.port}",
             f"--health-listen=127.0.0.1:{self.health_port}",

@@ -8,14 +8,15 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import Any
 
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from webhook.admission import review
-from webhook.admission.http import BodyReader, timeout_of
+from webhook.admission.http import MAX_HELD, Body, timeout_of
 from webhook.admission.judge import Judge
-from webhook.admission.limit import Overloaded
+from webhook.admission.limit import Limit, Overloaded
 from webhook.admission.mutate import finalizer_patch
 from webhook.kube.errors import ApiError
 from webhook.model.meta import Change
@@ -40,7 +41,7 @@ def create_app(judge: Judge) -> Router:
         patch = finalizer_patch(change, request.object)
         return review.patched(request.uid, patch), "patched" if patch else "allowed", []
 
-    bodies = BodyReader()
+    bodies = Limit(MAX_HELD, "large requests are being answered")
     routes = {"validate": validate, "mutate": mutate}
     # A bare Router, since each endpoint turns its own errors into responses.
     return Router(
@@ -49,7 +50,7 @@ def create_app(judge: Judge) -> Router:
 
 
 class _Endpoint:
-    def __init__(self, route: str, decide: Decide, bodies: BodyReader) -> None:
+    def __init__(self, route: str, decide: Decide, bodies: Limit) -> None:
         self._route, self._decide, self._bodies = route, decide, bodies
         self._latency = metrics.LATENCY.labels(route)
         self._requests = cache(metrics.REQUESTS.labels)
@@ -57,18 +58,21 @@ class _Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
         fields: dict[str, object] = {"route": self._route, "kind": "other", "operation": "other"}
+        body = Body(self._bodies)
         try:
-            response = await self._answer(scope, receive, fields)
+            response = await self._answer(review.parse(await body.read(Request(scope, receive))), scope, fields)
         except Exception as error:
             response = _failure(error, fields)
+            error.__traceback__ = None  # it has the body, and may be part of a cycle
+        finally:
+            body.release()
         await response(scope, receive, send)
         seconds = time.perf_counter() - started
         self._latency.observe(seconds)
         self._requests(self._route, fields["kind"], fields["operation"], fields["outcome"]).inc()
         (log.info if response.status_code == 200 else log.warning)("admission", **fields, ms=round(seconds * 1000, 2))
 
-    async def _answer(self, scope: Scope, receive: Receive, fields: dict[str, object]) -> Response:
-        request = review.parse(await self._bodies.read(scope, receive))
+    async def _answer(self, request: review.Request, scope: Scope, fields: dict[str, object]) -> Response:
         user = request.user_info.username
         fields.update(uid=request.uid, operation=request.operation, user=user[:256], dry_run=bool(request.dry_run))
         change = request.change()

@@ -3,14 +3,16 @@
 import asyncio
 import re
 
-from starlette.types import Receive, Scope
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Scope
 
 from webhook.admission.limit import Limit
 from webhook.admission.review import BadRequest
 
 # An object and its old form of 3 MiB each, and room for the rest.
 MAX_BODY = 7 * 2**20
-_SMALL_BODY = 2**18
+# A body counts from its first byte until it is answered. Usual ones are free, so that large ones cannot crowd them out.
+MAX_HELD, _FREE = 24 * 2**20, 16 * 2**10
 _BODY_SECONDS = 10
 _DEFAULT_TIMEOUT, _LONGEST_TIMEOUT = 10, 30
 _TIMEOUT = re.compile(rb"(?:^|&)timeout=([0-9]{1,6}(?:\.[0-9]+)?)(ms|s)(?:&|$)")
@@ -24,35 +26,33 @@ def timeout_of(scope: Scope) -> float:
     return min(seconds, _LONGEST_TIMEOUT) * 0.9
 
 
-class BodyReader:
-    def __init__(self) -> None:
-        self._large = Limit(8, "large requests are being received")
+class Body:
+    """One request's body, and its share of the limit on all that are held at once."""
 
-    async def read(self, scope: Scope, receive: Receive) -> bytes:
-        headers = dict(scope["headers"])
-        if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != b"application/json":
+    def __init__(self, limit: Limit) -> None:
+        self._limit, self._taken = limit, 0
+
+    def release(self) -> None:
+        self._limit.give_back(self._taken)
+
+    def _grow_to(self, size: int) -> None:
+        if size > MAX_BODY:
+            raise BadRequest(413, f"the body is over {MAX_BODY >> 20} MiB")
+        if (more := size - _FREE - self._taken) > 0:
+            self._limit.take(more)
+            self._taken += more
+
+    async def read(self, request: Request) -> bytearray:
+        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise BadRequest(415, "the Content-Type must be application/json")
-        chunks: list[bytes] = []
+        body = bytearray()
         try:
             async with asyncio.timeout(_BODY_SECONDS):
-                if not await _receive(receive, chunks, _SMALL_BODY):
-                    with self._large:
-                        if not await _receive(receive, chunks, MAX_BODY):
-                            raise BadRequest(413, f"the body is over {MAX_BODY >> 20} MiB")
+                async for chunk in request.stream():
+                    body += chunk
+                    self._grow_to(len(body))
         except TimeoutError:
             raise BadRequest(408, f"the body did not arrive within {_BODY_SECONDS}s") from None
-        return b"".join(chunks)
-
-
-async def _receive(receive: Receive, chunks: list[bytes], most: int) -> bool:
-    """Whether the body ended. Gives up once it is over `most` bytes."""
-    size = sum(map(len, chunks))
-    while size <= most:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise BadRequest(400, "the client went away")
-        chunks.append(message["body"])
-        size += len(message["body"])
-        if not message["more_body"]:
-            return size <= MAX_BODY
-    return False
+        except ClientDisconnect:
+            raise BadRequest(400, "the client went away") from None
+        return body

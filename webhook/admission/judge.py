@@ -4,32 +4,63 @@ import asyncio
 import time
 from typing import Any
 
-from webhook.admission.limit import Limit
+from msgspec.structs import replace
+
+from webhook.admission.limit import Limit, Overloaded
+from webhook.kube.errors import ApiError
 from webhook.live.reader import Reader
 from webhook.model.config import Config
-from webhook.model.meta import Change
+from webhook.model.meta import Change, Object
+from webhook.model.text import listing
 from webhook.policy.engine import Policy, Verdict
 from webhook.policy.finding import Finding
 from webhook.policy.rule import Context
 from webhook.state.state import State
+from webhook.telemetry import log
 
 
 class Judge:
     def __init__(self, reader: Reader, config: Config, grace: float, max_in_flight: int) -> None:
         self._reader, self._config, self._grace = reader, config, grace
         self._policy = Policy(config, "admission")
+        self._closed = {rule.id for rule, level in self._policy.rules.items() if rule.fails_closed and level == "deny"}
         self._waiting = Limit(max_in_flight, "requests are waiting for the API server")
 
     async def findings(self, change: Change[Any], dry_run: bool, timeout: float) -> list[Finding]:
-        """Raises if a read fails or takes too long: not knowing is never an answer."""
-        arrived, now = time.monotonic(), time.time()
+        """A read that fails, or takes too long, loses only the rules that need it, and each says so.
+
+        If one of those is part of the guarantee, and no other rule denies, this raises: not knowing is no approval.
+        """
+        arrived, clock = time.monotonic(), self._reader.cache.clock()
+        verdict = Verdict()
 
         def evaluate(state: State) -> Verdict:
-            return self._policy.evaluate(change, Context(state, now, self._config, "admission", dry_run, self._grace))
+            nonlocal verdict
+            ctx = Context(state, clock, self._config, "admission", dry_run, self._grace)
+            verdict = self._policy.evaluate(change, ctx)
+            return verdict
 
-        verdict = evaluate(self._reader.cache.view())
-        if verdict.reads:
+        if not evaluate(self._reader.cache.view()).reads:
+            return verdict.findings
+        failures: dict[type[Object], ApiError] = {}
+        interruption: Exception = TimeoutError()
+        try:
             with self._waiting:
                 async with asyncio.timeout(timeout):
-                    verdict = await self._reader.settle(evaluate, arrived, verdict)
-        return verdict.findings
+                    await self._reader.settle(evaluate, arrived, verdict, failures)
+        except (TimeoutError, Overloaded) as error:
+            interruption = error
+        if not any(finding.level == "deny" for finding in verdict.findings):
+            for rule, reads in verdict.lacking.items():
+                if rule in self._closed or isinstance(interruption, Overloaded):
+                    raise failures.get(reads[0].kind, interruption)
+        for rule, reads in verdict.lacking.items():
+            log.warning("a rule was not checked", rule=rule, error=failures.get(reads[0].kind, "no answer in time"))
+        return [_explained(finding, verdict) for finding in verdict.findings]
+
+
+def _explained(finding: Finding, verdict: Verdict) -> Finding:
+    if finding.rule not in verdict.lacking:
+        return finding
+    kinds = listing(sorted({read.kind.__name__ for read in verdict.lacking[finding.rule]}))
+    return replace(finding, message=f"not checked: ipwarden could not read {kinds} objects; run `ipwarden doctor`")

@@ -8,10 +8,16 @@ class Limit:
     def __init__(self, most: int, what: str) -> None:
         self._free, self._what = most, what
 
-    def __enter__(self) -> None:
-        if self._free <= 0:
+    def take(self, amount: int) -> None:
+        if amount > self._free:
             raise Overloaded(f"too many {self._what}")
-        self._free -= 1
+        self._free -= amount
+
+    def give_back(self, amount: int) -> None:
+        self._free += amount
+
+    def __enter__(self) -> None:
+        self.take(1)
 
     def __exit__(self, *_: object) -> None:
-        self._free += 1
+        self.give_back(1)

@@ -16,6 +16,10 @@ from webhook.model.errors import UserError
 # The API server keeps an idle connection for 90 s. Closing it sooner races with its next request.
 _KEEP_ALIVE_SECONDS = 120
 _DRAIN_SECONDS = 20
+# uvicorn has no limit on these. The API server sends about ten headers, and one request at a time.
+MAX_HEAD, MAX_HEADERS, _MOST_PIPELINED = 32 * 2**10, 100, 8
+MAX_CONNECTIONS = 512
+_TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
 
 
 class _Coalescing:
@@ -45,8 +49,42 @@ class _Coalescing:
 
 
 class _Protocol(HttpToolsProtocol):
+    """HTTP, with limits on what one client can make the process hold."""
+
     def connection_made(self, transport: Any) -> None:
+        self._head = 0  # bytes received since the last piece of a body
+        self._heard = self.loop.time()
         super().connection_made(cast(asyncio.Transport, _Coalescing(transport)))
+        if len(self.connections) > MAX_CONNECTIONS:
+            # The one that has been quiet longest goes, so that idle connections cannot lock the API server out.
+            evicted = min(cast(set[_Protocol], self.connections), key=_Protocol._importance)
+            self.connections.discard(evicted)
+            evicted.transport.abort()
+
+    def _importance(self) -> tuple[bool, float]:
+        answering = self.cycle is not None and not self.cycle.more_body and not self.cycle.response_complete
+        return answering, self._heard
+
+    def data_received(self, data: bytes) -> None:
+        if self.transport.is_closing():
+            return
+        self._head += len(data)
+        self._heard = self.loop.time()
+        super().data_received(data)
+        if self._head > MAX_HEAD or len(self.headers or ()) > MAX_HEADERS or len(self.pipeline) > _MOST_PIPELINED:
+            self.pipeline.clear()
+            (self.headers or []).clear()
+            self.transport.write(_TOO_LARGE)
+            self.transport.close()
+            self.loop.call_soon(self.transport.abort)  # or TLS would go on reading until the client closes too
+
+    def on_body(self, body: bytes) -> None:
+        self._head = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._head = 0
+        super().on_message_complete()
 
 
 class Listener(uvicorn.Server):

@@ -6,6 +6,7 @@ from typing import Any
 import jsonpatch
 import msgspec
 
+from webhook.model.decoding import decode_json
 from webhook.model.meta import Change
 from webhook.model.networking import FINALIZER, ServiceCIDR
 
@@ -20,9 +21,6 @@ class _Sent(msgspec.Struct):
     metadata: _Finalizers | msgspec.UnsetType | None = msgspec.UNSET
 
 
-_decode_sent = msgspec.json.Decoder(_Sent).decode
-
-
 @lru_cache(maxsize=1)  # nearly every new range has no finalizers, and so the same diff
 def _diff(sent: bytes, finalizers: tuple[str, ...]) -> bytes:
     wanted = {"metadata": {"finalizers": [*finalizers, FINALIZER]}}
@@ -34,4 +32,4 @@ def finalizer_patch(change: Change[Any], raw: msgspec.Raw) -> bytes:
     # The API server refuses a new finalizer on a terminating object.
     if not isinstance(range_, ServiceCIDR) or range_.guarded or (change.old and change.old.terminating):
         return b""
-    return _diff(msgspec.json.encode(_decode_sent(raw)), range_.metadata.finalizers)
+    return _diff(msgspec.json.encode(decode_json(raw, _Sent)), range_.metadata.finalizers)

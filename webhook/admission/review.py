@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from webhook.model.kinds import Kind, decode, subject_named
+from webhook.model.decoding import decode, decode_json, decode_stored
+from webhook.model.kinds import Kind, subject_named
 from webhook.model.meta import Change, Model, Object
 from webhook.model.text import printable
 from webhook.policy.catalog import RULES
@@ -59,8 +60,9 @@ class Request(Model, frozen=True):
 
     def _decode(self, field: str, raw: msgspec.Raw, kind: Kind) -> Object:
         try:
-            obj = decode(raw, kind.model)
-        except (ValueError, RecursionError) as error:
+            # What a lenient CRD has let in must not keep anyone from mending it.
+            obj = (decode_stored if kind.custom and field == "oldObject" else decode)(raw, kind.model)
+        except msgspec.DecodeError as error:
             raise BadRequest(400, f"request.{field} is not a {kind.name}: {error}") from None
         return obj.with_meta(namespace=self.namespace) if kind.namespaced and not obj.namespace else obj
 
@@ -71,13 +73,10 @@ class _Review(Model, frozen=True):
     request: Request
 
 
-_decode_review = msgspec.json.Decoder(_Review).decode
-
-
-def parse(body: bytes) -> Request:
+def parse(body: bytearray) -> Request:
     try:
-        return _decode_review(body).request
-    except (ValueError, RecursionError) as error:
+        return decode_json(body, _Review).request
+    except msgspec.DecodeError as error:
         raise BadRequest(400, f"not an admission.k8s.io/v1 AdmissionReview: {error}") from None
 
 
@@ -87,7 +86,7 @@ def _reply(response: dict[str, object]) -> bytes:
 
 def _said(findings: list[Finding]) -> list[str]:
     said = [
-        f"[{f.rule}] {f.message}" if RULES[f.rule].transition else f"[{f.rule}] {f.field}: {f.message}"
+        f"[{f.rule}] {f.message}" if RULES[f.rule].transition or not f.field else f"[{f.rule}] {f.field}: {f.message}"
         for f in findings[:_MOST_FINDINGS]
     ]
     if len(findings) > _MOST_FINDINGS:
@@ -100,7 +99,7 @@ def verdict(uid: str, findings: list[Finding]) -> bytes:
     response: dict[str, object] = {"uid": uid, "allowed": not denials}
     if denials:
         response["status"] = {"code": 403, "reason": "Forbidden", "message": "\n".join(_said(denials))}
-    if warnings := [finding for finding in findings if finding.level == "warn"]:
+    if warnings := [finding for finding in findings if finding.level != "deny"]:
         # The API server silently drops a warning that has a line break.
         response["warnings"] = [printable(line) for text in _said(warnings) for line in text.split("\n")]
         response["auditAnnotations"] = {f.rule: f.message.partition("\n")[0] for f in warnings}

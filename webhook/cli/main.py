@@ -27,6 +27,11 @@ COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # it may have a file's name
+
+
 def _joined(argv: list[str]) -> list[str]:
     """argparse takes a value that starts with a dash for a flag, unless it is joined to its own by `=`."""
     words = iter(argv)
@@ -34,9 +39,7 @@ def _joined(argv: list[str]) -> list[str]:
 
 
 def run_command(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="ipwarden", description="Keeps a Kubernetes cluster's addresses sound.", epilog=__doc__
-    )
+    parser = _Parser(prog="ipwarden", description="Keeps a Kubernetes cluster's addresses sound.", epilog=__doc__)
     parser.add_argument("--version", action="version", version=f"ipwarden {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     parsers = {
@@ -60,8 +63,8 @@ def main() -> NoReturn:
         status = run_command(sys.argv[1:])
         sys.stdout.flush()
     except UserError as error:
-        lines = [printable(line) for line in str(error).split("\n")]
-        print("ipwarden: " + "\n          ".join(lines), file=sys.stderr)
+        # Each line starts with our name, so that none can be a workflow command.
+        print("\n".join(f"ipwarden: {printable(line)}" for line in str(error).split("\n")), file=sys.stderr)
         status = 2
     except KeyboardInterrupt:
         status = 130

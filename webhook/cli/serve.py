@@ -31,8 +31,10 @@ from webhook.live.cache import Cache
 from webhook.live.reader import Reader
 from webhook.model.config import DEFAULT_GRACE_SECONDS, Config
 from webhook.model.errors import UserError
+from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.plumbing import NAME
 from webhook.telemetry import log
+from webhook.telemetry.supervise import supervised
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -116,9 +118,10 @@ class _Replica:
         gc.freeze()  # or each full collection would walk every imported module, in front of a request
         async with asyncio.TaskGroup() as group:
             group.create_task(self._health.listen())
-            background = [group.create_task(job) for job in (self._cache.run(), self._keeper.run(), keep_trimmed())]
+            jobs = {"cache": self._cache.run, "certificates": self._keeper.run, "heap": keep_trimmed}
             if self._runners:
-                background.append(group.create_task(self._elector.run(self._lead)))
+                jobs["lease"] = lambda: self._elector.run(self._lead)
+            background = [group.create_task(supervised(name, job)) for name, job in jobs.items()]
             await self._webhook.listen()
             for task in background:
                 task.cancel()
@@ -129,13 +132,14 @@ class _Replica:
     async def _lead(self) -> None:
         async with asyncio.TaskGroup() as group:
             for runner in self._runners:
-                group.create_task(runner.run())
+                group.create_task(supervised(runner.name, runner.run))
 
     def _unready(self) -> list[str]:
         reasons = [
             f"{kind.__name__} is not synced: {mirror.watcher.error or 'listing'}"
             for kind, mirror in self._cache.mirrors.items()
-            if not mirror.synced
+            # Any other kind that cannot be listed loses only the rules that need it.
+            if not mirror.synced and (kind in (ServiceCIDR, IPAddress) or mirror.watcher.error is None)
         ]
         if self._webhook.should_exit:
             reasons.append("shutting down")

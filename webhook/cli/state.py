@@ -28,7 +28,6 @@ def load_state(args: Namespace, kinds: Collection[type[Object]]) -> tuple[State,
 
 
 def load_snapshot(args: Namespace, kinds: Collection[type[Object]]) -> Snapshot:
-    now = time.time()
     try:
         if getattr(args, "state", None):
             status("Reading the state")
@@ -43,7 +42,7 @@ def load_snapshot(args: Namespace, kinds: Collection[type[Object]]) -> Snapshot:
         def progress(plural: str, count: int) -> None:
             status(f"Listing {plural}: {count:,}")
 
-        return Snapshot(with_cluster(args, lambda api: survey(api, kinds, progress, warn)), now)
+        return Snapshot(*with_cluster(args, lambda api: survey(api, kinds, progress, warn)))
     finally:
         status("")
 

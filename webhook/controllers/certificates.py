@@ -5,7 +5,8 @@ Every replica runs this, leader or not: the Secret's resourceVersion decides who
 
 import asyncio
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class CertificateKeeper:
         self._stirred = asyncio.Event()
         self._trusted_since: float | None = None
         self._problem = "no certificate yet"
+        self._logged: dict[str, str] = {}  # what last went wrong in each part, until that part works again
 
     @property
     def unready(self) -> str | None:
@@ -63,21 +65,29 @@ class CertificateKeeper:
     async def _loop(self) -> None:
         again = True
         while True:
-            try:
-                if self._due() or again:
-                    again = True
+            with self._reporting("load"):
+                again = self._due() or again
+            if again:
+                with self._reporting("sync"):
                     await self._sync(await self._registrations())
                     again = False
-            except (ApiError, CertificateError) as error:
-                lost_race = isinstance(error, ApiError) and error.status == 409
-                if not lost_race and str(error) != self._problem:
-                    self._problem = str(error)
-                    log.warning("cannot bring the certificate up to date", error=error)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_TICK_SECONDS):
                     await self._stirred.wait()
                     again = True
             self._stirred.clear()
+
+    @contextmanager
+    def _reporting(self, part: str) -> Iterator[None]:
+        """Log a failure once for as long as it lasts, and go on."""
+        try:
+            yield
+            self._logged.pop(part, None)
+        except (ApiError, CertificateError) as error:
+            lost_race = isinstance(error, ApiError) and error.status == 409
+            if not lost_race and str(error) != self._logged.get(part):
+                self._problem = self._logged[part] = str(error)
+                log.warning("cannot bring the certificate up to date", error=error)
 
     def _due(self) -> bool:
         """Whether there is work although nothing changed in the cluster."""
@@ -171,11 +181,11 @@ class FromFolder(CertificateKeeper):
                 files[name] = (self._folder / name).read_bytes()
         if files == self._files:
             return False
-        self._files = files
         material = Material.from_files(files)
         if not material.leaf or material.leaf.not_valid_after_utc < datetime.now(UTC):
             raise CertificateError(f"{self._folder} has no unexpired tls.crt with its tls.key")
         self._serve(material)
+        self._files = files  # only now, so that a pair that failed to load is tried again
         return True
 
     async def _sync(self, registrations: list[Registration]) -> None:

@@ -17,7 +17,8 @@ def _controller(derivation: Derivation, *further: Permission, **pace: Any) -> Co
         for item in derivation.differences(key, turn.state, turn.config, turn.random):
             if isinstance(item, Change):
                 unordered = not derivation.ordered and isinstance(item.subject, derivation.derived)
-                yield Write(item, "", ("SyncFailed", source) if source else None, unordered or item.old is None)
+                blamed = derivation.blamed(key, item, turn.state) if derivation.blamed else source or item.subject
+                yield Write(item, "", ("SyncFailed", blamed), unordered or item.old is None)
             elif isinstance(item, Obstacle):
                 yield Note(item.about, "NotDerived", item.message, warning=True)
             elif isinstance(item, Read):

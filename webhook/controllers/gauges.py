@@ -1,7 +1,6 @@
 """Gauges that are worked out from the cache when Prometheus asks."""
 
 import asyncio
-import time
 from collections import Counter
 
 from webhook.insight.usage import family_usage, prefix_usage
@@ -25,7 +24,7 @@ async def export_gauges(cache: Cache, config: Config, grace: float) -> None:
         return
     view = cache.view()
     state = State(view.stores, view.complete, map(Read, view.complete))  # a gauge may lag
-    policy, ctx = Policy(config, "audit"), Context(state, time.time(), config, "audit", grace=grace)
+    policy, ctx = Policy(config, "audit"), Context(state, cache.clock(), config, "audit", grace=grace)
     found = Counter({rule.id: 0 for rule in policy.rules if ServiceCIDR in rule.kinds})
     usage = []
     for done, range_ in enumerate(list(state.all(ServiceCIDR)), 1):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from webhook.model.config import Config
 from webhook.model.meta import Change, Object
+from webhook.state.clock import Clock
 from webhook.state.state import Read, Source, State
 
 
@@ -14,7 +15,7 @@ class Turn(NamedTuple):
     """All that a plan may know."""
 
     state: State
-    now: float
+    clock: Clock
     config: Config
     grace: float
     random: Random
@@ -40,7 +41,7 @@ class Note(NamedTuple):
 
 
 class Wake(NamedTuple):
-    at: float
+    after: float  # seconds
 
 
 # Steps are taken in order. After a write fails, only the independent ones that follow it are still tried.

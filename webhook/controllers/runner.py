@@ -15,6 +15,7 @@ from webhook.kube.events import Recorder
 from webhook.live.reader import Reader
 from webhook.model.config import Config
 from webhook.model.meta import Change
+from webhook.state.clock import Clock
 from webhook.state.state import Read, State, kind_of
 from webhook.telemetry import log, metrics
 
@@ -30,7 +31,7 @@ class _Plan:
 class Runner:
     def __init__(self, controller: Controller, api: Api, reader: Reader, config: Config, grace: float) -> None:
         self._controller, self._reader, self._config, self._grace = controller, reader, config, grace
-        self._cache = reader.cache
+        self.name, self._cache = controller.name, reader.cache
         self._kinds = {kind_of(source) for source in controller.reads}
         self._writer = Writer(controller, api, self._cache, config)
         self._recorder = Recorder(api)
@@ -84,9 +85,9 @@ class Runner:
             await asyncio.sleep(0)  # a long queue must not keep admission waiting
 
     async def _reconcile(self, key: str, queue: WorkQueue) -> str:
-        now = time.time()
+        clock = self._cache.clock()
         try:
-            plan = await self._reader.settle(lambda state: self._plan(key, state, now), time.monotonic())
+            plan = await self._reader.settle(lambda state: self._plan(key, state, clock), time.monotonic())
             await self._take(key, plan, queue)
         except ApiError as error:
             queue.retry(key, error.retry_after)
@@ -101,21 +102,23 @@ class Runner:
         queue.forget(key)
         return "success"
 
-    def _plan(self, key: str, state: State, now: float) -> _Plan:
+    def _plan(self, key: str, state: State, clock: Clock) -> _Plan:
         plan = _Plan()
-        for step in self._controller.plan(key, Turn(state, now, self._config, self._grace, self._random)):
+        for step in self._controller.plan(key, Turn(state, clock, self._config, self._grace, self._random)):
+            if isinstance(step, Write) and step.change.old and step.change.old.unreadable:
+                break  # the plan took it for empty
             if not isinstance(step, Read):
                 plan.steps.append(step)
             elif not state.satisfies(step):
                 return _Plan(reads=[step])
-        plan.reads = [Read(kind) for kind in state.gaps]
+        plan.reads = [Read(kind) for kind in state.gaps & self._kinds]
         return plan
 
     async def _take(self, key: str, plan: _Plan, queue: WorkQueue) -> None:
         failure: ApiError | None = None
         for step in plan.steps:
             if isinstance(step, Wake):
-                queue.schedule(key, step.at - time.time())
+                queue.schedule(key, step.after)
             elif isinstance(step, Note):
                 if not failure:
                     await self._recorder.record(*step)

@@ -70,7 +70,7 @@ def differences(key: str, state: State, *_: object) -> Differences:
     """The key is a node's. A new entity comes before the old one goes, so policies never lapse."""
     node, current = state.get(ExternalNode, key), None
     if node:
-        if node.terminating:  # the garbage collector is at work
+        if node.terminating or node.unreadable:  # the garbage collector is at work, or what it wants is not known
             return
         if (wanted := entity_of(node)) is None:
             yield Obstacle(node, "it has no address, or the name of its ExternalEntity would be too long")

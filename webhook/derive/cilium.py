@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from webhook.derive.derivation import Derivation, Differences, Drift
 from webhook.model.cilium import CiliumEndpoint, CiliumEndpointSlice, CoreEndpoint, Slicing
 from webhook.model.config import Config
-from webhook.model.meta import Change, Meta, key_of
+from webhook.model.meta import Change, Meta, Object, key_of
 from webhook.model.text import listing, plain
 from webhook.state.index import Groups, Index
 from webhook.state.state import State
 
 ENDPOINTS = Index(CiliumEndpoint, Groups, lambda endpoint: [endpoint.namespace])
-SLICES = Index(CiliumEndpointSlice, Groups, lambda slice_: [slice_.scope])
+SLICES = Index(CiliumEndpointSlice, Groups, lambda slice_: [] if slice_.unreadable else [slice_.scope])
 
 _LETTERS = "bcdfghjklmnpqrstvwxyz2456789"
 
@@ -98,6 +98,8 @@ def _place(homeless: list[CoreEndpoint], members: Members, state: State, slicing
 def differences(namespace: str, state: State, config: Config, random: Random) -> Differences:
     slices = state.find(SLICES, namespace)
     wanted = {core.name: core for core in map(core_of, state.find(ENDPOINTS, namespace)) if core}
+    if unreadable := state.store(CiliumEndpoint).unreadable:  # those stay as they were last seen
+        wanted |= {e.name: e for s in slices for e in s.endpoints if key_of(namespace, e.name) in unreadable}
     members = yield from _staying(slices, wanted, config.cilium)
     placed = {entry.name for entries in members.values() for entry in entries}
     homeless = [core for name, core in wanted.items() if name not in placed]
@@ -131,6 +133,12 @@ def affected(change: Change[Any], _: State) -> Iterator[str]:
         yield change.subject.namespace
 
 
+def _blamed(namespace: str, change: Change[Any], state: State) -> Object:
+    """A new slice does not exist when its write fails, and gets another name each time. Its endpoints do exist."""
+    keys = (key_of(namespace, entry.name) for entry in change.subject.endpoints)
+    return change.old or next(filter(None, map(state.store(CiliumEndpoint).get, keys)), change.subject)
+
+
 DERIVATION = Derivation(
     "cilium-endpointslice",
     CiliumEndpoint,
@@ -140,4 +148,5 @@ DERIVATION = Derivation(
     affected,
     differences,
     "cilium-operator",
+    blamed=_blamed,
 )

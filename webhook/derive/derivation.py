@@ -44,3 +44,5 @@ class Derivation:
     differences: Callable[[str, State, Config, Random], Differences]
     upstream: str  # the controller that does this job otherwise
     ordered: bool = True  # a derived object is changed or deleted only once the changes before it are made
+    # The object that gets the Event when a change for a key fails. By default, the source of that key.
+    blamed: Callable[[str, Change[Any], State], Object] | None = None

@@ -102,18 +102,23 @@ def _remove(slices: list[EndpointSlice], confirm: Read, why: str) -> Differences
 def differences(key: str, state: State, *_: object) -> Differences:
     owned = state.find(BY_OWNER, key)
     if key.startswith("#"):
-        if not state.find(BY_ID, key):
+        if not state.index(BY_ID).count(key):
             yield from _remove(owned, Read(Work), f"no Work has the permanent id {plain(key[1:])}")
         return
     work = state.get(Work, key)
     if work is None:
         yield from _remove(owned, Read(Work, key), f"Work {plain(key)} is gone")
         return
+    if work.unreadable:
+        return
     importing = bool(work.service) and not work.terminating
     if importing:
         yield from _import_all(work, state)
     # An id may have been copied, so what any Work claims is not this one's to delete.
-    owned += [s for s in state.find(BY_OWNER, f"#{work.permanent_id}") if not state.find(BY_SLICE, s.key)]
+    # Of the Works that share one, the first looks after those slices, and so does each on its way out.
+    shared = f"#{work.permanent_id}"
+    if (not importing or next(state.each(BY_ID, shared), work) is work) and not state.store(Work).unreadable:
+        owned += [slice_ for slice_ in state.each(BY_OWNER, shared) if not state.index(BY_SLICE).count(slice_.key)]
     claimed = set(slice_keys(work))
     yield from _remove([s for s in owned if s.key not in claimed], Read(Work, key), f"{work.title} no longer has it")
     if not importing and FINALIZER in work.metadata.finalizers:
@@ -134,11 +139,11 @@ def affected(change: Change[Any], state: State) -> Iterator[str]:
     for form in change.forms:
         if isinstance(form, Work):
             if _relevant(form):
-                yield from (form.key, f"#{form.permanent_id}")
+                yield from (form.key, f"#{form.permanent_id}", *state.index(BY_ID).keys(f"#{form.permanent_id}")[:1])
         else:
             yield from state.index(BY_SLICE).keys(form.key)
             if owner := owner_of(form):
-                yield from (owner, *state.index(BY_ID).keys(owner))
+                yield from (owner, *state.index(BY_ID).keys(owner)[:1])
 
 
 DERIVATION = Derivation(

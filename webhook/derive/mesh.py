@@ -140,7 +140,7 @@ class Modeller:
         for entry in slice_.endpoints:
             for address in entry.addresses:
                 if entry.pod_key is None:
-                    pods = state.find(PODS_BY_IP, address)
+                    pods = state.each(PODS_BY_IP, net.canonical_ip(address))
                     pod = next((pod for pod in pods if pod.ready and pod.namespace == slice_.namespace), None)
                 else:
                     pod = state.store(Pod).get(entry.pod_key)

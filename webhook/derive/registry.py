@@ -13,6 +13,7 @@ from webhook.model.core import Namespace, Pod
 from webhook.model.discovery import EndpointSlice
 from webhook.model.mesh import DUBBO_NETWORK, EXPORT_TO, Mesh
 from webhook.model.meta import Change
+from webhook.model.net import canonical_ip
 from webhook.model.service import Service
 from webhook.state.index import Groups, Index
 from webhook.state.state import State
@@ -34,7 +35,11 @@ class Push(NamedTuple):
 def _pods_sought(slice_: EndpointSlice) -> Iterator[object]:
     """An endpoint finds its pod by key, or else by namespace and address."""
     for entry in slice_.endpoints:
-        yield from [(slice_.namespace, ip) for ip in entry.addresses] if entry.pod_key is None else [entry.pod_key]
+        yield from (
+            [(slice_.namespace, canonical_ip(ip)) for ip in entry.addresses]
+            if entry.pod_key is None
+            else [entry.pod_key]
+        )
 
 
 _SLICES_BY_POD = Index(EndpointSlice, Groups, _pods_sought)

@@ -19,6 +19,7 @@ from webhook.model.text import quoted
 
 MAX_DEPTH = 100  # the deepest CRDs in use reach about 50
 MAX_ALIASED = 1_000_000  # values that a document's aliases may expand to
+MAX_ALIASED_BYTES = 16 * 2**20  # the API server takes no object of a fifth of that
 
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 
@@ -73,8 +74,8 @@ class Builder:
     def __init__(self, text: str, with_lines: bool = False) -> None:
         self._text = text
         self._next: Any = CParser(text).get_event
-        self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size and height
-        self._size = self._aliased = self._deepest = 0
+        self._anchors: dict[str, tuple[Any, int, int, int]] = {}  # value, size in values and in bytes, and height
+        self._size = self._aliased = self._bytes = self._aliased_bytes = self._deepest = 0
         self._with_lines = with_lines
         self.lines: dict[str, int] = {}
         self.duplicates: list[Duplicate] = []
@@ -99,16 +100,17 @@ class Builder:
         value: Any
         if kind is ScalarEvent:
             value = resolve(event.value) if event.implicit[0] or event.tag in _TYPED else event.value
+            self._bytes += len(event.value)
             if event.anchor:
-                self._anchors[event.anchor] = (value, 1, 0)
+                self._anchors[event.anchor] = (value, 1, len(event.value), 0)
             return value
         if kind is AliasEvent:
             return self._alias(event, depth)
-        outer, self._deepest = self._deepest, 0
+        outer, self._deepest, start = self._deepest, 0, self._bytes
         self._reach(depth + 1, event)
         value = self._mapping(depth + 1, path) if kind is MappingStartEvent else self._sequence(depth + 1, path)
         if event.anchor:
-            self._anchors[event.anchor] = (value, self._size - size + 1, self._deepest - depth)
+            self._anchors[event.anchor] = (value, self._size - size + 1, self._bytes - start, self._deepest - depth)
         self._deepest = max(outer, self._deepest)
         return value
 
@@ -120,11 +122,15 @@ class Builder:
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise Malformed(event.start_mark.line, f"the alias {quoted(event.anchor)} has no complete anchor before it")
-        value, size, height = self._anchors[event.anchor]
+        value, size, length, height = self._anchors[event.anchor]
         self._size += size
         self._aliased += size
         if self._aliased > MAX_ALIASED:
             raise OverLimit(event.start_mark.line, f"aliases expand beyond the limit of {MAX_ALIASED:,} values")
+        self._bytes += length
+        self._aliased_bytes += length
+        if self._aliased_bytes > MAX_ALIASED_BYTES:
+            raise OverLimit(event.start_mark.line, f"aliases expand beyond the limit of {MAX_ALIASED_BYTES >> 20} MiB")
         self._reach(depth + height, event)
         return value
 

@@ -6,6 +6,7 @@ were listed. So it can tell "there are none" from "I did not look".
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -16,8 +17,9 @@ from webhook.files.discover import discover
 from webhook.files.documents import documents
 from webhook.files.items import Item, group_of, is_list, items, kind_meant, kind_of
 from webhook.files.text import decode_text, read_bytes
+from webhook.model.decoding import decode, decode_json, decode_stored
 from webhook.model.errors import UserError
-from webhook.model.kinds import SUBJECTS, Kind, decode, manifest_of, subject_named
+from webhook.model.kinds import SUBJECTS, Kind, manifest_of, subject_named
 from webhook.model.meta import Model, Object
 from webhook.model.shape import Misfit, misfits, without_nulls
 from webhook.model.text import quoted
@@ -92,7 +94,7 @@ class _Reader:
         try:
             self._read_json_list(data, file)
             return
-        except (ValueError, RecursionError):
+        except ValueError:
             pass  # it is something else, or has a fault that the slower way will place
         for document in documents(decode_text(data, file), file):
             try:
@@ -101,17 +103,16 @@ class _Reader:
                 raise document.error(error) from None
 
     def _read_json_list(self, data: bytes, file: str) -> None:
-        listed = msgspec.json.decode(data, type=_List)
+        listed = decode_json(data, _List)
         if listed.kind != "List":
             raise ValueError
         self._read_header(listed.ipwarden, file)
-        decode_type = msgspec.json.Decoder(_Type).decode
         for raw in listed.items:
-            found = decode_type(raw)
+            found = decode_json(raw, _Type)
             if found.kind.endswith("List"):
                 raise ValueError
             if kind := subject_named(found.kind, found.api_version.rpartition("/")[0]):
-                self._add(decode(raw, kind.model), kind, found.api_version)
+                self._add((decode_stored if kind.custom else decode)(raw, kind.model), kind, found.api_version)
             elif kind_meant({"kind": found.kind}) and not subject_named(found.kind):
                 raise ValueError
         self.manifests += 1
@@ -129,6 +130,10 @@ class _Reader:
                 try:
                     obj = msgspec.convert(without_nulls(item.data), kind.model)
                 except msgspec.ValidationError as error:
+                    if kind.custom and isinstance(item.data.get("metadata"), dict):  # a CRD may let any type in
+                        with suppress(msgspec.DecodeError):
+                            self._add(decode_stored(msgspec.json.encode(item.data), kind.model), kind, "")
+                            continue
                     field, why, *_ = next(
                         misfits(without_nulls(item.data), kind.model), Misfit("", f"is unreadable: {error}")
                     )

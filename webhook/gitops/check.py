@@ -23,6 +23,7 @@ from webhook.policy import mesh as mesh_rules
 from webhook.policy.engine import Policy
 from webhook.policy.finding import Finding
 from webhook.policy.rule import Context, Fault, Rule
+from webhook.state.clock import Clock
 from webhook.state.state import State, kind_of
 
 # With any other denial of how it is written, the API server refuses the manifest, which then changes nothing.
@@ -65,7 +66,7 @@ class Check:
             self._report(gitops.not_judged, Fault("metadata.name", why), manifest)
         self.changes: ChangeSet = change_set(self._before, steps + deletions.steps)
 
-        ctx = Context(self.changes.after, now, config, "check", before=self._before)
+        ctx = Context(self.changes.after, Clock(now), config, "check", before=self._before)
         for change, manifest in self.changes.steps + rivals:
             findings = self._policy.evaluate(change, ctx).findings
             if change.new and manifest.source.app and manifest.source.app.forces:

@@ -51,6 +51,9 @@ class Definitions:
     def __init__(self, found: list[Manifest], old: list[Manifest], live: State) -> None:
         _adopt_live_namespaces(old + found, live)
         self.old, self.found = _grouped(old), _grouped(found)
+        applied = [manifest for manifest in old if not manifest.presumed]
+        self._old_faults = {(manifest.identity, entry) for manifest in applied for entry in manifest.faults}
+        self._old_references = {manifest.reference for manifest in applied}
         self._essences: dict[Identity, set[object]] = {}
         for identity, versions in list(self.found.items()):
             # Moving a manifest to where no app applies it is a deletion, unless a copy was there all along.
@@ -82,13 +85,12 @@ class Definitions:
         return not self._essences[identity] or _essence(manifest) not in self._essences[identity]
 
     def is_new_version(self, manifest: Manifest) -> bool:
-        return all(old.reference != manifest.reference for old in self._applied_before(manifest.identity))
+        return manifest.reference not in self._old_references
 
     def new_faults(self, manifest: Manifest) -> list[tuple[Rule, Fault]]:
         if not manifest.faults:
             return []
-        old = {entry for earlier in self._applied_before(manifest.identity) for entry in earlier.faults}
-        return [entry for entry in manifest.faults if entry not in old]
+        return [entry for entry in manifest.faults if (manifest.identity, entry) not in self._old_faults]
 
     def conflicts(self, identity: Identity) -> Iterator[tuple[Manifest, Fault]]:
         """Each definition that differs from the winner, if either has changed and an address is at stake."""

@@ -1,5 +1,6 @@
 """What a change does to the address plan, in short."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -60,15 +61,20 @@ class Plan(Struct, frozen=True, rename="camel"):
         return lines
 
 
-def _step(change: Change[ServiceCIDR], after: State, config: Config) -> RangeStep:
-    range_ = change.subject
-    left = [] if change.new else dependants(orphans(after, range_), after, config.mesh)
-    return RangeStep(_ACTIONS[change.operation], range_.name, range_.spec.cidrs, left)
+def _steps(changes: list[Change[ServiceCIDR]], after: State, config: Config) -> Iterator[RangeStep]:
+    """Of removed ranges that are identical, the first lists the dependants."""
+    listed = set()
+    for change in sorted(changes, key=lambda change: change.subject.name):
+        range_, left = change.subject, []
+        if change.new is None and range_.spec not in listed:
+            listed.add(range_.spec)
+            left = dependants(orphans(after, range_), after, config.mesh)
+        yield RangeStep(_ACTIONS[change.operation], range_.name, range_.spec.cidrs, left)
 
 
 def plan_of(changes: ChangeSet, kept: list[Kept], config: Config, with_derived: bool) -> Plan:
     ranges = [change for change, _ in changes.steps if isinstance(change.subject, ServiceCIDR)]
-    steps = [_step(change, changes.after, config) for change in ranges]
+    steps = _steps(ranges, changes.after, config)
     sizes = [Capacity(family, capacity(changes.before, family), capacity(changes.after, family)) for family in FAMILIES]
     return Plan(
         sorted(steps, key=lambda step: (step.action, step.name)),

@@ -13,10 +13,13 @@ from webhook.model.config import Config
 from webhook.model.core import Pod
 from webhook.model.kinds import SUBJECTS
 from webhook.model.meta import Change, Object
+from webhook.policy import commands
+from webhook.policy.damage import object_unreadable
 from webhook.policy.drift import derived_missing, fault_of
 from webhook.policy.engine import Policy, unchecked
 from webhook.policy.finding import Finding, Reference
-from webhook.policy.rule import Context
+from webhook.policy.rule import Context, Fault
+from webhook.state.clock import Clock
 from webhook.state.state import Read, State, kind_of
 
 _PROGRESS_EVERY = 5000
@@ -36,12 +39,16 @@ class Audit:
 
     def findings(self, state: State, now: float, progress: Callable[[int], None]) -> list[Finding]:
         """A rule that lacks state says so once, and not for every object."""
-        ctx = Context(state, now, self._config, "audit")
+        ctx = Context(state, Clock(now), self._config, "audit")
         findings: list[Finding] = []
         lacking: dict[str, Finding] = {}
         repeats: Counter[str] = Counter()
         for kind in SUBJECTS:
             store = state.store(kind.model)
+            for key in sorted(store.unreadable):
+                message = f"it cannot be read, so no rule judges it: {store[key].unreadable}.\nMend it:\n"
+                fault = Fault("", message + commands.kubectl("edit", store[key]))
+                findings += self._policy.report(object_unreadable, Reference.to(store[key]), fault)
             for key in sorted(store.keys()) if kind.model in self._judged else ():
                 for finding in self._policy.evaluate(Change(None, store[key]), ctx).findings:
                     if finding.level != "unchecked":

@@ -136,7 +136,11 @@ def _backing(service: Service, state: State, config: Config) -> Backing:
 
 
 def _served_by(text: str, state: State) -> list[Service]:
-    slices = [s for s in state.store(EndpointSlice) if any(text in entry.addresses for entry in s.endpoints)]
+    slices = [
+        s
+        for s in state.store(EndpointSlice)
+        if any(text in map(net.canonical_ip, entry.addresses) for entry in s.endpoints)
+    ]
     keys = sorted({key for slice_ in slices for key in attached_to(slice_)})
     return [service for service in map(state.store(Service).get, keys) if service]
 
@@ -151,7 +155,7 @@ def explain(target: str, state: State, config: Config, now: float) -> RangeExpla
     ]:
         if range_:
             return explain_range(range_, state, config, now)
-    if (ip := net.parse_ip(target)) is not None:
+    if (ip := net.parse_ip(net.canonical_ip(target))) is not None:
         text = net.format_ip(ip := net.unmapped(ip))
         behind = state.find(BY_IP, text) or _served_by(text, state)
         return Explanation(

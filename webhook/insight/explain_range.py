@@ -19,6 +19,7 @@ from webhook.model.text import abridged, amount, counted, listing, plain
 from webhook.policy import commands, gates
 from webhook.policy.engine import Policy
 from webhook.policy.rule import Context
+from webhook.state.clock import Clock
 from webhook.state.coverage import orphans, unrecorded
 from webhook.state.state import State
 
@@ -140,9 +141,9 @@ class _Advice:
 
 def _situation(range_: ServiceCIDR, state: State, now: float) -> Literal["last"] | release.Hold | None:
     if range_.terminating:
-        return release.hold(state, range_, now, DEFAULT_GRACE_SECONDS, loop_runs=False)
+        return release.hold(state, range_, Clock(now), DEFAULT_GRACE_SECONDS, loop_runs=False)
     # What is so, whatever levels, waivers and annotations would let through.
-    ctx = Context(state, now, Config(), "admission")
+    ctx = Context(state, Clock(now), Config(), "admission")
     findings = Policy(ctx.config, "admission").evaluate(Change(range_.with_meta(annotations={}), None), ctx).findings
     return "last" if any(finding.rule == gates.last_range.id for finding in findings) else None
 

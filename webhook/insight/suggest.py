@@ -14,6 +14,7 @@ from webhook.policy.commands import new_range
 from webhook.policy.engine import Policy
 from webhook.policy.finding import Finding
 from webhook.policy.rule import Context
+from webhook.state.clock import Clock
 from webhook.state.coverage import unheld
 from webhook.state.state import State
 
@@ -62,7 +63,7 @@ def _candidates(state: State, config: Config, family: net.Family, length: int) -
 
 
 def suggest(state: State, config: Config, family: net.Family, length: int, count: int) -> Suggestions:
-    policy, ctx = Policy(config, "check"), Context(state, 0, config, "check")
+    policy, ctx = Policy(config, "check"), Context(state, Clock(0), config, "check")
     found = Suggestions()
     for prefix in islice(_candidates(state, config, family, length), count + _MOST_REFUSALS):
         findings = policy.evaluate(Change(None, new_range("services", [prefix], state)), ctx).findings

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from certs.material import Material, certificates, trusts
 from webhook import __version__
+from webhook.install.admission_policy import admission_policies
 from webhook.install.options import Install, Manifest
 from webhook.install.rbac import roles
 from webhook.install.registrations import registrations
@@ -39,6 +40,7 @@ async def diagnose(api: Api, install: Install) -> list[Diagnosis]:
     checks: dict[str, Callable[[Api, Install], Results]] = {
         "versions": _versions,
         "registration": _registration,
+        "policy": _policy,
         "trust": _trust,
         "dry-run": _dry_run,
         "rbac": _rbac,
@@ -93,6 +95,28 @@ async def _registration(api: Api, install: Install) -> Results:
             yield "ok", f"{title} is as it should be", ""
 
 
+async def _policy(api: Api, install: Install) -> Results:
+    plurals = {
+        "ValidatingAdmissionPolicy": "validatingadmissionpolicies",
+        "ValidatingAdmissionPolicyBinding": "validatingadmissionpolicybindings",
+    }
+    missing, differing = [], []
+    for wanted in admission_policies(install.config):
+        name = wanted["metadata"]["name"]
+        stored = await api.find(f"/apis/{wanted['apiVersion']}/{plurals[wanted['kind']]}/{name}")
+        if stored is None:
+            missing.append(f"{wanted['kind']} {name}")
+        elif stored["spec"] != wanted["spec"]:
+            differing.append(f"{wanted['kind']} {name}")
+    if differing:
+        yield "fail", f"{listing(differing)} is not as this version and config need it", _REAPPLY
+    if missing:  # as in an install from before there was one, which still works
+        effect = "a misspelt ClusterIP is admitted, and so is any range while the webhook is down"
+        yield "warn", f"{listing(missing)} is missing, so {effect}", _REAPPLY
+    if not (missing or differing):
+        yield "ok", "the ValidatingAdmissionPolicies and their bindings are as they should be", ""
+
+
 async def _trust(api: Api, install: Install) -> Results:
     found = [await api.get(model, NAME) for model in REGISTRATIONS]
     bundles = {hook.client_config.ca_bundle for r in found if r for hook in r.webhooks}
@@ -144,7 +168,7 @@ async def _dry_run(api: Api, install: Install) -> Results:
 
 
 def _denied_by_us(error: ApiError) -> bool:
-    return '.ipwarden.internal" denied' in str(error)
+    return '.ipwarden.internal" denied' in str(error) or f"ValidatingAdmissionPolicy '{NAME}'" in str(error)
 
 
 async def _rbac(api: Api, install: Install) -> Results:

@@ -3,6 +3,7 @@
 import msgspec
 
 from webhook.files.writer import dump, dump_all
+from webhook.install.admission_policy import admission_policies
 from webhook.install.options import Install, Manifest, manifest
 from webhook.install.rbac import rbac
 from webhook.install.registrations import registrations
@@ -22,6 +23,7 @@ def manifests(install: Install) -> list[Manifest]:
         manifest("v1", "ConfigMap", NAME, install.namespace, data={CONFIG_FILE: config}),
         *([] if install.url else workload(install, config)),
         *registrations(install),
+        *admission_policies(install.config),
     ]
 
 

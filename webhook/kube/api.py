@@ -2,19 +2,19 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, Generic, NamedTuple
 from urllib.parse import quote
 
 import msgspec
 
 from webhook.kube.credentials import Credentials
-from webhook.kube.errors import ApiError, NotServed
+from webhook.kube.errors import ApiError, NotServed, TooLarge
 from webhook.kube.transport import Transport
-from webhook.model.kinds import KINDS, decode, manifest_of
+from webhook.model.decoding import decode_json, decode_stored
+from webhook.model.kinds import KINDS, manifest_of
 from webhook.model.meta import Change, Meta, Model, Object, T
 from webhook.model.plumbing import NAME
-from webhook.telemetry import log
 
 # Small enough to decode, and to index, between two admission calls.
 PAGE_SIZE, _PORTION = 1000, 100
@@ -52,28 +52,21 @@ class _RawPage(Model, frozen=True):
     items: list[msgspec.Raw] | None
 
 
-def decode_stored(raw: bytes | msgspec.Raw, model: type[T]) -> T:
+def stored(raw: bytes | msgspec.Raw, model: type[T]) -> T:
     try:
-        return decode(raw, model)
+        return decode_stored(raw, model)
     except msgspec.DecodeError as error:
-        if not KINDS[model].custom or not isinstance(error, msgspec.ValidationError):
-            raise ApiError(f"the API server sent an unreadable {model.__name__}: {error}") from error
-        # One odd object under a lenient CRD must not hide all the others.
-        obj = model(decode(raw, Object).metadata)
-        log.warning("object is unreadable and taken to be empty", object=obj.title, error=error)
-        return obj
+        raise ApiError(f"the API server sent something other than a {model.__name__}: {error}") from error
 
 
 def decode_page(body: bytes, model: type[T]) -> Page[T]:
+    with suppress(msgspec.DecodeError):
+        return decode_json(body, Page[model])  # type: ignore[valid-type]
     try:
-        return msgspec.json.decode(body, type=Page[model])  # type: ignore[valid-type]
-    except msgspec.DecodeError:
-        pass
-    try:
-        raw = msgspec.json.decode(body, type=_RawPage)
+        raw = decode_json(body, _RawPage)
     except msgspec.DecodeError as error:
         raise ApiError(f"the API server sent an unreadable list of {KINDS[model].plural}: {error}") from error
-    return Page(raw.metadata, [decode_stored(item, model) for item in raw.items or ()])
+    return Page(raw.metadata, [stored(item, model) for item in raw.items or ()])
 
 
 def merge_patch(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
@@ -129,7 +122,7 @@ class Api:
 
     async def json(self, method: str, path: str, params: dict[str, str] | None = None, body: object = None) -> Any:
         try:
-            return msgspec.json.decode(await self.transport.request(method, path, params, body))
+            return decode_json(await self.transport.request(method, path, params, body), object)
         except msgspec.DecodeError as error:
             raise ApiError(f"{path} did not answer with JSON; is this a Kubernetes API server?") from error
 
@@ -145,7 +138,7 @@ class Api:
     async def get(self, model: type[T], key: str) -> T | None:
         namespace, _, name = key.rpartition("/")
         try:
-            return decode_stored(await self.transport.request("GET", await self.path(model, namespace, name)), model)
+            return stored(await self.transport.request("GET", await self.path(model, namespace, name)), model)
         except ApiError as error:
             if error.status == 404:
                 return None
@@ -154,14 +147,25 @@ class Api:
     async def pages(self, model: type[T], scope: Scope = EVERYTHING) -> AsyncIterator[Page[T]]:
         """A consistent list, because it names no resourceVersion. It comes in small portions."""
         path = await self.path(model, scope.namespace)
-        params = {**scope.params, "limit": str(PAGE_SIZE)}
-        fetching = asyncio.create_task(self.transport.request("GET", path, params))
+        size = PAGE_SIZE
+
+        async def fetch(params: dict[str, str]) -> bytes:
+            """Large objects come in smaller pages."""
+            nonlocal size
+            while True:
+                try:
+                    return await self.transport.request("GET", path, scope.params | params | {"limit": str(size)})
+                except TooLarge:
+                    if size == 1:
+                        raise
+                    size = max(size // 10, 1)
+
+        fetching = asyncio.create_task(fetch({}))
         try:
             while True:
                 page = decode_page(await fetching, model)
                 if page.metadata.next:  # the API server prepares the next page while this one is indexed
-                    following = params | {"continue": page.metadata.next}
-                    fetching = asyncio.create_task(self.transport.request("GET", path, following))
+                    fetching = asyncio.create_task(fetch({"continue": page.metadata.next}))
                 for start in range(0, len(page.items) or 1, _PORTION):
                     await asyncio.sleep(0)
                     yield Page(page.metadata, page.items[start : start + _PORTION])
@@ -181,7 +185,7 @@ class Api:
         request = self.transport.request
         if old is None:
             body = manifest_of(change.subject, await self.version(model))
-            return decode_stored(
+            return stored(
                 await request("POST", await self.path(model, change.subject.namespace), _MANAGER, body), model
             )
         path = await self.path(model, old.namespace, old.name)
@@ -192,7 +196,7 @@ class Api:
         patch = merge_patch(msgspec.to_builtins(old), msgspec.to_builtins(new))
         patch.setdefault("metadata", {}).update(unchanged)
         path += f"/{subresource}" if subresource else ""
-        return decode_stored(await request("PATCH", path, _MANAGER, patch, MERGE_PATCH), model)
+        return stored(await request("PATCH", path, _MANAGER, patch, MERGE_PATCH), model)
 
     async def strategic_merge(self, obj: T, patch: object) -> T:
         """Patch items of a built-in kind's list by their key."""
@@ -200,7 +204,7 @@ class Api:
             await self.path(type(obj), obj.namespace, obj.name),
             "application/strategic-merge-patch+json",
         )
-        return decode_stored(await self.transport.request("PATCH", path, _MANAGER, patch, content_type), type(obj))
+        return stored(await self.transport.request("PATCH", path, _MANAGER, patch, content_type), type(obj))
 
     async def get_or_create(self, model: type[T], namespace: str, name: str) -> T:
         """Creates by server-side apply: unlike a POST, RBAC can confine that to one name."""
@@ -208,13 +212,13 @@ class Api:
             return found
         body = manifest_of(model(Meta(name, namespace)))
         path, content_type = await self.path(model, namespace, name), "application/apply-patch+yaml"
-        return decode_stored(await self.transport.request("PATCH", path, _MANAGER, body, content_type), model)
+        return stored(await self.transport.request("PATCH", path, _MANAGER, body, content_type), model)
 
 
 @asynccontextmanager
 async def connect(kubeconfig: str | None, context: str | None, api_server: str | None) -> AsyncIterator[Api]:
     credentials = Credentials(kubeconfig, context, api_server)
-    await credentials.refresh()
+    await credentials.current()
     transport = Transport(credentials)
     try:
         yield Api(transport)

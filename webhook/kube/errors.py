@@ -9,3 +9,7 @@ class ApiError(Exception):
 
 class NotServed(ApiError):
     """The cluster does not have the kind."""
+
+
+class TooLarge(ApiError):
+    """The answer is over the limit."""

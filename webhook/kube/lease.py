@@ -72,16 +72,18 @@ class Elector:
                 if self._holding:
                     spec = replace(spec, renew_time=now)
                 elif spec.holder_identity and time.monotonic() < self._seen_at + spec.lease_duration_seconds:
+                    self._complaint = ""
                     return False
                 else:
                     spec = LeaseSpec(self._identity, _DURATION, now, now, spec.lease_transitions + 1)
                 await self._api.write(Change(lease, replace(lease, spec=spec)))
         except (ApiError, TimeoutError) as error:
-            if str(error) != self._complaint:
-                log.warning("cannot claim the lease", error=str(error) or "timed out")
-            self._complaint = str(error)
+            complaint = str(error) or "timed out"
+            if complaint != self._complaint:
+                log.warning("cannot claim the lease", error=complaint)
+            self._complaint = complaint
             return False
-        self._seen = spec
+        self._seen, self._complaint = spec, ""
         return True
 
     async def _release(self) -> None:

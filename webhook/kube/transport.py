@@ -1,18 +1,25 @@
 """HTTP to the API server. Bodies stay raw: the client library's models cost 4 times the time of a list."""
 
+import asyncio
 import os
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from email.utils import parsedate_to_datetime
 
 import aiohttp
 import msgspec
 
 from webhook import __version__
 from webhook.kube.credentials import Credentials
-from webhook.kube.errors import ApiError
+from webhook.kube.errors import ApiError, TooLarge
+from webhook.model.text import without_passwords
 
+MAX_ANSWER = 32 * 2**20  # a page that is larger is asked for again, with fewer objects
 _CONNECT_SECONDS = 3
 _SILENCE_SECONDS = 30
+_MOST_RETRIES, _LONGEST_WAIT = 10, 60  # after a 429, as client-go makes
+_TIMEOUT = aiohttp.ClientTimeout(connect=_SILENCE_SECONDS, sock_connect=_CONNECT_SECONDS, sock_read=_SILENCE_SECONDS)
 _HEADERS = {
     "User-Agent": f"ipwarden/{__version__}",
     "Accept": "application/json",
@@ -24,9 +31,24 @@ class Transport:
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
         self._session = aiohttp.ClientSession(headers=_HEADERS, cookie_jar=aiohttp.DummyCookieJar())
+        self._date = ("", 0.0)  # the last Date header, and when it first came, on the monotonic clock
+        self._parsed_date = ("", 0.0)
 
     async def close(self) -> None:
         await self._session.close()
+        await self._credentials.close()
+
+    async def authenticate(self) -> None:
+        await self._credentials.current()
+
+    def now(self) -> float:
+        """The API server's time, which is what objects record. It may lag by a second."""
+        text, received = self._date
+        if text != self._parsed_date[0]:
+            with suppress(ValueError):
+                self._parsed_date = text, parsedate_to_datetime(text).timestamp()
+        known = text and text == self._parsed_date[0]
+        return self._parsed_date[1] + time.monotonic() - received if known else time.time()
 
     async def request(
         self,
@@ -37,7 +59,12 @@ class Transport:
         content_type: str = "application/json",
     ) -> bytes:
         async with self.open(method, path, params, body, content_type) as response:
-            return await response.read()
+            chunks, size = [], 0
+            async for chunk in response.content.iter_any():
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > MAX_ANSWER:
+                    raise TooLarge(f"the answer to {method} {path} is over the limit of {MAX_ANSWER >> 20} MiB")
+            return b"".join(chunks)
 
     @asynccontextmanager
     async def open(
@@ -47,39 +74,50 @@ class Transport:
         params: Mapping[str, str] | None = None,
         body: object = None,
         content_type: str = "application/json",
+        patient: bool = True,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """A successful response. Whatever goes wrong, also while it is read, is an ApiError."""
-        credentials = self._credentials
-        timeout = aiohttp.ClientTimeout(
-            connect=_SILENCE_SECONDS, sock_connect=_CONNECT_SECONDS, sock_read=_SILENCE_SECONDS
-        )
-        try:
-            for last_try in (False, True):
-                await credentials.refresh()
+        """A successful response. Whatever goes wrong, also while it is read, is an ApiError.
+
+        Unless it is `patient`, the caller waits out a 429 itself.
+        """
+        renewed, retries = False, _MOST_RETRIES * patient
+        while True:
+            access = await self._credentials.current()
+            try:
                 async with self._session.request(
                     method,
-                    credentials.server + path,
+                    access.server + path,
                     params=params,
                     data=None if body is None else msgspec.json.encode(body),
-                    headers={**credentials.headers, "Content-Type": content_type},
-                    timeout=timeout,
+                    headers=[*access.headers, ("Content-Type", content_type)],
+                    timeout=_TIMEOUT,
                     allow_redirects=False,
-                    **credentials.options,
+                    **access.options,
                 ) as response:
-                    if response.status == 401 and not last_try:
-                        credentials.expire()  # the token may have rotated
-                        continue
-                    if response.status >= 300:
-                        raise _refusal(response, await response.read())
-                    yield response
-                    return
-        except (aiohttp.ClientError, OSError) as error:
-            raise ApiError(f"no answer from the API server at {credentials.server}: {_cause(error)}") from error
+                    if (date := response.headers.get("Date", "")) != self._date[0]:
+                        self._date = date, time.monotonic()
+                    if response.status < 300:
+                        yield response
+                        return
+                    refusal = _refusal(response, await response.read())
+            except (aiohttp.ClientError, OSError) as error:
+                message = f"no answer from the API server at {access.server}: {_cause(error)}"
+                raise ApiError(without_passwords(message)) from error
+            if refusal.status == 401 and not renewed:  # the token may have rotated
+                renewed = True
+                self._credentials.expire(access)
+            elif refusal.status == 429 and retries and refusal.retry_after <= _LONGEST_WAIT:
+                retries -= 1
+                await asyncio.sleep(refusal.retry_after or 1)
+            else:
+                raise refusal
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         return str(error.certificate_error)
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the proxy answered {error.status} {error.message}"
     if isinstance(error, aiohttp.ClientConnectorError) and isinstance(error.os_error, ConnectionError) and error.errno:
         return os.strerror(error.errno)
     return str(error) or type(error).__name__

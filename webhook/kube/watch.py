@@ -7,8 +7,9 @@ from typing import Generic, Protocol
 
 import msgspec
 
-from webhook.kube.api import EVERYTHING, Api, Scope, decode_stored
+from webhook.kube.api import EVERYTHING, Api, Scope, stored
 from webhook.kube.errors import ApiError, NotServed
+from webhook.model.decoding import decode_json
 from webhook.model.kinds import KINDS
 from webhook.model.meta import T
 from webhook.telemetry import log
@@ -57,10 +58,16 @@ class Watcher(Generic[T]):
                     await self._sink.relist(self._pages())
                 await self._watch()
                 delay = _FIRST_RETRY
+                continue
             except ApiError as error:
-                await self._failed(error)
-                await asyncio.sleep(max(error.retry_after, delay * random.uniform(0.5, 1)))
-                delay = min(2 * delay, _LAST_RETRY)
+                failure = error
+            except Exception as error:
+                failure = ApiError(f"internal error: {error!r}", 410)
+                if str(failure) != str(self.error):
+                    log.bug("the watcher failed", kind=self._model.__name__)
+            await self._failed(failure)
+            await asyncio.sleep(max(failure.retry_after, delay * random.uniform(0.5, 1)))
+            delay = min(2 * delay, _LAST_RETRY)
 
     async def _failed(self, error: ApiError) -> None:
         self._sink.live(False)
@@ -90,12 +97,13 @@ class Watcher(Generic[T]):
             "timeoutSeconds": str(seconds),
         }
         path = await self._api.path(self._model, self._scope.namespace)
+        await self._api.transport.authenticate()  # a plugin may take far longer than the API server is given
         clock = asyncio.get_running_loop().time
         started = clock()
         try:
             async with (
                 asyncio.timeout(_SLACK_SECONDS) as self._stream,
-                self._api.transport.open("GET", path, params) as response,
+                self._api.transport.open("GET", path, params, patient=False) as response,
             ):
                 if not self._stream.expired():
                     self._stream.reschedule(clock() + seconds + _SLACK_SECONDS)
@@ -117,12 +125,12 @@ class Watcher(Generic[T]):
 
     def _handle(self, line: bytearray) -> None:
         try:
-            event = msgspec.json.decode(line, type=_Event)
+            event = decode_json(line, _Event)
             if event.type == "ERROR":
-                raise ApiError(msgspec.json.decode(event.object, type=_Status).message, 410)
+                raise ApiError(decode_json(event.object, _Status).message, 410)
         except msgspec.DecodeError as error:
             raise ApiError(f"the watch sent an unreadable event: {error}", 410) from error
-        obj = decode_stored(event.object, self._model)
+        obj = stored(event.object, self._model)
         self._version = obj.metadata.resource_version
         if event.type != "BOOKMARK":
             self._sink.event(obj, event.type == "DELETED")

@@ -2,17 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from typing import Any, Generic
 
 from webhook.kube.api import EVERYTHING, Api, Scope
 from webhook.kube.watch import Watcher
 from webhook.model.meta import Change, Object, T
+from webhook.state.clock import Clock
 from webhook.state.index import Index
 from webhook.state.state import Source, State, kind_of
 from webhook.state.store import Store
-from webhook.telemetry import metrics
+from webhook.telemetry import log, metrics
 
 Listener = Callable[[Change[Any]], None]
 
@@ -30,6 +32,14 @@ class Mirror(Generic[T]):
         self.outages = self.changes = 0
         self.heard = time.monotonic()
         self._notify, self._on_status = notify, on_status
+        # For each object that has moments, when this process first saw each, on the monotonic clock.
+        self.first_seen: dict[str, dict[Hashable, float]] = {}
+
+    def see(self, obj: T) -> None:
+        if moments := obj.moments():
+            known, now = self.first_seen.get(obj.key, {}), asyncio.get_running_loop().time()
+            same = moments[0] in known  # otherwise it is another object of that name
+            self.first_seen[obj.key] = {moment: known.get(moment, now) if same else now for moment in moments}
 
     def adopt(self, obj: T) -> T:
         """The form to keep: the cached object if it is the same one, so that a list costs no second copy."""
@@ -56,10 +66,25 @@ class Mirror(Generic[T]):
         self._apply(obj.trimmed(), deleted)
 
     def _apply(self, obj: T, deleted: bool) -> None:
-        change = Change(self.store.remove(obj.key), None) if deleted else Change(self.store.put(obj), obj)
+        if deleted:
+            self.first_seen.pop(obj.key, None)
+        else:
+            self.see(obj)
+        change = Change(self.store.remove(obj.key), None) if deleted else self._put(obj)
         if change.forms:
             self.changes += 1
             self._notify(change)
+
+    def _put(self, obj: T) -> Change[T]:
+        try:
+            old = self.store.put(obj)
+        except Exception as error:
+            log.bug("cannot index an object", object=obj.title)
+            obj = obj.as_unreadable(f"internal error: {error!r}")
+            old = self.store.put(obj)
+        if obj.unreadable and not (old and old.unreadable):
+            log.warning("cannot read an object, so no rule judges it", object=obj.title, error=obj.unreadable)
+        return Change(old, obj)
 
     def live(self, watching: bool) -> None:
         if watching:
@@ -72,6 +97,7 @@ class Mirror(Generic[T]):
 
 class Cache:
     def __init__(self, api: Api, sources: Iterable[Source], scopes: dict[type[Object], Scope] | None = None):
+        self._api = api
         self.mirrors: dict[type[Object], Mirror[Any]] = {}
         self._listeners: list[Listener] = []
         self._status = asyncio.Event()
@@ -116,6 +142,9 @@ class Cache:
         stores = {kind: mirror.store for kind, mirror in self.mirrors.items() if mirror.watching}
         return State(stores, stores)
 
+    def clock(self) -> Clock:
+        return ObservedClock(self._api.transport.now(), self)
+
     @contextmanager
     def listening(self, listener: Listener) -> Iterator[None]:
         self._listeners.append(listener)
@@ -127,13 +156,32 @@ class Cache:
     def export_metrics(self) -> None:
         for kind, mirror in self.mirrors.items():
             metrics.CACHE_OBJECTS.labels(kind.__name__).set(len(mirror.store))
+            metrics.UNREADABLE.labels(kind.__name__).set(len(mirror.store.unreadable))
             absent = mirror.watcher.error is not None and mirror.watcher.error.status == 404
             metrics.CACHE_AGE.labels(kind.__name__).set(0 if absent else time.monotonic() - mirror.heard)
 
     def _notify(self, change: Change[Any]) -> None:
         for listener in self._listeners:
-            listener(change)
+            try:
+                listener(change)
+            except Exception:  # the others must still hear of it, and a controller's next rescan makes up for it
+                log.bug("a listener failed", object=change.subject.title)
 
     def _status_changed(self) -> None:
         self._status.set()
         self._status = asyncio.Event()
+
+
+class ObservedClock(Clock):
+    """Counts from when this process first saw something, which cannot be before it happened.
+
+    No clock is compared with another, so a wait holds under any skew. A new replica waits it out anew.
+    """
+
+    def __init__(self, now: float, cache: Cache) -> None:
+        super().__init__(now)
+        self._cache, self._monotonic = cache, asyncio.get_running_loop().time()
+
+    def since(self, obj: Object, moment: Hashable, recorded: datetime | str | None) -> float:
+        seen = self._cache.mirrors[type(obj)].first_seen.get(obj.key, {}).get(moment)
+        return 0 if seen is None else max(0, self._monotonic - seen)

@@ -33,12 +33,12 @@ class Follower:
         self._needed = [(kind, mirror) for cache in self._caches for kind, mirror in cache.mirrors.items()]
         self._caches.append(Cache(api, [Namespace], {Namespace: Scope(name=mesh.system_namespace)}))
         self._system = self._caches[-1].mirrors[Namespace]
-        self._tasks: list[asyncio.Task[None]] = []
+        self._failure: OSError | None = None
 
     @asynccontextmanager
     async def following(self, timeout: float, on_push: Callable[[Push], None]) -> AsyncIterator[Registry]:
         """Nothing is pushed before the body first awaits."""
-        tasks = self._tasks = [asyncio.create_task(cache.run()) for cache in self._caches]
+        tasks = [asyncio.create_task(cache.run()) for cache in self._caches]
         try:
             await self._sync(timeout)
             objects = (obj for cache in self._caches for mirror in cache.mirrors.values() for obj in mirror.store)
@@ -46,7 +46,10 @@ class Follower:
 
             def observe(change: Change[Any]) -> None:
                 for push in registry.apply(change):
-                    on_push(push)
+                    try:
+                        on_push(push)
+                    except OSError as error:  # the cache would only log it
+                        self._failure = error
 
             with ExitStack() as stack:
                 for cache in self._caches:
@@ -59,10 +62,9 @@ class Follower:
 
     async def pause(self, seconds: float) -> None:
         """Let events flow. Raises what `on_push` raised, such as a closed pipe."""
-        ended, _ = await asyncio.wait(self._tasks, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-        for task in ended:
-            if isinstance(failure := task.exception(), BaseExceptionGroup):
-                raise failure.exceptions[0]
+        await asyncio.sleep(seconds)
+        if self._failure:
+            raise self._failure
 
     async def _sync(self, timeout: float) -> None:
         clock = asyncio.get_running_loop().time

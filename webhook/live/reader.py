@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from webhook.kube.api import Api
-from webhook.kube.errors import NotServed
+from webhook.kube.errors import ApiError, NotServed
 from webhook.live.cache import Cache
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Object
@@ -33,17 +33,29 @@ class Reader:
         # At most one list of a kind is under way: when it began, and its task.
         self._lists: dict[type[Object], tuple[float, asyncio.Task[Store[Any]]]] = {}
 
-    async def settle(self, evaluate: Callable[[State], P], since: float, result: P | None = None) -> P:
+    async def settle(
+        self,
+        evaluate: Callable[[State], P],
+        since: float,
+        result: P | None = None,
+        failures: dict[type[Object], ApiError] | None = None,
+    ) -> P:
         """Evaluate until no read is wanted. Every read begins after `since`, on the monotonic clock.
 
-        `result` is that of a first evaluation on the cache, if there was one. A failed read raises.
+        `result` is that of a first evaluation on the cache, if there was one. A failed read raises, unless there is
+        `failures` to note it in: then the other reads are still made, and the result keeps those of that kind.
         """
         live = State({}, ())
         result = result or evaluate(self.cache.view())
-        while result.reads:
-            for read in result.reads:
-                if read not in live.current and Read(read.kind) not in live.current:
-                    await self._read(read, since, live)
+        while wanted := [read for read in result.reads if read.kind not in (failures or ())]:
+            for read in wanted:
+                try:
+                    if read not in live.current and Read(read.kind) not in live.current:
+                        await self._read(read, since, live)
+                except ApiError as error:
+                    if failures is None:
+                        raise
+                    failures[read.kind] = error
             view = self.cache.view()
             for kind, store in live.stores.items():
                 if kind in live.complete or kind not in view.complete:
@@ -53,7 +65,10 @@ class Reader:
 
     async def _read(self, read: Read, since: float, live: State) -> None:
         kind, mirror = read.kind, self.cache.mirrors.get(read.kind)
-        if read.key is not None and (mirror is None or len(live.store(kind)) < _MOST_GETS):
+        gets = sum(made.kind is kind for made in live.current)
+        if mirror is None and (read.key is None or gets >= _MOST_GETS):
+            raise ApiError(f"{kind.__name__} objects are not watched, and may only be read a few at a time")
+        if read.key is not None and gets < _MOST_GETS:
             metrics.LIVE_READS.labels(kind.__name__, "get").inc()
             cached = mirror.store.get(read.key) if mirror else None
             found = await self._api.get(kind, read.key)
@@ -97,6 +112,8 @@ class Reader:
         for portion in portions:
             for obj in portion:
                 store.put(obj)
+                if not mirror.watching:
+                    mirror.see(obj)
             await asyncio.sleep(0)
         return store
 

@@ -1,5 +1,6 @@
 """Reading a cluster once, for a command that reports on it."""
 
+import time
 from collections.abc import Callable, Collection
 
 from webhook.kube.api import Api
@@ -20,8 +21,9 @@ async def survey(
     kinds: Collection[type[Object]],
     progress: Callable[[str, int], None],
     warn: Callable[[str], None],
-) -> State:
-    state = State({}, ())
+) -> tuple[State, float]:
+    """The state, and the API server's time when the reading began."""
+    state, started = State({}, ()), time.monotonic()
     for kind in SUBJECTS:
         if kind.model not in kinds:
             continue
@@ -50,7 +52,7 @@ async def survey(
     if {IPAddress, Service} <= state.complete:
         await _reread_mismatches(api, state)
     state.current = set(map(Read, state.complete))
-    return state
+    return state, api.transport.now() - (time.monotonic() - started)
 
 
 async def _reread_mismatches(api: Api, state: State) -> None:

@@ -3,8 +3,12 @@
 from functools import lru_cache
 from typing import Self
 
+from msgspec.structs import replace
+
 from webhook.model.meta import Model, Object, Owner
 from webhook.model.net import parse_ip, unmapped
+
+MOST_ADDRESSES = 1024  # of one node. A machine has a few, and each takes `serve` about a kilobyte
 
 
 class Interface(Model, frozen=True):
@@ -22,10 +26,23 @@ class ExternalNode(Object, frozen=True):
     def for_snapshot(self) -> Self:
         return super().for_snapshot().with_meta(uid=self.metadata.uid)  # its entity refers to it
 
+    def trimmed(self) -> Self:
+        if self.address_count > MOST_ADDRESSES:
+            return self._keeping().as_unreadable(f"it has more addresses than the limit of {MOST_ADDRESSES:,}")
+        return self._keeping()
+
+    def as_manifest(self) -> Self:
+        return replace(self, metadata=self._keeping().metadata) if self.trimmed().unreadable else super().as_manifest()
+
+    @property
+    def address_count(self) -> int:
+        """An interface without any counts as one."""
+        return sum(len(interface.ips or " ") for interface in self.spec.interfaces)
+
     @property
     def ips(self) -> tuple[tuple[str, str, int | None], ...]:
-        """Each address: the path of its field, its text, and its value if it has one."""
-        return _ips(self.spec)
+        """Each address: the path of its field, its text, and its value if it has one. None past the limit."""
+        return _ips(self.spec) if self.address_count <= MOST_ADDRESSES else ()
 
 
 @lru_cache(maxsize=2)  # each rule asks in turn, for a node and its old form

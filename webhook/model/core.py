@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from webhook.model.mesh import NETWORK_LABELS
 from webhook.model.meta import Meta, Model, Object
-from webhook.model.net import Prefix, parse_ip, read_cidr, unmapped
+from webhook.model.net import Prefix, canonical_ip, parse_ip, read_cidr, unmapped
 
 
 class Namespace(Object, frozen=True):
@@ -39,10 +39,12 @@ class Node(Object, frozen=True):
 
     @property
     def ips(self) -> list[int]:
-        return [unmapped(ip) for entry in self.status.addresses if (ip := parse_ip(entry.address)) is not None]
+        return [
+            unmapped(ip) for entry in self.status.addresses if (ip := parse_ip(canonical_ip(entry.address))) is not None
+        ]
 
     def trimmed(self) -> Self:
-        addresses = tuple(entry for entry in self.status.addresses if parse_ip(entry.address) is not None)
+        addresses = tuple(entry for entry in self.status.addresses if parse_ip(canonical_ip(entry.address)) is not None)
         return replace(self._keeping(labels=()), status=NodeStatus(addresses))
 
 
@@ -81,7 +83,8 @@ class Pod(Object, frozen=True):
         """None once it has ended, since they may be another pod's by then."""
         if self.status.phase in ("Succeeded", "Failed"):
             return []
-        return [ip for ip in dict.fromkeys((self.status.pod_ip, *(entry.ip for entry in self.status.pod_ips))) if ip]
+        written = (self.status.pod_ip, *(entry.ip for entry in self.status.pod_ips))
+        return [ip for ip in dict.fromkeys(map(canonical_ip, written)) if ip]
 
     @property
     def ready(self) -> bool:

@@ -13,6 +13,7 @@ MULTICLUSTER_NAME = "multiclusterservice.karmada.io/name"
 INSTRUCTION = "propagation.karmada.io/instruction"
 PERMANENT_ID = "work.karmada.io/permanent-id"
 FINALIZER = "karmada.io/endpointslice-controller"
+_SLICE_DEPTH = 5  # endpoints[].hints.forZones[].name
 
 
 class Workload(Model, frozen=True):
@@ -28,11 +29,21 @@ def _only(mapping: Any, *keys: str) -> dict[str, Any]:
     return {key: mapping[key] for key in keys if key in mapping} if isinstance(mapping, dict) else {}
 
 
+def _cut(value: Any, depth: int) -> Any:
+    """Without what lies deeper than `depth`, which code that recurses could not walk."""
+    if isinstance(value, dict):
+        return {key: _cut(item, depth - 1) for key, item in value.items()} if depth else {}
+    if isinstance(value, list):
+        return [_cut(item, depth - 1) for item in value] if depth else []
+    return value
+
+
 def _as_slice(manifest: Any) -> dict[str, Any]:
     """A manifest may be any object, such as a Secret. Keep only what an EndpointSlice would have."""
     kept = _only(manifest, "apiVersion", "kind", "metadata", "addressType", "endpoints", "ports")
     metadata = _only(kept.get("metadata"), "name", "namespace", "labels")
-    return kept | {"metadata": metadata | {"labels": _only(metadata.get("labels"), SERVICE_LABEL)}}
+    kept["metadata"] = metadata | {"labels": _only(metadata.get("labels"), SERVICE_LABEL)}
+    return {key: _cut(value, _SLICE_DEPTH) for key, value in kept.items()}
 
 
 class Work(Object, frozen=True):
@@ -51,7 +62,7 @@ class Work(Object, frozen=True):
         return tuple(map(_as_slice, self.spec.workload.manifests)) if self.service else ()
 
     def substance(self) -> object:
-        return self.spec, self.metadata.labels, self.metadata.finalizers
+        return self.manifests, self.spec.suspend_dispatching, self.metadata.labels, self.metadata.finalizers
 
     def trimmed(self) -> Self:
         labels = (SERVICE_NAME, SERVICE_NAMESPACE, MULTICLUSTER_NAME, INSTRUCTION, PERMANENT_ID)

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from webhook.model import antrea, cilium, core, discovery, karmada, mesh, networking, plumbing, service
-from webhook.model.meta import Object, T
-from webhook.model.shape import without_nulls
+from webhook.model.meta import Object
 
 
 class Kind(NamedTuple):
@@ -72,10 +71,3 @@ def subject_named(name: str, group: str | None = None) -> Kind | None:
 def manifest_of(obj: Object, version: str | None = None) -> dict[str, Any]:
     kind = KINDS[type(obj)]
     return {"apiVersion": kind.api_version(version), "kind": kind.name, **msgspec.to_builtins(obj)}
-
-
-def decode(raw: bytes | msgspec.Raw, model: type[T]) -> T:
-    try:
-        return msgspec.json.decode(raw, type=model)
-    except msgspec.ValidationError:
-        return msgspec.convert(without_nulls(msgspec.json.decode(raw)), model)

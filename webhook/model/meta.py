@@ -1,5 +1,6 @@
 """What all objects have in common. A model holds only the fields that ipwarden reads."""
 
+from collections.abc import Hashable
 from datetime import datetime
 from typing import Generic, Literal, Self, TypeVar
 
@@ -13,6 +14,8 @@ Operation = Literal["CREATE", "UPDATE", "DELETE"]
 
 # Other annotations, such as kubectl's copy of the manifest, are large and may be private.
 _READ_ANNOTATIONS = ("ipwarden.internal/", *marks.ANNOTATIONS)
+# Never written to a cluster. It is no valid key, so nobody else can set it.
+_UNREADABLE = "ipwarden.internal/(unreadable)"
 
 
 class Model(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
@@ -74,6 +77,19 @@ class Object(Model, frozen=True):
     def marks(self) -> dict[str, str]:
         """Its labels and annotations together, as GitOps tools read them."""
         return self.metadata.labels | self.metadata.annotations
+
+    @property
+    def unreadable(self) -> str:
+        """Why only its metadata is known; empty for nearly every object."""
+        return self.metadata.annotations.get(_UNREADABLE, "")
+
+    def as_unreadable(self, why: str) -> Self:
+        meta = self.metadata
+        return type(self)(replace(meta, annotations=meta.annotations | {_UNREADABLE: plain(why)}))
+
+    def moments(self) -> tuple[Hashable, ...]:
+        """What has happened to it that something waits out. `serve` notes when it first sees each."""
+        return ()
 
     def substance(self) -> object:
         """What object rules judge. An update that leaves it alone brings no new fault."""

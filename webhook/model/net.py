@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple
 
 Family = Literal["IPv4", "IPv6"]
 _V6 = 1 << 128
+# IPv6, or IPv4 with a leading zero.
+_MAY_BE_MISSPELT = re.compile(r"(?=.*(?::|\b0[0-9]))[0-9a-fA-F:.]+")
 
 
 class Span(NamedTuple):
@@ -135,6 +137,11 @@ def respell_ip(text: str) -> str | None:
         text = re.sub(r"(?<![0-9a-fA-F])0+(?=[0-9]+(\.|$))", "", text)
     address = parse_ip(text)
     return None if address is None else format_ip(unmapped(address))
+
+
+def canonical_ip(text: str) -> str:
+    """An address that is stored in any spelling, so that it can be compared by value. Other text is left alone."""
+    return (respell_ip(text) if _MAY_BE_MISSPELT.fullmatch(text) else None) or text
 
 
 def respell_cidr(text: str) -> str | None:

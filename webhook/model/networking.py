@@ -1,6 +1,6 @@
 """ServiceCIDR (a *range*) and IPAddress."""
 
-from datetime import datetime
+from collections.abc import Hashable
 from sys import intern
 from typing import Self
 
@@ -30,7 +30,7 @@ class Condition(Model, frozen=True):
     status: str
     reason: str = ""
     message: str = ""
-    last_transition_time: datetime | None = None
+    last_transition_time: str | None = None  # text, because the API server takes years that Python does not
     observed_generation: int | None = None
 
 
@@ -74,6 +74,9 @@ class ServiceCIDR(Object, frozen=True):
     def condition(self, type_: str) -> Condition | None:
         return next((c for c in self.status.conditions if c.type == type_), None)
 
+    def moments(self) -> tuple[Hashable, ...]:
+        return (self.metadata.uid, *self.status.conditions) if self.terminating else ()
+
     def trimmed(self) -> Self:
         return self._keeping(labels=marks.LABELS)
 
@@ -104,7 +107,7 @@ class IPAddress(Object, frozen=True):
     @property
     def managed(self) -> bool:
         """Whether this is an *address*: a ClusterIP, and not some other controller's record."""
-        return self.metadata.labels.get(MANAGED_BY) == ALLOCATOR
+        return self.metadata.labels.get(MANAGED_BY) == ALLOCATOR or bool(self.unreadable)
 
     @property
     def value(self) -> int | None:
@@ -132,7 +135,7 @@ class IPAddress(Object, frozen=True):
                 resource_version=meta.resource_version,
                 creation_timestamp=meta.creation_timestamp,
                 labels=_ALLOCATOR_LABELS if self.managed else _NOTHING,
-                annotations=_NOTHING,
+                annotations=meta.annotations if self.unreadable else _NOTHING,
                 finalizers=meta.finalizers,
             ),
             AddressSpec(ParentRef(parent.group, intern(parent.resource), intern(parent.namespace), parent.name)),

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from webhook.model import marks, mesh
 from webhook.model.meta import Meta, Model, Object
+from webhook.model.net import canonical_ip
 
 # Never written to a cluster. It is what a snapshot keeps of the evidence that someone chose the ClusterIP.
 _PINNED = "ipwarden.internal/pinned"
@@ -73,14 +74,23 @@ class Service(Object, frozen=True):
 
     @property
     def cluster_ips(self) -> list[str]:
-        """Empty for a headless Service, and for a manifest that leaves the choice to the server."""
+        """In canonical form. Empty for a headless Service, and for a manifest that leaves the choice to the server."""
+        return list(dict.fromkeys(map(canonical_ip, self.written_ips)))
+
+    @property
+    def misspelt_ips(self) -> dict[str, str]:
+        """Each address that is not written in canonical form, and that form."""
+        return {text: ip for text in self.written_ips if (ip := canonical_ip(text)) != text}
+
+    @property
+    def written_ips(self) -> list[str]:
         listed = dict.fromkeys((self.spec.cluster_ip, *self.spec.cluster_ips))
         return [ip for ip in listed if ip not in ("", "None")]
 
     @property
     def pinned(self) -> bool:
         """Whether a client asked for its ClusterIP. An address that the server chose has no field manager."""
-        meta, ips = self.metadata, self.cluster_ips
+        meta, ips = self.metadata, self.written_ips
         return bool(ips) and (
             _PINNED in meta.annotations
             or any(manager.fields_v1.spec != _OwnedSpec() for manager in meta.managed_fields)

@@ -9,7 +9,8 @@ _LONGEST = 320  # a namespace and a name of the greatest length fit
 
 
 def printable(text: str) -> str:
-    """Escape line breaks, terminal controls and bidirectional marks."""
+    """Escape line breaks, terminal controls and bidirectional marks, and GitHub's old form of a workflow command."""
+    text = text.replace("##[", "##\\[")
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

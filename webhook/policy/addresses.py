@@ -13,7 +13,7 @@ from webhook.state.coverage import RANGES, covered
 from webhook.state.state import Read
 
 
-@transition("address-in-use", IPAddress, default=DENY, on=("UPDATE", "DELETE"), gets=(Service,))
+@transition("address-in-use", IPAddress, default=DENY, on=("UPDATE", "DELETE"), gets=(Service,), fails_closed=True)
 def address_in_use(change: Change[IPAddress], ctx: Context) -> Faults:
     """Without its IPAddress, or without the `managed-by` label on it, a ClusterIP can be given to a second
     Service. An address under 60 seconds old is kept too, because it is written before its Service."""
@@ -28,8 +28,8 @@ def address_in_use(change: Change[IPAddress], ctx: Context) -> Faults:
     if key:
         yield Read(Service, key)
         service = ctx.state.get(Service, key)
-    age = address.age(ctx.now)
-    if service and address.name in service.cluster_ips:
+    age = address.age(ctx.clock.now)
+    if service and (address.name in service.cluster_ips or service.unreadable):
         yield Fault(
             field,
             f"{doing} {address.title} would let another Service take the ClusterIP of {service.title}.\n"

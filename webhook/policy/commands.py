@@ -83,6 +83,16 @@ def reallocate(service: Service) -> str:
     return f"{without_ip} | kubectl replace --force -f -"
 
 
+def respell(service: Service) -> str:
+    """Give a Service its own addresses in canonical form. Only becoming an ExternalName frees one in place."""
+    ips, file = service.cluster_ips, f"{service.namespace}.{service.name}.json".replace("/", "-").lstrip("-")
+    right = {"metadata": {"resourceVersion": None}, "spec": {"clusterIP": ips[0], "clusterIPs": ips}}
+    alias = {"spec": {"type": "ExternalName", "externalName": "ipwarden.invalid"}}
+    save = kubectl("patch", service, "--type=merge", "-p", _json(right), "--dry-run=client", "-o", "json")
+    free = kubectl("patch", service, "--type=merge", "-p", _json(alias))
+    return f"{save} > {shell(file)}\n{free}\n{shell('kubectl', 'replace', '-f', file)}"
+
+
 def _address_labels(ip: str) -> dict[str, str]:
     return {MANAGED_BY: ALLOCATOR, IP_FAMILY: "IPv6" if ":" in ip else "IPv4"}
 

@@ -2,15 +2,17 @@
 
 from webhook.derive import release
 from webhook.model import net
+from webhook.model.antrea import ExternalNode
+from webhook.model.core import Node
 from webhook.model.meta import Object
 from webhook.model.networking import ADDRESS_LEAD_SECONDS, FINALIZER, IPAddress, ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.text import plain, quoted
 from webhook.policy import commands
 from webhook.policy.ranges import harmful
-from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, rule
+from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, reported, rule
 from webhook.policy.services import BY_IP, field_of
-from webhook.state.coverage import ADDRESSES, HELD_SPACE, RANGES, holders, recorded, unheld
+from webhook.state.coverage import ADDRESSES, HELD_SPACE, RANGES, held, recorded, unheld
 from webhook.state.state import Read, State
 
 # Orphans this close together probably come from one range, and get one cover.
@@ -32,7 +34,7 @@ def _cover(ip: int, ctx: Context) -> net.Prefix | None:
     return None if harmful(alone, ctx) else alone
 
 
-def _orphan_remedy(ip: int, owner: str | None, ctx: Context) -> str:
+def orphan_remedy(ip: int, owner: str | None, ctx: Context) -> str:
     if prefix := _cover(ip, ctx):
         return f"Create a range that covers it:\n{commands.cover([prefix], ctx.state)}"
     service = ctx.state.store(Service).get(owner or "")
@@ -41,7 +43,11 @@ def _orphan_remedy(ip: int, owner: str | None, ctx: Context) -> str:
 
 
 @rule(
-    "address-orphaned", (IPAddress, Service), default=DENY, entrances=("audit",), reads=(RANGES, HELD_SPACE, ADDRESSES)
+    "address-orphaned",
+    (IPAddress, Service),
+    default=DENY,
+    entrances=("audit",),
+    reads=(RANGES, HELD_SPACE, ADDRESSES, Service, Node, ExternalNode),
 )
 def address_orphaned(obj: Object, ctx: Context) -> Faults:
     """A ClusterIP is outside every range. It works until the Service is recreated or restored, or a proxy or
@@ -53,12 +59,14 @@ def address_orphaned(obj: Object, ctx: Context) -> Faults:
         ips = {field_of(obj, ip): ip for ip in obj.cluster_ips if not recorded(ctx.state, ip)}
         owner = obj.key
     for field, text in ips.items():
-        if (ip := net.parse_canonical_ip(text)) is not None and not holders(ctx.state, ip):
+        if (ip := net.parse_canonical_ip(text)) is not None and not held(ctx.state, ip):
             yield Read(ServiceCIDR)
+            if ctx.state.store(ServiceCIDR).unreadable:  # that one may hold it
+                return
             yield Fault(
                 field,
                 f"{text} ({plain(owner or 'no Service')}) is outside every range, so its Service could not be "
-                f"restored, and proxies may drop its traffic.\n{_orphan_remedy(ip, owner, ctx)}",
+                f"restored, and proxies may drop its traffic.\n{orphan_remedy(ip, owner, ctx)}",
             )
 
 
@@ -87,14 +95,32 @@ def cluster_ip_shared(service: Service, ctx: Context) -> Faults:
             )
 
 
+@rule("cluster-ip-misspelt", Service, default=DENY, entrances=("audit",), reads=(BY_IP,))
+def cluster_ip_misspelt(service: Service, ctx: Context) -> Faults:
+    """A ClusterIP is stored in a spelling that is not canonical, such as `fd00:96::AB`. The API server does not match
+    it with its IPAddress, deletes that after a minute, and can then give the address to a second Service."""
+    if not service.misspelt_ips or any(_first_user(ip, ctx) is not service for ip in service.cluster_ips):
+        return  # the remedy of `cluster-ip-shared` gives it a new address
+    written, canonical = next(iter(service.misspelt_ips.items()))
+    balancer = " Its load balancer may be created anew." if service.spec.type == "LoadBalancer" else ""
+    yield Fault(
+        field_of(service, canonical),
+        f"{quoted(written)} is not canonical, so the API server drops its IPAddress, and can hand it out again.\n"
+        f"Write {canonical} in its manifest. Then save the Service, free the address, and take it again; if that is "
+        f"interrupted, go on from the command that failed.{balancer}\n{commands.respell(service)}",
+    )
+
+
 def _used(address: IPAddress, state: State) -> bool:
     service = state.get(Service, address.service_key) if address.service_key else None
     return service is not None and address.name in service.cluster_ips
 
 
-@rule("address-missing", Service, default=DENY, entrances=("audit",), reads=(IPAddress,))
+@rule("address-missing", Service, default=DENY, entrances=("audit",), reads=(IPAddress, Service))
 def address_missing(service: Service, ctx: Context) -> Faults:
     """A Service has no IPAddress with the allocator's label, so the API server can give its ClusterIP to another."""
+    if service.misspelt_ips:  # the API server would delete its IPAddress again; `cluster-ip-misspelt` has the remedy
+        return
     for ip in service.cluster_ips:
         yield Read(IPAddress)
         address = ctx.state.get(IPAddress, ip)
@@ -121,12 +147,13 @@ def address_missing(service: Service, ctx: Context) -> Faults:
 def address_leaked(address: IPAddress, ctx: Context) -> Faults:
     """An IPAddress is over 60 seconds old and no Service uses it. It takes up room, and keeps its range from
     being deleted."""
-    age = address.age(ctx.now)
+    age = address.age(ctx.clock.now)
     if address.managed and (age is None or age >= ADDRESS_LEAD_SECONDS):
         yield Read(Service)
-        if not ctx.state.index(BY_IP).count(address.name):
-            held = [commands.clear_finalizers(address)] if address.metadata.finalizers else []
-            remedy = "\n".join([*held, commands.delete_leaked(address, ctx.state)])
+        parent = ctx.state.get(Service, address.service_key or "")
+        if not ctx.state.index(BY_IP).count(address.name) and not (parent and parent.unreadable):
+            first = [commands.clear_finalizers(address)] if address.metadata.finalizers else []
+            remedy = "\n".join([*first, commands.delete_leaked(address, ctx.state)])
             yield Fault(
                 "spec.parentRef",
                 f"no Service uses {plain(address.name)} (Service missing: {plain(address.service_key or 'none named')}"
@@ -150,7 +177,7 @@ def deletion_stuck(range_: ServiceCIDR, ctx: Context) -> Faults:
     """A range is terminating and does not go: addresses depend on it, or nothing removes a finalizer."""
     if not range_.terminating:
         return
-    hold = yield from release.confirmed_hold(ctx.state, range_, ctx.now, ctx.grace + _PATIENCE_SECONDS, False)
+    hold = yield from release.confirmed_hold(ctx.state, range_, ctx.clock, ctx.grace + _PATIENCE_SECONDS, False)
     field = "metadata.deletionTimestamp"
     if hold and hold.addresses:
         yield Fault(
@@ -166,3 +193,10 @@ def deletion_stuck(range_: ServiceCIDR, ctx: Context) -> Faults:
                 f"no address depends on {range_.title}, and nothing has removed its finalizer {quoted(finalizer)}.\n"
                 f"{whose}To remove it:\n{commands.remove_finalizer(range_, finalizer)}",
             )
+
+
+object_unreadable = reported(
+    "object-unreadable", WARN, "audit",
+    "A stored object has a field of the wrong type, or is over a limit, so no rule can judge it. It is never taken "
+    "for cover, or for having no address: a rule that might have needed it is `unchecked`.",
+)  # fmt: skip

@@ -19,6 +19,7 @@ class Verdict:
     findings: list[Finding] = field(default_factory=list)
     # Until these are made, the findings are not final.
     reads: list[Read] = field(default_factory=list)
+    lacking: dict[str, list[Read]] = field(default_factory=dict)  # for each rule that is unchecked for want of them
 
 
 def setting(rule: Rule, config: Config) -> Level | Literal["off"]:
@@ -55,12 +56,15 @@ class Policy:
         verdict = Verdict()
         subject = change.subject
         same = change.operation == "UPDATE" and change.forms[0].substance() == subject.substance()
+        if subject.unreadable and change.new:
+            return verdict
         for rule, level in self._by_step.get((type(subject), change.operation), ()):
             if same and not rule.transition:
                 continue
             if self._waived and (rule.id, str(Reference.to(subject))) in self._waived:
                 continue
             faults, reads = _run(rule, change if rule.transition else subject, ctx)
+            blurred = tuple(ctx.state.blurred)
             if faults and change.old is not None and not rule.transition:
                 earlier = replace(ctx, state=ctx.before or ctx.state)
                 old = {f.value for f in rule.judge(change.old, earlier) if isinstance(f, Fault)}
@@ -72,6 +76,11 @@ class Policy:
                 verdict.reads += reads
                 if not faults:
                     verdict.findings.append(unchecked(rule, subject, reads))
+                    verdict.lacking[rule.id] = reads
+            elif not faults and blurred:
+                what = listing(sorted(kind.__name__ for kind in blurred))
+                message = f"a stored {what} cannot be read, and may matter here; `ipwarden audit` names it"
+                verdict.findings.append(Finding(rule.id, "unchecked", message, "", Reference.to(subject)))
         return verdict
 
 
@@ -83,6 +92,7 @@ def _run(rule: Rule, subject: object, ctx: Context) -> tuple[list[Fault], list[R
     """Run a rule as far as the state can bear it out."""
     state = ctx.state
     state.gaps.clear()
+    state.blurred.clear()
     faults = []
     for item in rule.judge(subject, ctx):
         if isinstance(item, Fault):

@@ -42,13 +42,20 @@ def address(entity: ExternalEntity, _: Context) -> Faults:
 def name_taken(entity: ExternalEntity, ctx: Context) -> Faults:
     """A hand-made entity must not have the name that an ExternalNode derives. Antrea overwrites it, and deletes
     it with the node."""
-    for node in () if entity.node else ctx.state.find(BY_ENTITY, (entity.namespace, entity.name)):
+    for node in () if entity.node else ctx.state.each(BY_ENTITY, (entity.namespace, entity.name)):
         yield Read(ExternalNode, node.key)
         yield Fault("metadata.name", f"{node.title} derives this name, so Antrea would overwrite it; choose another")
         return
 
 
-@transition("externalentity-edited", ExternalEntity, default=WARN, on=("UPDATE", "DELETE"), entrances=("check",))
+@transition(
+    "externalentity-edited",
+    ExternalEntity,
+    default=WARN,
+    on=("UPDATE", "DELETE"),
+    entrances=("check",),
+    reads=(ExternalNode,),
+)
 def edited(change: Change[ExternalEntity], ctx: Context) -> Faults:
     """An entity that is derived from an ExternalNode should not be changed or pruned by a manifest. Antrea does
     not watch entities, so it never repairs one."""

@@ -6,7 +6,7 @@ The interface's name may be anything: Antrea only hashes it, and Windows names h
 
 from webhook.derive.antrea import BY_ENTITY, entity_name
 from webhook.model import net
-from webhook.model.antrea import ExternalNode
+from webhook.model.antrea import MOST_ADDRESSES, ExternalNode
 from webhook.model.core import Node
 from webhook.model.meta import Change
 from webhook.model.names import LONGEST_NAME
@@ -45,10 +45,19 @@ def interface_count(node: ExternalNode, _: Context) -> Faults:
         yield Fault("spec.interfaces", f"with {count} interfaces, {effect}; list exactly one", count)
 
 
+@rule("externalnode-too-many-addresses", ExternalNode, default=DENY)
+def too_many_addresses(node: ExternalNode, _: Context) -> Faults:
+    """A node may list at most 1,024 addresses. ipwarden does not read those of a node that has more, so no other
+    rule could guard them."""
+    if node.address_count > MOST_ADDRESSES:
+        message = f"it lists {node.address_count:,} addresses, over the limit of {MOST_ADDRESSES:,}"
+        yield Fault("spec.interfaces", f"{message}; list only those of the machine")
+
+
 @rule("externalnode-no-address", ExternalNode, default=DENY)
 def no_address(node: ExternalNode, _: Context) -> Faults:
     """Antrea finds the NIC by IP, and one node without any stops its controller at the next restart."""
-    for index, interface in enumerate(node.spec.interfaces):
+    for index, interface in enumerate(node.spec.interfaces[:MOST_ADDRESSES]):
         if not interface.ips:
             message = f"with no ips, {_STOPS_ANTREA}; list at least one address of the machine"
             yield Fault(f"spec.interfaces[{index}].ips", message, index)
@@ -92,7 +101,7 @@ def entity_name_length(node: ExternalNode, _: Context) -> Faults:
 def entity_clash(node: ExternalNode, ctx: Context) -> Faults:
     """Two nodes that derive the same ExternalEntity overwrite it in turn, and deleting either removes it."""
     name = entity_name(node)
-    for other in ctx.state.find(BY_ENTITY, (node.namespace, name)) if name else ():
+    for other in ctx.state.each(BY_ENTITY, (node.namespace, name)) if name else ():
         if other.name != node.name:
             yield Read(ExternalNode, other.key)
             yield Fault(
@@ -108,7 +117,7 @@ def entity_clash(node: ExternalNode, ctx: Context) -> Faults:
 def name_taken(node: ExternalNode, ctx: Context) -> Faults:
     """Node names must be unique across namespaces: Antrea keeps one cluster-scoped AntreaAgentInfo for
     each name, and deletes it with either node."""
-    for other in ctx.state.find(BY_NAME, node.name):
+    for other in ctx.state.each(BY_NAME, node.name):
         if other.namespace != node.namespace:
             yield Read(ExternalNode, other.key)
             yield Fault(

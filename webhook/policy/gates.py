@@ -4,14 +4,14 @@ A live range may be deleted if every address in it has other cover, or if it is 
 Admission is not transactional, so that first gate can be raced; the second, on the finalizer, cannot.
 """
 
-from webhook.derive.release import confirmed_hold
+from webhook.derive.release import GUARDED, confirmed_hold
 from webhook.model.meta import Change
 from webhook.model.net import FAMILIES
 from webhook.model.networking import ALLOW_ORPHANS, DRAIN, FINALIZER, IPAddress, ServiceCIDR
 from webhook.model.text import counted, listing, quoted
 from webhook.policy import commands
 from webhook.policy.rule import DENY, WARN, Context, Fault, Faults, rule, transition
-from webhook.state.coverage import ADDRESSES, RANGES, Addresses, live_ranges, orphans
+from webhook.state.coverage import ADDRESSES, LIVE_RANGES, RANGES, Addresses, live_ranges, orphans
 from webhook.state.state import Read
 
 
@@ -37,7 +37,9 @@ def cover_advice(addresses: Addresses) -> str:
     return f"Create a ServiceCIDR that covers {them} ({listing(map(str, addresses.covering()))})"
 
 
-@transition("orphaned-addresses", ServiceCIDR, default=DENY, on=("DELETE",), reads=(RANGES, ADDRESSES))
+@transition(
+    "orphaned-addresses", ServiceCIDR, default=DENY, on=("DELETE",), reads=(LIVE_RANGES, ADDRESSES), fails_closed=True
+)
 def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Faults:
     """Deleting a range must not leave an allocated ClusterIP outside every live range. Cover its
     addresses with another range first, or annotate it `ipwarden.internal/drain=true`: it then stops
@@ -72,7 +74,8 @@ def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Faults:
     default=DENY,
     on=("UPDATE",),
     entrances=("admission",),
-    reads=(RANGES, ADDRESSES),
+    reads=(RANGES, LIVE_RANGES, GUARDED, ADDRESSES),
+    fails_closed=True,
 )
 def early_release(change: Change[ServiceCIDR], ctx: Context) -> Faults:
     """A terminating range keeps its finalizer until the grace period is over and a consistent read shows
@@ -82,7 +85,7 @@ def early_release(change: Change[ServiceCIDR], ctx: Context) -> Faults:
     if not (range_.terminating and _releases(change)) or _glass_broken(change):
         return
     loop_runs = "servicecidr" in ctx.config.controllers
-    hold = yield from confirmed_hold(ctx.state, range_, ctx.now, ctx.grace, loop_runs)
+    hold = yield from confirmed_hold(ctx.state, range_, ctx.clock, ctx.grace, loop_runs)
     if hold is None:
         return
     advice = "Wait: the finalizer is removed when that is safe."
@@ -113,7 +116,7 @@ def finalizer_missing(change: Change[ServiceCIDR], _: Context) -> Faults:
         )
 
 
-@transition("last-range", ServiceCIDR, default=DENY, on=("DELETE",), reads=(RANGES, ADDRESSES))
+@transition("last-range", ServiceCIDR, default=DENY, on=("DELETE",), reads=(LIVE_RANGES, ADDRESSES), fails_closed=True)
 def last_range(change: Change[ServiceCIDR], ctx: Context) -> Faults:
     """An IP family that has addresses keeps at least one live range, even during a drain. With none,
     no Service of that family can be created, so none could move."""

@@ -11,7 +11,7 @@ from webhook.model.text import listing, plain
 from webhook.policy.gates import gated_deletion
 from webhook.policy.rule import WARN, Context, Fault, Faults, reported, transition
 from webhook.policy.services import field_of, newly_pinned
-from webhook.state.coverage import ADDRESSES, RANGES, covered, holders, live_ranges, orphans
+from webhook.state.coverage import ADDRESSES, RANGES, cover_of, covered, live_ranges, orphans
 from webhook.state.state import State
 
 NOT_IN_PLACE = "the API server refuses this in place"
@@ -74,11 +74,10 @@ def _prune_last(range_: ServiceCIDR, before: State, after: State) -> Faults:
         return
     first: dict[str, None] = {}
     for address in () if range_.may_drain else orphans(before, range_):
-        covers = [r for r in holders(after, address.value or 0) if not r.terminating]
         if after.store(IPAddress).get(address.key) is None:
             first[f"remove Service {plain(address.service_key or address.name)}"] = None
-        elif covers:
-            first[f"create {covers[0].title}"] = None
+        elif cover := cover_of(after, address.value or 0):
+            first[f"create {cover.title}"] = None
     for family in {prefix.family for prefix in range_.prefixes}:
         only = all(other.name == range_.name for _, other in live_ranges(before, family))
         if only and not first and after.index(ADDRESSES).count(net.FAMILIES[family]):
@@ -130,12 +129,12 @@ def _service_order(change: Change[Service], before: State, after: State) -> Faul
             )
         if value is None or covered(before, value):
             continue
-        new = [range_ for range_ in holders(after, value) if not range_.terminating]
+        new = cover_of(after, value)
         # With no state and no base, everything is new, and nothing is known of what the cluster has.
-        if new and len(before.store(ServiceCIDR)) and _wave(new[0]) >= _wave(service):
+        if new and len(before.store(ServiceCIDR)) and _wave(new) >= _wave(service):
             yield Fault(
                 field,
-                f"{ip} can be allocated only once {new[0].title} exists: create that first.\n"
+                f"{ip} can be allocated only once {new.title} exists: create that first.\n"
                 f'Argo CD: annotate the range {SYNC_WAVE}: "{_wave(service) - 1}". Flux: put it in a Kustomization '
                 "that this one dependsOn.",
             )

@@ -17,7 +17,13 @@ POD_NETWORKS = Index(Node, Prefixes, lambda node: node.pod_prefixes)
 NODE_ADDRESSES = Index(Node, Prefixes, lambda node: map(net.Prefix.around, node.ips))
 
 _FULL_PERCENT = 90
-_SPECIAL = {"loopback": net.LOOPBACK, "link-local": net.LINK_LOCAL, "multicast": net.MULTICAST}
+SPECIAL = {"loopback": net.LOOPBACK, "link-local": net.LINK_LOCAL, "multicast": net.MULTICAST}
+WHOLE_SPACE = "is the whole address space, so a Service could take any address's traffic"
+HOLDS_NOTHING = "holds no address that can be allocated"
+
+
+def touches(what: str, network: net.Prefix) -> str:
+    return f"touches {what} space ({network}), where a ClusterIP cannot be reached"
 
 
 def _elsewhere(prefix: net.Prefix) -> str:
@@ -39,12 +45,12 @@ def _clashes(range_: ServiceCIDR, ctx: Context, index: Index[T, Prefixes], victi
 
 def _unusable(prefix: net.Prefix) -> str | None:
     if prefix.length == 0:
-        return "is the whole address space, so a Service could take any address's traffic"
-    for what, networks in _SPECIAL.items():
+        return WHOLE_SPACE
+    for what, networks in SPECIAL.items():
         for network in networks:
             if prefix.overlaps(network):
-                return f"touches {what} space ({network}), where a ClusterIP cannot be reached"
-    return None if prefix.held.size else "holds no address that can be allocated"
+                return touches(what, network)
+    return None if prefix.held.size else HOLDS_NOTHING
 
 
 @rule("range-unusable", ServiceCIDR, default=DENY)

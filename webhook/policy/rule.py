@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 from webhook.model.config import DEFAULT_GRACE_SECONDS, Config, Integration
 from webhook.model.meta import Change, Object, Operation, T
 from webhook.policy.finding import Level
+from webhook.state.clock import Clock
 from webhook.state.state import Read, Source, State
 
 Entrance = Literal["admission", "check", "audit"]
@@ -28,7 +29,7 @@ Faults = Iterator[Fault | Read]
 @dataclass(slots=True)
 class Context:
     state: State  # in `check`, the cluster as it will be after the whole change
-    now: float
+    clock: Clock
     config: Config
     entrance: Entrance
     dry_run: bool = True
@@ -57,6 +58,8 @@ class Rule:
     reads: tuple[Source, ...] = ()  # what it searches, which `serve` must watch
     gets: tuple[type[Object], ...] = ()  # what it only reads by name
     integration: Integration | None = None  # runs at admission only when this is enabled
+    # Part of the guarantee: if a read that it needs fails, the request gets no verdict. Any other rule is passed over.
+    fails_closed: bool = False
 
     @property
     def summary(self) -> str:
@@ -70,6 +73,7 @@ class Options(TypedDict, total=False):
     reads: tuple[Source, ...]
     gets: tuple[type[Object], ...]
     integration: Integration
+    fails_closed: bool
 
 
 def _declare(id_: str, kinds: Any, is_transition: bool, options: Options) -> Callable[[Any], Rule]:

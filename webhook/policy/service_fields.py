@@ -18,7 +18,7 @@ def _addresses(spec: ServiceSpec) -> tuple[str, ...]:
 
 
 def _family(text: str) -> str | None:
-    ip = net.parse_ip(text)
+    ip = net.parse_ip(net.canonical_ip(text))
     return None if ip is None else net.family_of(ip)
 
 

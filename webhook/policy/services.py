@@ -14,13 +14,13 @@ from webhook.state.coverage import RANGES, covered
 from webhook.state.index import Groups, Index
 from webhook.state.state import Read
 
+MISSPELT = "is not a canonical IP address, so the API server would lose track of it and hand it out again; write"
 BY_IP = Index(Service, Groups, lambda service: service.cluster_ips)
 
 
 def field_of(service: Service, ip: str) -> str:
-    return (
-        "spec.clusterIP" if ip == service.spec.cluster_ip else f"spec.clusterIPs[{service.spec.cluster_ips.index(ip)}]"
-    )
+    listed = [net.canonical_ip(text) for text in (service.spec.cluster_ip, *service.spec.cluster_ips)]
+    return f"spec.clusterIPs[{listed.index(ip) - 1}]" if listed.index(ip) else "spec.clusterIP"
 
 
 def newly_pinned(change: Change[Service]) -> list[str]:
@@ -29,9 +29,14 @@ def newly_pinned(change: Change[Service]) -> list[str]:
 
 @transition("service-cluster-ip", Service, default=DENY, entrances=("check",), reads=(BY_IP, IPAddress, RANGES))
 def service_cluster_ip(change: Change[Service], ctx: Context) -> Faults:
-    """A pinned `clusterIP` must not be taken, pinned twice, or outside every live range."""
+    """A pinned `clusterIP` must be in canonical form, and not be taken, pinned twice, or outside every live range.
+    In a cluster, the ValidatingAdmissionPolicy judges the form, and the API server the rest."""
     service, before = change.subject, ctx.before or ctx.state
     pins = {ip: net.parse_canonical_ip(ip) for ip in newly_pinned(change)}
+    for written, ip in service.misspelt_ips.items():
+        if change.old is None or written not in change.old.written_ips:
+            yield Fault(field_of(service, ip), f"{quoted(written)} {MISSPELT} {ip}")
+            pins.pop(ip, None)
     for ip, value in pins.items():
         field = field_of(service, ip)
         if value is None:

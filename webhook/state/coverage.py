@@ -31,6 +31,7 @@ def _allocated(address: IPAddress) -> tuple[int, ...]:
 
 
 RANGES = Index(ServiceCIDR, Prefixes, lambda range_: range_.prefixes)
+LIVE_RANGES = Index(ServiceCIDR, Prefixes, lambda range_: () if range_.terminating else range_.prefixes)
 HELD_SPACE = Index(ServiceCIDR, Space, lambda range_: range_.prefixes)
 LIVE_SPACE = Index(ServiceCIDR, Space, lambda range_: () if range_.terminating else range_.prefixes)
 ADDRESSES = Index(IPAddress, Points, _allocated)
@@ -74,9 +75,9 @@ class Addresses:
 
 def exposed(state: State, prefix: Prefix, without: str = "") -> list[Span]:
     """What `prefix` holds and no range covers, leaving out the range of that name."""
-    covers = []
-    for other, range_ in state.overlapping(RANGES, prefix):
-        if range_.name != without and not range_.terminating:
+    covers, live = [], state.index(LIVE_RANGES)
+    for other in live.overlapping(prefix):
+        if live.count(other) > 1 or live.keys(other)[0] != without:
             if other.contains(prefix):
                 return []
             covers.append(other.held)
@@ -96,7 +97,7 @@ def holders(state: State, address: int) -> list[ServiceCIDR]:
 
 def live_ranges(state: State, family: Family) -> Iterator[tuple[Prefix, ServiceCIDR]]:
     everything = Prefix(FAMILIES[family].first, 0)
-    return ((p, range_) for p, range_ in state.overlapping(RANGES, everything) if not range_.terminating)
+    return state.overlapping(LIVE_RANGES, everything)
 
 
 def capacity(state: State, family: Family) -> int:
@@ -110,7 +111,18 @@ def unheld(state: State, within: Span) -> Addresses:
 
 
 def covered(state: State, address: int) -> bool:
-    return any(not range_.terminating for range_ in holders(state, address))
+    return any(prefix.holds(address) for prefix in state.index(LIVE_RANGES).containing(Prefix.around(address)))
+
+
+def held(state: State, address: int) -> bool:
+    """Whether any range holds it, even a terminating one."""
+    return any(prefix.holds(address) for prefix in state.index(RANGES).containing(Prefix.around(address)))
+
+
+def cover_of(state: State, address: int) -> ServiceCIDR | None:
+    """The narrowest live range that holds an address."""
+    found = state.containing(LIVE_RANGES, Prefix.around(address))
+    return next((range_ for prefix, range_ in found if prefix.holds(address)), None)
 
 
 def recorded(state: State, ip: str) -> bool:

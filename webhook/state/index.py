@@ -1,14 +1,16 @@
 """Indexes. Each is declared once, beside the code that asks it, and built by the stores that need it."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from socket import AF_INET, AF_INET6
 from typing import Any, Generic, Protocol, TypeVar
 
 from pytricia import PyTricia
-from sortedcontainers import SortedDict, SortedList
+from sortedcontainers import SortedList
 
 from webhook.model.meta import T
 from webhook.model.net import Family, Prefix, Span, merged
+
+_SMALL_GROUP = 8
 
 
 class Structure(Protocol):
@@ -33,17 +35,24 @@ class Groups:
 
     def __init__(self) -> None:
         self._keys: dict[Hashable, set[str]] = {}
+        self._sorted: dict[Hashable, list[str]] = {}  # of large groups, so that each is sorted once after a change
 
     def add(self, value: Hashable, key: str) -> None:
         self._keys.setdefault(value, set()).add(key)
+        self._sorted.pop(value, None)
 
     def remove(self, value: Hashable, key: str) -> None:
         self._keys[value].remove(key)
+        self._sorted.pop(value, None)
         if not self._keys[value]:
             del self._keys[value]
 
-    def keys(self, value: Hashable) -> list[str]:
-        return sorted(self._keys.get(value, ()))
+    def keys(self, value: Hashable) -> Sequence[str]:
+        if (keys := self._sorted.get(value)) is None:
+            keys = sorted(self._keys.get(value, ()))
+            if len(keys) > _SMALL_GROUP:
+                self._sorted[value] = keys
+        return keys
 
     def count(self, value: Hashable) -> int:
         return len(self._keys.get(value, ()))
@@ -52,38 +61,39 @@ class Groups:
         return list(self._keys)
 
 
-class Prefixes:
+class Prefixes(Groups):
     """Keys by prefix. Two prefixes overlap only if one contains the other."""
 
     def __init__(self) -> None:
+        super().__init__()
         # A tree per family: in a shared one, a00::1 would match 10.0.0.0/8.
         self._trees = {"IPv4": PyTricia(32, AF_INET), "IPv6": PyTricia(128, AF_INET6)}
-        self._keys = SortedDict()
+        self._order = SortedList()
 
-    def add(self, value: Prefix, key: str) -> None:
-        if value not in self._keys:
-            self._keys[value] = set()
+    def add(self, value: Any, key: str) -> None:
+        if not self.count(value):
+            self._order.add(value)
             self._trees[value.family][str(value)] = value
-        self._keys[value].add(key)
+        super().add(value, key)
 
-    def remove(self, value: Prefix, key: str) -> None:
-        self._keys[value].remove(key)
-        if not self._keys[value]:
-            del self._keys[value]
+    def remove(self, value: Any, key: str) -> None:
+        super().remove(value, key)
+        if not self.count(value):
+            self._order.remove(value)
             del self._trees[value.family][str(value)]
 
-    def containing(self, prefix: Prefix) -> Iterator[tuple[Prefix, str]]:
+    def containing(self, prefix: Prefix) -> Iterator[Prefix]:
         """Narrowest first, starting with `prefix` itself."""
         tree = self._trees[prefix.family]
         node = tree.get_key(str(prefix))
         while node is not None:
-            found = tree[node]
-            yield from ((found, key) for key in sorted(self._keys[found]))
+            yield tree[node]
             node = tree.parent(node)
 
-    def inside(self, prefix: Prefix) -> Iterator[tuple[Prefix, str]]:
-        for found in self._keys.irange(prefix, (prefix.last + 1, 0), inclusive=(False, False)):
-            yield from ((found, key) for key in sorted(self._keys[found]))
+    def overlapping(self, prefix: Prefix) -> Iterator[Prefix]:
+        """Those that contain it, then those inside it."""
+        yield from self.containing(prefix)
+        yield from self._order.irange(prefix, (prefix.last + 1, 0), inclusive=(False, False))
 
 
 class Space:

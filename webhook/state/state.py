@@ -1,14 +1,14 @@
 """A view of a cluster that knows what it does not know."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from webhook.model.meta import Change, Object, T
 from webhook.model.net import Prefix
 from webhook.state.index import Groups, Index, Prefixes, S
 from webhook.state.store import Store
 
+G = TypeVar("G", bound=Groups)
 Source = type[Object] | Index[Any, Any]
 
 
@@ -41,6 +41,8 @@ class State:
         self.current = set(current)
         # Kinds that were searched although incomplete: an answer from them may be missing something.
         self.gaps: set[type[Object]] = set()
+        # Kinds that were searched although one of their objects cannot be read. It may have been the answer.
+        self.blurred: set[type[Object]] = set()
         # The API version that the cluster serves, where it is known; None for a kind that it lacks.
         self.versions: dict[type[Object], str | None] = {}
         # Every version that it serves, where that is known.
@@ -90,24 +92,29 @@ class State:
     def all(self, kind: type[T]) -> Store[T]:
         if kind not in self.complete:
             self.gaps.add(kind)
-        return self.store(kind)
+        store = self.store(kind)
+        if store.unreadable:
+            self.blurred.add(kind)
+        return store
 
     def get(self, kind: type[T], key: str) -> T | None:
-        store = self.store(kind) if self.satisfies(Read(kind, key)) else self.all(kind)
-        return store.get(key)
+        if kind not in self.complete and not self.satisfies(Read(kind, key)):
+            self.gaps.add(kind)
+        return self.store(kind).get(key)
 
     def index(self, index: Index[T, S]) -> S:
         return self.all(index.kind).index(index)
 
-    def find(self, index: Index[T, Groups], value: Hashable) -> list[T]:
+    def each(self, index: Index[T, G], value: Hashable) -> Iterator[T]:
+        """The objects that are filed under a value, by key. Taking the first few costs nothing for the rest."""
         store = self.all(index.kind)
-        return [store[key] for key in store.index(index).keys(value)]
+        return map(store.__getitem__, store.index(index).keys(value))
+
+    def find(self, index: Index[T, Groups], value: Hashable) -> list[T]:
+        return list(self.each(index, value))
 
     def containing(self, index: Index[T, Prefixes], prefix: Prefix) -> Iterator[tuple[Prefix, T]]:
-        store = self.all(index.kind)
-        return ((found, store[key]) for found, key in store.index(index).containing(prefix))
+        return ((found, obj) for found in self.index(index).containing(prefix) for obj in self.each(index, found))
 
     def overlapping(self, index: Index[T, Prefixes], prefix: Prefix) -> Iterator[tuple[Prefix, T]]:
-        store = self.all(index.kind)
-        inside = ((found, store[key]) for found, key in store.index(index).inside(prefix))
-        return chain(self.containing(index, prefix), inside)
+        return ((found, obj) for found in self.index(index).overlapping(prefix) for obj in self.each(index, found))

@@ -11,6 +11,7 @@ class Store(Generic[T]):
     def __init__(self, objects: Iterable[T] = ()) -> None:
         self._objects = {obj.key: obj for obj in objects}
         self._indexes: dict[Index[T, Any], Structure] = {}
+        self.unreadable = {key for key, obj in self._objects.items() if obj.unreadable}
 
     def __iter__(self) -> Iterator[T]:
         return iter(self._objects.values())
@@ -33,16 +34,21 @@ class Store(Generic[T]):
     def put(self, obj: T) -> T | None:
         """Returns the object that it replaces."""
         key = obj.key
+        # Worked out first, so that a failure leaves the store as it was.
+        filing = [(structure, set(index.values(obj))) for index, structure in self._indexes.items()]
         old = self.remove(key)
         self._objects[key] = obj
-        for index, structure in self._indexes.items():
-            for value in set(index.values(obj)):
+        if obj.unreadable:
+            self.unreadable.add(key)
+        for structure, values in filing:
+            for value in values:
                 structure.add(value, key)
         return old
 
     def remove(self, key: str) -> T | None:
         old = self._objects.pop(key, None)
         if old is not None:
+            self.unreadable.discard(key)
             for index, structure in self._indexes.items():
                 for value in set(index.values(old)):
                     structure.remove(value, key)

@@ -20,6 +20,7 @@ VERDICTS = Counter("ipwarden_verdicts", "Findings at admission.", ["rule", "leve
 
 CACHE_AGE = Gauge("ipwarden_cache_age_seconds", "Time since a kind's watch last showed a sign of life.", ["kind"])
 CACHE_OBJECTS = Gauge("ipwarden_cache_objects", "Objects in the cache.", ["kind"])
+UNREADABLE = Gauge("ipwarden_unreadable_objects", "Objects in the cache that no rule can judge.", ["kind"])
 LIVE_READS = Counter("ipwarden_live_reads", "Consistent reads made for a verdict or a plan.", ["kind", "verb"])
 
 QUEUE_DEPTH = Gauge("ipwarden_queue_depth", "Keys that are due and wait for a worker.", ["controller"])

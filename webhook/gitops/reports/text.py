@@ -1,6 +1,9 @@
+import re
+
 from webhook.files import terminal
 from webhook.gitops.reports.report import Report, lines_of, place_of, subject_of
 
+_WORKFLOW_COMMAND = re.compile(r"^( *)(?=::[\w-]+(?: .*)?::)", re.MULTILINE)  # a line may start with a file's name
 _COLOURS = {"deny": "1;31", "warn": "1;33", "unchecked": "36"}
 
 
@@ -13,4 +16,5 @@ def render(report: Report) -> str:
         heading = f"{place}{level} [{finding.rule}] {subject_of(finding)}"
         blocks.append([heading, *(f"    {line}" for line in lines_of(finding))])
     blocks.append([*(line for cluster in report.clusters for line in cluster.basis_lines()), report.closing_line])
-    return "\n\n".join("\n".join(terminal.wrapped(line, width) for line in block) for block in blocks)
+    text = "\n\n".join("\n".join(terminal.wrapped(line, width) for line in block) for block in blocks)
+    return _WORKFLOW_COMMAND.sub(r"\1\\", text)

@@ -1,0 +1,71 @@
+"""From the API server's JSON to models. It stores objects that are nested 10,000 deep, and CRDs let any type in."""
+
+import re
+from contextlib import suppress
+from typing import TypeVar
+
+import msgspec
+
+from webhook.model.meta import Meta, Model, Object, T
+from webhook.model.shape import without_nulls
+
+_KEPT_DEPTH = 50  # no model reads a fifth as deep
+_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+(?:([\[{])|([\]}])|\Z|")', re.DOTALL)
+
+Json = bytes | bytearray | msgspec.Raw
+V = TypeVar("V")
+
+
+def _shallow(data: bytes) -> bytes:
+    """The same JSON, with each container below `_KEPT_DEPTH` emptied. It uses no recursion."""
+    parts, depth, start = [], 0, 0
+    for match in _BRACKET.finditer(data):
+        if match.lastindex == 1:
+            depth += 1
+            if depth == _KEPT_DEPTH:
+                parts.append(data[start : match.end()])
+        elif match.lastindex == 2:
+            if depth == _KEPT_DEPTH:
+                start = match.end() - 1
+            depth -= 1
+    return b"".join(parts if depth >= _KEPT_DEPTH else [*parts, data[start:]])
+
+
+def decode_json(data: Json, shape: type[V]) -> V:
+    """Raises msgspec.DecodeError, and never RecursionError."""
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except RecursionError:
+        return msgspec.json.decode(_shallow(bytes(data)), type=shape)
+    except UnicodeDecodeError as error:
+        raise msgspec.DecodeError(str(error)) from None
+
+
+def decode(data: Json, model: type[T]) -> T:
+    try:
+        return decode_json(data, model)
+    except msgspec.ValidationError:
+        return msgspec.convert(without_nulls(msgspec.json.decode(_shallow(bytes(data)))), model)
+
+
+class _Identity(Model, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    resource_version: str = ""
+
+
+class _Identified(Model, frozen=True):
+    metadata: _Identity
+
+
+def decode_stored(data: Json, model: type[T]) -> T:
+    """An object that does not fit its model is marked as unreadable, so that it does not hide the others."""
+    try:
+        return decode(data, model)
+    except msgspec.ValidationError as error:
+        why = str(error)
+    identity = decode_json(data, _Identified).metadata
+    meta = Meta(identity.name, identity.namespace, resource_version=identity.resource_version)
+    with suppress(msgspec.ValidationError):
+        meta = decode(data, Object).metadata
+    return model().with_meta(**msgspec.structs.asdict(meta)).as_unreadable(why)
