@@ -58,6 +58,10 @@ def test_the_destination_only_fills_in_a_namespace_and_kustomize_overrides_it(re
         pytest.param({"automated": {}}, "", [], id="no-prune"),
         pytest.param({"automated": {"prune": True, "enabled": False}}, "", [], id="disabled"),
         pytest.param({"automated": {"prune": True}}, "Validate=false, Prune=false", [], id="opt-out"),
+        pytest.param({"automated": {"prune": True}, "syncOptions": ["Prune=false"]}, "", [], id="default"),
+        pytest.param(
+            {"automated": {"prune": True}, "syncOptions": ["Prune=false"]}, "Prune=true", PRUNED, id="own-wins"
+        ),
         pytest.param({"automated": {"prune": True}}, "Prune=confirm", PRUNED, id="confirm"),
         pytest.param({"automated": {"prune": True}}, "Delete=false", PRUNED, id="delete-is-not-prune"),
     ],
@@ -130,3 +134,31 @@ def test_each_destination_is_a_cluster_of_its_own(repo):
         ("prod", "deny", "prod/svc.yaml"),
         ("x", "unchecked", "lab/svc.yaml"),
     ]
+
+
+def test_what_a_hub_sends_to_another_cluster_of_the_fleet_is_not_lost(repo):
+    repo.write(
+        {"hub/a.yaml": application("net", "net", spec={"destination": {"name": "edge"}}), "edge/keep.yaml": KEEP}
+    )
+    repo.write(NET | {"fleet.yaml": {"clusters": [{"name": name, "paths": [name]} for name in ("hub", "edge")]}})
+    assert repo.change({"net/range.yaml": None}, "--config=fleet.yaml", live=None).rules == UNJUDGED
+
+
+def test_changing_what_an_application_set_generates_may_prune(repo):
+    def generating(*directories):
+        spec = {"generators": [{"git": {"directories": directories}}]}
+        return {"set.yaml": manifest("argoproj.io/v1alpha1", "ApplicationSet", "argocd/all", spec=spec)}
+
+    repo.write(generating({"path": "*"}) | NET)
+    assert repo.change(generating({"path": "*"}, {"path": "net", "exclude": True})).rules == UNJUDGED
+
+
+def test_a_source_that_may_be_this_checkout_after_all_is_not_judged_when_it_changes(repo):
+    repo.write(NET | {"apps/root.yaml": application("root", ".", targetRevision="prod", directory={"recurse": True})})
+    assert repo.change({"net/range.yaml": None}, "apps").rules == UNJUDGED
+    repo.git("checkout", "-qb", "prod")
+    assert repo.check("apps", "--base-ref=HEAD").rules == PRUNED
+    repo.git("remote", "add", "origin", "https://git.example.com/fork/fleet")
+    repo.write(net() | NET | {"apps/root.yaml": None})
+    assert repo.change({"net/keep.yaml": None}, "apps").rules == []
+    assert repo.change({"net/range.yaml": None, "net/keep.yaml": KEEP}, "apps").rules == UNJUDGED

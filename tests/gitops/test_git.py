@@ -85,3 +85,9 @@ def test_two_folders_in_one_repository_are_each_their_own_root(repo):
     assert (
         repo.check("after", "--base=before", "--render=cat net/keep.yaml; echo ---; cat net/r* || true").rules == PRUNED
     )
+
+
+def test_a_folder_may_lose_its_last_manifest(repo):
+    assert (
+        repo.write({"net/range.yaml": USED, "net/README.md": "Ranges"}).change({"net/range.yaml": None}).rules == PRUNED
+    )

@@ -1,7 +1,8 @@
 import pytest
 
-from tests.harness.objects import manifest
-from tests.harness.repository import PRUNED, UNJUDGED, UNUSABLE, URL, application, helm_release
+from tests.harness.objects import manifest, service_cidr
+from tests.harness.repository import BAD, PRUNED, UNJUDGED, UNUSABLE, URL, application, helm_release
+from webhook.files.writer import dump
 from webhook.model.errors import UserError
 
 RANGES = """{{- range $name, $cidr := .Values.ranges }}
@@ -103,3 +104,23 @@ def test_without_helm_a_chart_is_not_judged(chart, monkeypatch):
         "chart/Chart.yaml",
         True,
     )
+
+
+def test_a_chart_may_ask_for_the_api_and_keep_a_range_among_its_crds(chart):
+    gated = '{{ if .Capabilities.APIVersions.Has "networking.k8s.io/v1/ServiceCIDR" }}\n' + dump(BAD) + "{{ end }}"
+    chart.write({"apps/net.yaml": application("net", "chart")})
+    assert chart.change({"chart/templates/gated.yaml": gated}).rules == UNUSABLE
+    assert chart.change({"chart/templates/gated.yaml": None, "chart/crds/bad.yaml": BAD}).rules == []
+    assert chart.change({"chart/crds/bad.yaml": service_cidr("other", "127.0.0.0/24")}).rules == UNUSABLE
+
+
+def test_post_renderers_are_applied(chart):
+    gone = {"target": {"name": "used"}, "patch": "{$patch: delete, apiVersion: v1, kind: Any, metadata: {name: any}}"}
+    chart.write({"cluster/net.yaml": helm_release("net/net", "./chart", values=USED)})
+    patched = helm_release("net/net", "./chart", values=USED, postRenderers=[{"kustomize": {"patches": [gone]}}])
+    assert chart.change({"cluster/net.yaml": patched}).rules == PRUNED
+
+
+def test_a_values_file_that_nothing_names_is_not_judged_when_it_changes(chart):
+    assert chart.write({"chart/values-prod.yaml": USED}).change({}).rules == []
+    assert chart.change({"chart/values-prod.yaml": NONE}).rules == UNJUDGED

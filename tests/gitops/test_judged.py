@@ -9,6 +9,7 @@ from tests.harness.objects import exported, service, service_cidr
 from tests.harness.repository import BAD, KEEP, LIVE, PRUNED, UNJUDGED, UNUSABLE, USED, flux
 from tests.harness.warden import write_state
 from webhook.files.writer import dump
+from webhook.gitops.stakes import stake_of
 from webhook.model.errors import UserError
 
 SPLINTERS = [
@@ -160,3 +161,20 @@ def test_a_fleet_is_checked_in_one_run_each_against_its_own_state(repo, monkeypa
     assert lines[-3:-1] == ["Sources of lab: 2 rendered", "State of lab: ci/lab.json, 3 days old"]
     with pytest.raises(UserError, match=r"cluster prod: .* 3 days old"):
         repo.run("--config=ci/fleet.yaml", "--max-state-age=3d")
+
+
+@pytest.mark.parametrize(
+    ("text", "at_stake"),
+    [
+        pytest.param("clusterIP: 10.0.0.9", True, id="pin"),
+        pytest.param("clusterIP: &ip 'fd00::9'", True, id="anchor"),
+        pytest.param("clusterIPs:\n  # the first\n  - 10.0.0.9", True, id="list"),
+        pytest.param("--set=service.clusterIPs[0]=10.0.0.9", True, id="flag"),
+        pytest.param("- {value: 10.0.0.9, path: /spec/clusterIP}", True, id="patch"),
+        pytest.param("clusterIP: {{ .Values.ip }}", True, id="template"),
+        pytest.param("# clusterIP: 10.0.0.9", False, id="comment"),
+        pytest.param('clusterIP: ""\ntype: ClusterIP\nother: {clusterIP: None}', False, id="none"),
+    ],
+)
+def test_whether_an_address_is_at_stake(text, at_stake):
+    assert bool(stake_of([text])) == at_stake

@@ -110,3 +110,9 @@ def test_what_has_not_changed_is_built_once(repo, monkeypatch):
     monkeypatch.setattr(build, "run_tool", lambda argv, **options: built.append(argv) or run_tool(argv, **options))
     assert (repo.change({"a/kustomization.yaml": listing("../base", namePrefix="z")}).status, len(built)) == (0, 4)
     assert repo.change({"base/r.yaml": BAD}).rules == UNUSABLE * 3
+
+
+def test_moving_a_range_to_a_subfolder_that_is_not_listed_prunes_it(repo):
+    repo.write({"kustomization.yaml": listing("range.yaml"), "range.yaml": USED}, "net")
+    moved = {"net/kustomization.yaml": listing(), "net/range.yaml": None, "net/archive/range.yaml": USED}
+    assert repo.change(moved).rules == PRUNED

@@ -137,6 +137,7 @@ def run(args: Namespace) -> int:
         values=args.values,
         kustomize_options=args.kustomize_options,
         render=args.render,
+        has_base=bool(args.base) or args.base_ref is not None,
         not_manifests=[path for each in runs.values() for path in (*(each.state or ()), *(each.base or ()))],
     )
     reports = []
@@ -147,7 +148,12 @@ def run(args: Namespace) -> int:
             base, unknown = base_of(each.paths, head)
             options = replace(shared, cluster=name, variables=dict(each.var), live_config_map=state.config_map)
             try:
-                reports.append(check_cluster(Job(head, base, options, state.read, unknown, args.show_derived), config))
+                reports.append(
+                    check_cluster(
+                        Job(head, base, options, state.read, unknown, args.show_derived, args.base_ref is not None),
+                        config,
+                    )
+                )
             except UserError as error:
                 raise UserError(f"cluster {name}: {error}" if name else str(error)) from None
     report = Report.of_clusters(reports, args.strict)

@@ -50,7 +50,7 @@ class Check:
         self, found: list[Manifest], old: list[Manifest], sources: Comparison, live: State, config: Config, now: float
     ) -> None:
         self._policy, self._live = Policy(config, "check"), live
-        self._definitions = definitions = Definitions(found, old, live)
+        self._definitions = definitions = Definitions(found, old, sources.sources, live)
         self.findings: list[Finding] = []
         self.checked = self.skipped = 0
 

@@ -1,7 +1,7 @@
 """Pairs the sources of two revisions: which of them count, and which changed without being rendered."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from webhook.files.terminal import warn
@@ -9,6 +9,7 @@ from webhook.gitops.manifest import Manifest
 from webhook.gitops.prune import source_id
 from webhook.gitops.sources.source import IN_CLUSTER, Source
 from webhook.gitops.sources.walk import Revision
+from webhook.model.networking import ServiceCIDR
 from webhook.policy.finding import Reference
 
 
@@ -65,30 +66,38 @@ class Comparison:
                 yield _unjudged(source, f"{why}: {source.error}")
             elif source.error:
                 warn(f"at the base, {source.error}")
+        yield from self._changed_generators()
 
-    def by_cluster(self, name: str, others: set[str]) -> dict[str, tuple[list[Manifest], list[Manifest]]]:
+    def _changed_generators(self) -> Iterator[Unjudged]:
+        """A folder that is read by itself may be one that an ApplicationSet no longer applies."""
+        alone = (manifest for source in self.old_sources if source.app is None for manifest in source.manifests)
+        if any(manifest.kind.model is ServiceCIDR for manifest in alone):
+            now = {source.generators for source in self.sources}
+            why = "an ApplicationSet's generators have changed, which may prune a range; see that they still reach each"
+            yield from (
+                Unjudged.path(s.name, why) for s in self.old_sources if s.generators and s.generators not in now
+            )
+
+    def _own_destination(self, name: str, others: Collection[str]) -> str:
+        """That called `name`; else the only one that Argo CD is told of; else the one that the tool runs in."""
+        everything = self.sources + self.old_sources
+        if name and any(source.destination == name for source in everything):
+            return name
+        named = {source.destination for source in everything if source.manifests} - {""}
+        by_argocd = {source.destination for source in everything if source.type == "argocd"}
+        return next(iter((named & by_argocd).difference(others)), IN_CLUSTER) if len(named) == 1 else IN_CLUSTER
+
+    def by_cluster(self, name: str, others: dict[str, bool]) -> dict[str, tuple[list[Manifest], list[Manifest]]]:
         """The manifests after and before, for each cluster that they go to. The key of the state's cluster is empty.
 
-        That cluster is the destination called `name`; else the one that the tool runs in; else the only one that
-        Argo CD is told of. Those in `others` are left out, since they are checked in their own turn.
+        `others` has the rest of the fleet, and whether each has these PATHs too. Then it is checked in its own turn.
         """
-        everything = self.sources + self.old_sources
-        named = {source.destination for source in everything if source.manifests} - {""}
-        only = [
-            each
-            for each in named
-            if len(named) == 1 and any(s.destination == each and s.type == "argocd" for s in everything)
-        ]
-        ours = (
-            name
-            if any(source.destination == name for source in everything if name)
-            else next(iter(set(only) - others), IN_CLUSTER)
-        )
+        ours = self._own_destination(name, others)
         clusters: dict[str, tuple[list[Manifest], list[Manifest]]] = {"": ([], [])}
         for side, sources in enumerate((self.sources, self.old_sources)):
             for source in sources:
                 cluster = "" if source.destination == ours else source.destination
-                if source.manifests and cluster not in others:
+                if source.manifests and not others.get(cluster):
                     clusters.setdefault(cluster, ([], []))[side].extend(source.manifests)
         return clusters
 

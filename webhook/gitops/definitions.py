@@ -1,8 +1,10 @@
 """The manifests of both revisions, by the object that they define."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from webhook.gitops.manifest import Identity, Manifest
+from webhook.gitops.sources.source import Source
 from webhook.model.meta import Object
 from webhook.model.networking import IPAddress
 from webhook.model.service import Service
@@ -41,6 +43,15 @@ def _grouped(manifests: list[Manifest]) -> dict[Identity, list[Manifest]]:
     return groups
 
 
+def _out_of_reach(old: Source, new: Source, kustomizations: set[str]) -> bool:
+    """Whether a manifest has moved to where nothing applies it: away from its app, or to a subfolder that its
+    kustomization does not list. That is a deletion."""
+    if new.app or old.app or old.type != "kustomize":
+        return new.app is None and old.app is not None
+    folder = Path(new.key).parent if new.type == "plain" else Path(new.key)
+    return Path(old.key) in folder.parents and old.key in kustomizations
+
+
 def _essence(manifest: Manifest) -> object:
     if manifest.obj is None:
         return manifest.content
@@ -48,7 +59,8 @@ def _essence(manifest: Manifest) -> object:
 
 
 class Definitions:
-    def __init__(self, found: list[Manifest], old: list[Manifest], live: State) -> None:
+    def __init__(self, found: list[Manifest], old: list[Manifest], sources: list[Source], live: State) -> None:
+        kustomizations = {source.key for source in sources if source.type == "kustomize"}
         _adopt_live_namespaces(old + found, live)
         self.old, self.found = _grouped(old), _grouped(found)
         applied = [manifest for manifest in old if not manifest.presumed]
@@ -56,9 +68,10 @@ class Definitions:
         self._old_references = {manifest.reference for manifest in applied}
         self._essences: dict[Identity, set[object]] = {}
         for identity, versions in list(self.found.items()):
-            # Moving a manifest to where no app applies it is a deletion, unless a copy was there all along.
             earlier = self.old.get(identity, ())
-            if earlier and all(m.source.app for m in earlier) and not any(m.source.app for m in versions):
+            if earlier and all(
+                _out_of_reach(old.source, new.source, kustomizations) for old in earlier for new in versions
+            ):
                 del self.found[identity]
             elif len(versions) > 1:  # the last is taken to win, so that is one that changed
                 versions.sort(key=lambda m: (m.obj is not None, self.is_changed(m), m.item.document.file))

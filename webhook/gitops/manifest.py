@@ -90,8 +90,7 @@ class Manifest(Struct, eq=False):
     def content(self) -> str:
         """Equal in both revisions if it has not changed."""
         text = self.item.document.text if self.item.data is None else searchable(as_applied(self.item.data))
-        secrets = self.source.variables.encrypted if self.source.variables else {}
-        return text + "".join(value for name, value in secrets.items() if "${" + name in text)
+        return text + "".join(self.source.variables.behind(text) if self.source.variables else ())
 
     def place(self, field: str = "") -> tuple[str, int]:
         if self.item.data is None:

@@ -1,6 +1,6 @@
 """What becomes of an object that has left its source: each tool's prune settings and opt-outs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from webhook.gitops.sources.source import Source
@@ -17,14 +17,15 @@ def source_id(source: Source) -> object:
     return (str(source.app.reference), source.destination) if source.app else source.key
 
 
-def _opt_out(tool: str, found: Mapping[str, str], app_deleted: bool) -> str:
+def _opt_out(tool: str, found: Mapping[str, str], app_deleted: bool, defaults: Sequence[str]) -> str:
     """The label or annotation that keeps an object. With no `tool`, any tool's counts."""
     if tool in ("", "Kustomization"):
         for key, value in marks.FLUX_KEEPS.items():
             if found.get(key, "").lower() == value.lower():
                 return f"{key}: {value}"
     option = "Delete=false" if app_deleted else "Prune=false"
-    if tool in ("", "Application") and option in marks.sync_options(found):
+    own = [each for each in marks.sync_options(found) if each.startswith(option.removesuffix("false"))]
+    if tool in ("", "Application") and option in (own or defaults):
         return f"the sync option {option}"
     if found.get(marks.HELM_POLICY) == "keep" and (
         tool in ("helm", "HelmRelease") or (tool, app_deleted) == ("Application", True)
@@ -46,7 +47,8 @@ class Pruning:
         now = self._sources.get(source_id(old), [])
         now = [source for source in now if source.name == old.name] or now
         tool = old.app.reference.kind if old.app else "helm" if old.type == "helm" else ""
-        if mark := _opt_out(tool, found, app_deleted=bool(old.app and not now)):
+        latest = now[0].app if now else old.app
+        if mark := _opt_out(tool, found, bool(old.app and not now), latest.sync_options if latest else ()):
             return Fate("kept", f"it has {mark}")
         for source in now:
             if source.rendering.failed or (source.rendering.problem and not from_local_file):

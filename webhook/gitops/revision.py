@@ -32,6 +32,13 @@ def remotes(top: Path) -> list[str]:
     return []
 
 
+def current_branch(top: Path) -> list[str]:
+    """Its name, unless HEAD is detached."""
+    with suppress(ToolError):
+        return _git(top, "symbolic-ref", "--quiet", "--short", "HEAD").split()
+    return []
+
+
 def _place(path: str) -> tuple[Path, str] | None:
     """The repository of a PATH, and where in it the PATH is. Links are left for each revision to resolve."""
     for where in (Path(os.path.abspath(path)), Path(os.path.realpath(path))):  # noqa: PTH100 (it keeps links)
@@ -151,11 +158,9 @@ class Checkout:
             if not any(entry.key == path for entry in tree.entries):
                 why = f"it does not exist at {self._flag}, and git sees no rename, so no deletion can be seen"
                 yield path, f"{why}; if it was moved, check a folder that has both its old and its new place"
-        for name in self._missing_submodules:
-            inside = [self._inside[path] for path in paths]
-            if _is_below(name, inside) or any(_is_below(path, [name]) for path in inside):
-                why = f"this submodule has changed, and its commit at {self._flag} is not here"
-                yield os.path.relpath(self._top / name), f"{why}; check it out with its history"
+        for name in self._missing_submodules:  # in a PATH, or where something in one may lead
+            why = f"this submodule has changed, and its commit at {self._flag} is not here"
+            yield os.path.relpath(self._top / name), f"{why}; check it out with its history"
 
 
 def _is_below(name: str, paths: list[str]) -> bool:

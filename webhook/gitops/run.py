@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -39,19 +40,23 @@ class Job(NamedTuple):
     read_state: Callable[[Collection[type[Object]]], Live]
     unknown_at_base: Iterable[tuple[str, str]] = ()
     with_derived: bool = False
+    from_git: bool = False  # the base is
 
 
 def check_cluster(job: Job, config: Config) -> ClusterReport:
     name = job.options.cluster
     head = read_revision(Reading(job.head, job.options))
     sources = Comparison(head, read_revision(Reading(job.base, job.options)) if job.base else Revision())
-    if not any(source.documents or source.type not in ("plain", "render") for source in head.sources):
+    emptied = job.from_git and not job.options.render and all(Path(entry.path).is_dir() for entry in job.head.entries)
+    emptied = emptied and any(source.documents for source in sources.old_sources)  # the last manifest was removed
+    if not emptied and not any(source.documents or source.type not in ("plain", "render") for source in head.sources):
         # A failed `helm template |` looks just like this, and must not pass, or delete everything.
         what = "--render" if job.options.render else listing(entry.name for entry in job.head.entries)
         raise UserError(f'{what}: no document found; to say "nothing", give an empty List')
 
-    destinations = {cluster.name: cluster.destination or cluster.name for cluster in config.clusters if name}
-    clusters = sources.by_cluster(destinations.pop(name, ""), set(destinations.values()))
+    own = next((cluster for cluster in config.clusters if cluster.name == name), None)
+    fleet = {c.destination or c.name: set(own.paths) <= set(c.paths) for c in config.clusters if own and c is not own}
+    clusters = sources.by_cluster(own.destination or name if own else "", fleet)
     found, old = clusters.pop("")
     live = job.read_state(kinds_needed(found, old, config, job.with_derived))
     ours = Check(found, old, sources, live.state, config, live.now)
@@ -82,7 +87,7 @@ def _elsewhere(findings: list[Finding], cluster: str, policy: Policy) -> Iterato
     yield from (finding for finding in findings if finding.level != "unchecked")
     why = (
         f"it goes to another cluster, {quoted(cluster)}, whose state is not known; "
-        f"add that to `clusters` in the config, with destination: {plain(cluster)}"
+        f"give these paths to its entry of `clusters` in the config, with destination: {plain(cluster)}"
     )
     for subject, first in {f.object: f for f in findings if f.level == "unchecked"}.items():
         yield from (

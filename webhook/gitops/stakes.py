@@ -11,10 +11,12 @@ from collections.abc import Iterable
 Stake = tuple[str, ...]
 
 _ADDRESS_KIND = re.compile(r"(?i)kind\W{1,6}(?:servicecidr|ipaddress|externalnode)\b")
-# A clusterIP, as a key, a `--set` or a JSON patch, whose value is an address or stands for one.
+_COMMENT = re.compile(r"(?m)(?:^|[ \t])#.*")
+_ADDRESS = r"[0-9a-f]{0,4}[.:][0-9a-f.:]+"
+# A clusterIP, as a key or a `--set`. The group is its value, if that is an address or a variable.
 _PIN = re.compile(
-    r"""(?ix) clusterips?\b["']?,?\s{0,80}(?:[:=]|"?value"?:)[\s\[\-"']{0,80}
-    (?: ([0-9a-f]{0,4}[.:][0-9a-f.:]+(?:[\s,\-"']{1,80}[0-9a-f]{0,4}[.:][0-9a-f.:]+)?) | \{\{ | [$%<@_*] | ENC\[ )"""
+    rf"""(?ix) /spec/clusterip | clusterips?\b(?:\[[01]\])?["']?\s{{0,80}}[:=] (?:[\s\[\-"'{{]|&\w+){{0,200}}?
+    (?: ({_ADDRESS}(?:[\s,\-"']{{1,80}}{_ADDRESS})? | [$%<@_][^\s"',]{{0,200}} | ENC\[[^\]]*) | \{{\{{ | \* )"""
 )
 _SIGNS_OF_A_RANGE = [
     re.compile(sign) for sign in (r"(?i)servicecidr\b", r"networking\.k8s\.io", r"\bcidrs\b", r"(?m)^spec:\s+cidrs:")
@@ -22,15 +24,19 @@ _SIGNS_OF_A_RANGE = [
 
 
 def stake_of(texts: Iterable[str]) -> Stake:
-    """The pinned addresses; or all the text, if it defines an address kind or computes a pin."""
-    texts = tuple(texts)
+    """The pinned addresses; or all the text, if it defines an address kind, or computes or patches a pin."""
+    texts = tuple(_COMMENT.sub("", text) for text in texts)
     pins = [pin for text in texts for pin in _PIN.findall(text)]
-    return texts if "" in pins or any(map(_ADDRESS_KIND.search, texts)) else tuple(pins)
+    return texts if "" in pins or has_address_kind(texts) else tuple(pins)
+
+
+def has_address_kind(texts: Iterable[str]) -> bool:
+    return any(map(_ADDRESS_KIND.search, texts))
 
 
 def searchable(value: object) -> str:
     """Parsed YAML as text again, with any YAML inside its strings as it was written."""
-    return json.dumps(value, sort_keys=True).replace("\\n", "\n").replace('\\"', '"')
+    return json.dumps(value, sort_keys=True, indent=0).replace("\\n", "\n").replace('\\"', '"')
 
 
 def resembles_range(text: str, kind: str | None) -> bool:

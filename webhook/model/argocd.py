@@ -43,6 +43,7 @@ class Helm(Model, frozen=True):
     file_parameters: list[Parameter] = []
     kube_version: str = ""
     api_versions: list[str] = []
+    skip_crds: bool = False
     skip_tests: bool = False
     skip_schema_validation: bool = False
 

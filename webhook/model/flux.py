@@ -102,13 +102,17 @@ class Chart(Model, frozen=True):
     spec: ChartSpec = ChartSpec()
 
 
+class PostRenderer(Model, frozen=True):
+    kustomize: dict[str, Any] = {}
+
+
 class HelmReleaseSpec(Model, frozen=True):
     chart: Chart = Chart()
     release_name: str = ""
     target_namespace: str = ""
     values: dict[str, Any] = {}
     values_from: list[DataRef] = []
-    post_renderers: list[Any] = []
+    post_renderers: list[PostRenderer] = []
     kube_config: dict[str, Any] | None = None
     suspend: bool = False
 

@@ -16,7 +16,7 @@ from webhook.files.text import read_bytes
 from webhook.gitops.sources import helm, kustomize
 from webhook.gitops.sources.kustomization import kustomization_in
 from webhook.gitops.sources.plain import file_output, files_below, rough_text, settings_in
-from webhook.gitops.sources.references import References
+from webhook.gitops.sources.references import REMOTE_CHART, Elsewhere, References
 from webhook.gitops.sources.source import IN_CLUSTER, App, Found, Reading, Rendering, Source, unrendered
 from webhook.gitops.stakes import searchable, stake_of
 from webhook.model import argocd
@@ -108,6 +108,7 @@ class _Application:
             unknown = unknown if files else f"its file {each.path} is not in this checkout; mend that, or use --render"
         flags += [f"--api-versions={version}" for version in options.api_versions]
         flags += [f"--kube-version={options.kube_version}"] * bool(options.kube_version)
+        flags += ["--include-crds"] * (not options.skip_crds)
         flags += ["--skip-tests"] * options.skip_tests + ["--skip-schema-validation"] * options.skip_schema_validation
         namespace = options.namespace or self.obj.spec.destination.namespace
         return helm.Release(options.release_name or self.obj.metadata.name, namespace, values, flags, unknown), read
@@ -156,9 +157,9 @@ def _app(found: Found, obj: Application) -> App:
         found.file,
         found.line,
         obj.metadata.labels | obj.metadata.annotations,
-        prunes=automated.enabled and automated.prune and "Prune=false" not in options,
-        cascades=any(name.startswith(argocd.FINALIZER) for name in obj.metadata.finalizers)
-        and "Delete=false" not in options,
+        prunes=automated.enabled and automated.prune,
+        cascades=any(name.startswith(argocd.FINALIZER) for name in obj.metadata.finalizers),
+        sync_options=options,
         prunes_to_nothing=automated.allow_empty,
         forces={"Replace=true", "Force=true"} <= set(options),
     )
@@ -175,14 +176,16 @@ def application(found: Found, parent: Source, refs: References) -> Iterator[Sour
         if source.ref and not (source.path or source.chart):
             continue
         revision = str(source.target_revision)
-        place = "its chart is remote" if source.chart else refs.locate(source.repo_url, revision, source.path)
-        if isinstance(place, str):
+        place = REMOTE_CHART if source.chart else refs.locate(source.repo_url, revision, source.path)
+        if isinstance(place, Elsewhere):
             texts = [
                 *application.release(source.helm or argocd.Helm(), None)[0].texts,
                 searchable(written.get("kustomize")),
             ]
             stake = stake_of(text.replace("\\n", "\n") for text in texts)
-            yield Source("argocd", found.file, unrendered(place, stake), app, parent, destination=cluster)
+            yield Source(
+                "argocd", found.file, unrendered(place.why, place.stake + stake), app, parent, destination=cluster
+            )
         elif not reading.excludes(place[1], place[0]):
             source = application.overridden(written, place[1])
             yield Source(
@@ -201,4 +204,7 @@ def application(found: Found, parent: Source, refs: References) -> Iterator[Sour
 def application_set(found: Found, parent: Source, _: References) -> Iterator[Source]:
     """Its generators may depend on live data, so it is only listed."""
     problem = "an ApplicationSet is not expanded; give its folders as PATHs, and they are read by themselves"
-    yield Source("argocd", found.file, unrendered(problem, stake_of([searchable(found.data)])), parent=parent)
+    render = unrendered(problem, stake_of([searchable(found.data)]))
+    yield Source(
+        "argocd", found.file, render, parent=parent, generators=searchable(found.data.get("spec", {}).get("generators"))
+    )

@@ -17,6 +17,12 @@ class Variables(Struct, frozen=True):
     encrypted: dict[str, str] = {}  # their ciphertexts, by which to tell that one has changed
     missing: tuple[str, ...] = ()  # ConfigMaps and Secrets that were not found, and may set any other variable
 
+    def behind(self, text: str) -> tuple[str, ...]:
+        """What the variables that are left in some text depend on. If that changes, they may have changed."""
+        if "${" not in text:
+            return ()
+        return (*self.missing, *(value for name, value in self.encrypted.items() if "${" + name in text))
+
 
 def substitute(text: str, variables: Variables, depth: int = 0) -> str:
     parts, done = [], 0

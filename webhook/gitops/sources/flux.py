@@ -15,9 +15,10 @@ from webhook.gitops.sources import helm, kustomize
 from webhook.gitops.sources.envsubst import Variables
 from webhook.gitops.sources.kustomization import entries, kustomization_in
 from webhook.gitops.sources.plain import rough_text
-from webhook.gitops.sources.references import ENCRYPTED, References
-from webhook.gitops.sources.source import App, Found, Reading, Rendering, Source, unrendered
+from webhook.gitops.sources.references import ENCRYPTED, REMOTE_CHART, Elsewhere, References
+from webhook.gitops.sources.source import App, Found, Output, Reading, Rendering, Source, unrendered
 from webhook.gitops.stakes import searchable, stake_of
+from webhook.gitops.tools import ToolError
 from webhook.model import flux
 from webhook.model.flux import HelmRelease, Kustomization, SourceRef
 from webhook.policy.finding import Reference
@@ -39,17 +40,19 @@ def _destination(kube_config: dict[str, Any] | None, parent: Source) -> str:
     return flux.REMOTE + "".join(names[:1])
 
 
-def _locate(ref: SourceRef, path: str, found: Found, parent: Source, refs: References) -> tuple[Path, Path, str] | str:
+def _locate(
+    ref: SourceRef, path: str, found: Found, parent: Source, refs: References
+) -> tuple[Path, Path, str] | Elsewhere:
     """The root, the folder and the patterns to ignore; or why the source is not in this checkout."""
     if ref.kind == "ExternalArtifact" and (copied := _copied_from(ref.name, path, refs)):
         ref, path = copied
     if ref.kind != "GitRepository":
-        return f"its {ref.kind or 'source'} {ref.name} is not in this checkout"
+        return Elsewhere(f"its {ref.kind or 'source'} {ref.name} is not in this checkout")
     written = refs.find(ref.kind, ref.namespace or found.namespace, ref.name, parent) or {}
     repository = convert(written.get("spec") or {}, flux.GitRepositorySpec)
     revision = "" if ref.name == "flux-system" else repository.ref.revision  # that one is what Flux was set up from
     place = refs.locate(repository.url, revision, path)
-    return place if isinstance(place, str) else (*place, repository.ignore)
+    return place if isinstance(place, Elsewhere) else (*place, repository.ignore)
 
 
 def _copied_from(artifact: str, path: str, refs: References) -> tuple[SourceRef, str] | None:
@@ -158,9 +161,11 @@ def kustomization(found: Found, parent: Source, refs: References) -> Iterator[So
     cascades = spec.prune if spec.deletion_policy == "MirrorPrune" else spec.deletion_policy != "Orphan"
     app, destination = _app(found, obj, spec.prune, cascades, spec.force), _destination(spec.kube_config, parent)
     place = _locate(spec.source_ref, spec.path, found, parent, refs)
-    if isinstance(place, str):
+    if isinstance(place, Elsewhere):
         stake = stake_of([searchable(spec.patches)]) + ((spec.path,) if "${" in spec.path else ())
-        yield Source("flux", found.file, unrendered(place, stake), app, parent, destination=destination)
+        yield Source(
+            "flux", found.file, unrendered(place.why, place.stake + stake), app, parent, destination=destination
+        )
     elif not reading.excludes(place[1], place[0]):
         variables = _variables(spec.post_build, found, parent, refs)
         yield Source(
@@ -195,11 +200,19 @@ def _release(obj: HelmRelease, files: list[Path], found: Found, parent: Source, 
     return helm.Release(name, spec.target_namespace or found.namespace, values, flags, unknown)
 
 
-def _template(folder: Path, release: helm.Release, post_renderers: list[Any], reading: Reading) -> Rendering:
+def _template(
+    folder: Path, release: helm.Release, post_renderers: list[flux.PostRenderer], reading: Reading
+) -> Rendering:
     rendering = helm.render(folder, release, reading)
-    if post_renderers:
-        rendering.problem = rendering.problem or "rendered without its postRenderers; to apply them, use --render"
-        rendering.stake += stake_of([searchable(post_renderers)])
+    patches = [patch for each in post_renderers for patch in entries(each.kustomize, "patches")]
+    if patches and not rendering.failed and rendering.outputs:
+        (output,) = rendering.outputs
+        try:
+            text = kustomize.patched(output.read(), patches, folder, reading)
+        except ToolError as error:
+            stake = stake_of([output.read(), searchable(patches)])
+            return Rendering([], rendering.inputs, f"its postRenderers failed: {error}", stake, failed=True)
+        rendering.outputs = [Output(output.name, lambda: text, lambda *_: folder / "Chart.yaml")]
     return rendering
 
 
@@ -208,10 +221,13 @@ def helm_release(found: Found, parent: Source, refs: References) -> Iterator[Sou
     chart = obj.spec.chart.spec
     app, destination = _app(found, obj, True, True), _destination(obj.spec.kube_config, parent)
     local = chart.source_ref.kind in ("GitRepository", "ExternalArtifact")
-    place = _locate(chart.source_ref, chart.chart, found, parent, refs) if local else "its chart is remote"
-    if isinstance(place, str):
-        texts = [*_release(obj, [], found, parent, refs).texts, searchable(obj.spec.post_renderers)]
-        render = unrendered(place, stake_of(text.replace("\\n", "\n") for text in texts))
+    place = _locate(chart.source_ref, chart.chart, found, parent, refs) if local else REMOTE_CHART
+    if isinstance(place, Elsewhere):
+        texts = [
+            *_release(obj, [], found, parent, refs).texts,
+            searchable([each.kustomize for each in obj.spec.post_renderers]),
+        ]
+        render = unrendered(place.why, place.stake + stake_of(text.replace("\\n", "\n") for text in texts))
         yield Source("helm", found.file, render, app, parent, destination=destination)
     elif not reading.excludes(place[1], place[0]):
         root, folder, _ = place

@@ -15,15 +15,17 @@ from webhook.files.discover import CHART
 from webhook.files.text import read_bytes
 from webhook.gitops.sources.build import build
 from webhook.gitops.sources.kustomization import entries
-from webhook.gitops.sources.plain import file_output, files_below, settings_in
+from webhook.gitops.sources.plain import file_output, files_below, rough_text, settings_in
 from webhook.gitops.sources.source import Output, Reading, Rendering
-from webhook.gitops.stakes import stake_of
+from webhook.gitops.stakes import has_address_kind, stake_of
 from webhook.gitops.tools import ToolError
 from webhook.model.errors import UserError
 from webhook.model.text import listing
 
 _SOURCE = re.compile(r"^# Source: [^/\n]+/(.+)", re.MULTILINE)
 _MOST_NESTED = 10
+# helm does not know that a cluster has these, and a chart may ask.
+_CAPABILITIES = [f"--api-versions=networking.k8s.io/v1/{kind}" for kind in ("ServiceCIDR", "IPAddress")]
 
 
 class Release(Struct, frozen=True):
@@ -119,13 +121,32 @@ def render(folder: Path, release: Release, reading: Reading) -> Rendering:
     return Rendering(outputs, inputs, problem, stake_of([*chart.texts(False), *release.texts]))
 
 
+def render_alone(folder: Path, release: Release, reading: Reading) -> Rendering:
+    """For a chart that nothing names. Whatever applies it may give it the other values files that lie in it."""
+    rendering = render(folder, release, reading)
+    files = [
+        file for file in files_below(folder) if file.suffix in (".yaml", ".yml") and not reading.excludes(file, folder)
+    ]
+    others = [f for f in files if "values" in str(f.relative_to(folder)) and f != folder / "values.yaml"]
+    others = [file for file in others if not {"templates", "charts", "ci"} & set(file.relative_to(folder).parts)]
+    if release.values or not others:
+        return rendering
+    texts = [rough_text(file) for file in others]
+    ranges = has_address_kind(rough_text(file) for file in files if "templates" in file.relative_to(folder).parts)
+    if stake := tuple(texts) if ranges else stake_of(texts):
+        names = listing(str(file.relative_to(folder)) for file in others)
+        rendering.problem = rendering.problem or f"rendered without {names}; check the chart with --values for each"
+        rendering.stake += stake
+    return rendering
+
+
 def _build(folder: Path, chart: _Chart, release: Release, reading: Reading) -> str:
     if release.unknown:
         raise ToolError(release.unknown)
     if not shutil.which("helm"):
         raise ToolError("rendering it needs helm on the PATH")
     values = {f".ipwarden-values-{index}.yaml": data for index, data in enumerate(release.values)}
-    argv = ["helm", "template", f"--namespace={release.namespace or 'default'}", *release.flags]
+    argv = ["helm", "template", f"--namespace={release.namespace or 'default'}", *_CAPABILITIES, *release.flags]
     argv += [*(f"--values={name}" for name in values), "--", release.name or chart.name.lower()[:53], "."]
     return build(argv, folder, chart.files | {folder / name: data for name, data in values.items()}, reading)
 

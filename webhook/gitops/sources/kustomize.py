@@ -1,5 +1,6 @@
 """Rendering a kustomization: whole if possible, else its local part, else not at all."""
 
+import json
 import os
 import shutil
 from collections.abc import Callable
@@ -76,6 +77,15 @@ def render(whole: Inputs, reading: Reading) -> Rendering:
     return Rendering(
         written, whole.accounted_for, cause if cause == NO_TOOL else problem, (*local.broken, *left_out, *stake), True
     )
+
+
+def patched(text: str, patches: list[Any], folder: Path, reading: Reading) -> str:
+    """Manifests after some patches. Raises ToolError."""
+    if not tool():
+        raise ToolError(NO_TOOL)
+    settings = json.dumps({"resources": ["all.yaml"], "patches": patches}, ensure_ascii=False)
+    files = {folder / "all.yaml": text.encode(), folder / KUSTOMIZATIONS[0]: settings.encode()}
+    return build([*tool(), "."], folder, files, reading)
 
 
 def _renames(inputs: Inputs) -> list[str]:

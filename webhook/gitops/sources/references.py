@@ -9,11 +9,16 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from webhook.files.builder import Malformed
+from webhook.files.discover import SUFFIXES
 from webhook.files.documents import Document
-from webhook.gitops.revision import remotes
+from webhook.gitops.revision import current_branch, remotes
 from webhook.gitops.sources.envsubst import substitute
+from webhook.gitops.sources.plain import files_below, rough_text
 from webhook.gitops.sources.source import Reading, Source
+from webhook.gitops.stakes import Stake, stake_of
 from webhook.model.text import without_passwords
 
 _URL = re.compile(r"(?:(?!file:)\w+://[^/]+/|[\w.@-]+:(?!//))(.+?)(?:\.git)?/*")
@@ -21,6 +26,16 @@ _DEFAULT_BRANCHES = ("", "HEAD", "main", "master")
 ENCRYPTED = "ENC["  # how SOPS starts a value
 
 Question = tuple[str, str, str, tuple[str, ...]]
+
+
+class Elsewhere(Struct, frozen=True):
+    """Why a source is taken not to be in this checkout."""
+
+    why: str
+    stake: Stake = ()  # of the folder that has its path here, in case that is wrong
+
+
+REMOTE_CHART = Elsewhere("its chart is remote")
 
 
 def _repository_name(url: str) -> str | None:
@@ -115,16 +130,29 @@ class References:
         name = _repository_name(url) if "${" not in url else None
         return name in self._own_names if name and self._own_names else None
 
-    def locate(self, url: str, branch: str, path: str) -> tuple[Path, Path] | str:
+    def locate(self, url: str, branch: str, path: str) -> tuple[Path, Path] | Elsewhere:
         """The root and the folder of a source in this checkout, or why it has none."""
-        ours, found = self.is_this_repository(url), self.reading.tree.locate(path)
-        shown = without_passwords(url)
-        if ours is False:
-            return f"it is in another repository, {shown}; if that is this one, add it as a git remote"
-        if found is None:
+        tree, shown = self.reading.tree, without_passwords(url)
+        ours, found = self.is_this_repository(url), tree.locate(path)
+        if found is None and ours is not False:
             elsewhere = f", or it is in another repository, {shown}" if url and not ours else ""
-            return f"this checkout has no folder {path}{elsewhere}"
+            return Elsewhere(f"this checkout has no folder {path}{elsewhere}")
         # Any repository has a root, so there the path says nothing about whether this is the right one.
-        if found[0] == found[1] and branch not in _DEFAULT_BRANCHES:
-            return f"it is the root of the revision {branch}, which may not be this one"
-        return found
+        is_root = found is not None and found[0] == found[1]
+        if ours is False:
+            why = f"it is in another repository, {shown}; if that is this one, add it as a git remote"
+        elif is_root and branch not in (*_DEFAULT_BRANCHES, *self._own_branch):
+            why = f"it is the root of the revision {branch}, which may not be this one; if it is, give . as the PATH"
+        else:
+            assert found is not None
+            return found
+        # This may be a fork, or a change for that branch. So what changes in the folder here must not pass unseen.
+        if found is None or not self.reading.options.has_base or tree.contains(found[1]) or (is_root and ours is False):
+            return Elsewhere(why)
+        files = [file for file in files_below(found[1]) if file.suffix in SUFFIXES]
+        return Elsewhere(why, tuple(part for file in files for part in stake_of([rough_text(file)])))
+
+    @cached_property
+    def _own_branch(self) -> list[str]:
+        top = self.reading.tree.working_tree
+        return current_branch(top) if top else []

@@ -118,8 +118,10 @@ def _chart(folder: Path, given: bool, reading: Reading) -> Unit:
     from webhook.gitops.sources import helm
 
     files = [file for name in reading.options.values if given and (file := reading.tree.earlier(name))]
-    release = helm.Release(namespace=reading.options.namespace, values=[read_bytes(str(file)) for file in files])
-    source = Source("helm", "", partial(helm.render, folder, release, reading), folder=folder)
+    release = helm.Release(
+        namespace=reading.options.namespace, flags=["--include-crds"], values=[read_bytes(str(file)) for file in files]
+    )
+    source = Source("helm", "", partial(helm.render_alone, folder, release, reading), folder=folder)
     return Unit(str(folder), source, helm.local_dependencies(folder))
 
 

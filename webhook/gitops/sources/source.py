@@ -30,6 +30,7 @@ class Options(Struct, frozen=True):
     values: Sequence[str] = ()
     kustomize_options: Sequence[str] = ()
     render: str = ""
+    has_base: bool = False
     cluster: str = ""  # its name in the config
     not_manifests: Sequence[str] = ()  # state files and the other revision, which may lie among the manifests
     live_config_map: Callable[[str, str], dict[str, str] | None] = lambda namespace, name: None
@@ -83,6 +84,7 @@ class App(Struct, frozen=True):
     prunes: bool  # what leaves its source
     cascades: bool  # when it is deleted, its objects are too
     suspended: bool = False
+    sync_options: Sequence[str] = ()  # Argo CD's, for objects that have none of their own
     prunes_to_nothing: bool = True
     forces: bool = False  # it recreates an object whose immutable field changes
 
@@ -115,6 +117,7 @@ class Source(Struct, eq=False):
     destination: str = ""  # the cluster, if its app or an app above names one
     variables: "Variables | None" = None
     templated: bool = False  # something that ipwarden cannot run may still fill in its placeholders
+    generators: str = ""  # of an ApplicationSet. They decide which folders are applied
     strict: bool = False  # any broken document is an error, whatever its kind
 
     # The rest is set when it is read.

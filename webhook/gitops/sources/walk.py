@@ -177,6 +177,8 @@ class _Walk:
         for source in sources:
             if len(builds) <= 1 or not source.folder:
                 _render(source)
+            if source.parent and source.parent.variables:
+                source.rendering.stake += source.parent.variables.behind("".join(source.rendering.stake))
             parse(source, self._reading)
         self._read_so_far += sources
         return sources
