@@ -12,7 +12,7 @@ from webhook.admission.review import BadRequest
 # An object and its old form of 3 MiB each, and room for the rest.
 MAX_BODY = 7 * 2**20
 # A body counts from its first byte until it is answered. Usual ones are free, so that large ones cannot crowd them out.
-MAX_HELD, _FREE = 24 * 2**20, 16 * 2**10
+MAX_HELD, _FREE = 14 * 2**20, 16 * 2**10
 _BODY_SECONDS = 10
 _DEFAULT_TIMEOUT, _LONGEST_TIMEOUT = 10, 30
 _TIMEOUT = re.compile(rb"(?:^|&)timeout=([0-9]{1,6}(?:\.[0-9]+)?)(ms|s)(?:&|$)")

@@ -184,4 +184,6 @@ class ObservedClock(Clock):
 
     def since(self, obj: Object, moment: Hashable, recorded: datetime | str | None) -> float:
         seen = self._cache.mirrors[type(obj)].first_seen.get(obj.key, {}).get(moment)
-        return 0 if seen is None else max(0, self._monotonic - seen)
+        if seen is None:  # neither a watch nor a list has it, so the request is about an object that has gone
+            return super().since(obj, moment, recorded)
+        return max(0, self._monotonic - seen)

@@ -112,8 +112,7 @@ class Reader:
         for portion in portions:
             for obj in portion:
                 store.put(obj)
-                if not mirror.watching:
-                    mirror.see(obj)
+                mirror.see(obj)
             await asyncio.sleep(0)
         return store
 
