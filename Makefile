@@ -4,11 +4,14 @@ READY := .venv/ready
 # Most cluster tests wait for a grace period or a watch, so there are more workers than cores.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: test lint demo sandbox test-versions test-floors chaos bench generate
+.PHONY: test test-fast lint demo sandbox test-versions test-floors chaos bench generate
 
 test: lint ## lint, types and all tests
 	$(BIN)/python -m tests.harness.binaries
 	$(PYTEST)
+
+test-fast: $(READY) ## the tests that need no binary
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -15,9 +15,9 @@ from tests.harness.objects import external_node, orphaned, service, service_cidr
 from tests.harness.process import until
 from tests.harness.warden import IPWARDEN, Warden
 from webhook.cli.config import load_config
-from webhook.files.writer import dump_all
 from webhook.model.errors import UserError
 from webhook.model.kinds import SUBJECTS
+from webhook.output.writer import dump_all
 
 FORCE = """patch servicecidr {} --type=merge -p '{{"metadata":{{"finalizers":null}}}}'"""
 

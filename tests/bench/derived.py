@@ -10,7 +10,7 @@ from tests.harness.engine import state_of, typed
 from tests.harness.objects import cilium_endpoint, endpoint, endpoint_slice, namespace, pod, service
 from tests.harness.process import until
 from tests.harness.warden import Warden
-from webhook.derive.registry import Registry
+from webhook.integrations.mesh.registry import Registry
 from webhook.model.mesh import Mesh
 from webhook.model.meta import Change
 

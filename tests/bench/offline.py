@@ -12,7 +12,7 @@ from tests.harness.binaries import binary, renderer
 from tests.harness.objects import FINALIZER, allocated, external_node, manifest, service, service_cidr
 from tests.harness.repository import Repository
 from tests.harness.warden import IPWARDEN, write_state
-from webhook.files.writer import dump
+from webhook.output.writer import dump
 
 # A child starts with its parent's peak, so a small process in between does the measuring.
 _PEAK = (

@@ -7,11 +7,12 @@ from tests.bench.measure import ip, load, medians, ms, say
 from tests.bench.opa import opa
 from tests.harness.engine import typed
 from tests.harness.objects import FINALIZER, ip_address_of, review, service_cidr
+from webhook.engine.context import Context
+from webhook.engine.policy import Policy
+from webhook.features import FEATURES
 from webhook.model.config import Config
 from webhook.model.meta import Change
 from webhook.model.networking import IPAddress, ServiceCIDR
-from webhook.policy.engine import Policy
-from webhook.policy.rule import Context
 from webhook.state.clock import Clock
 from webhook.state.state import State
 
@@ -26,11 +27,11 @@ def addresses(count):
 
 
 def _judging(state, case):
-    policy, change = Policy(Config(), "admission"), Change(typed(CASES[case]), None)
+    policy, change = Policy(FEATURES, Config(), "admission"), Change(typed(CASES[case]), None)
 
     def job():
         for _ in range(CALLS):
-            findings = policy.evaluate(change, Context(state, Clock(0), Config(), "admission")).findings
+            findings = policy.evaluate(change, Context(state, Clock(0), policy)).findings
             assert bool(findings) == (case == "denial")
 
     return job

@@ -1,7 +1,7 @@
 """The five rules of the guarantee, through a real API server."""
 
 from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
+from functools import partial
 
 import pytest
 
@@ -171,18 +171,12 @@ def test_a_young_address_waits_for_its_service_and_a_foreign_one_is_not_ours(clu
     assert cluster.try_delete("IPAddress", corner.ip("0.8")).ok
 
 
-def test_twins_deleted_at_the_same_instant_orphan_nothing(cluster, corner, warden):
-    pairs = [[corner.range(f"{i}-{twin}", f"{i}.0/24") for twin in "ab"] for i in range(15)]
+def test_twins_deleted_at_the_same_instant_orphan_nothing(cluster, corner):
+    # The annotation lets both pass the first gate, as they do when they win a race.
+    raced = [[corner.range(f"{i}-{twin}", f"{i}.0/24", annotations=DRAIN) for twin in "ab"] for i in range(15)]
     keys = [corner.service(f"web-{i}", f"{i}.9") for i in range(15)]
-    barrier = Barrier(2)
-
-    def delete(name):
-        barrier.wait()
-        return cluster.try_delete("ServiceCIDR", name).ok
-
     with ThreadPoolExecutor(2) as pool:
-        raced = [pair for pair in pairs if all(list(pool.map(delete, pair)))]
-    assert raced, "no pair passed the first gate together, so the second was not tested"
+        assert all(reply.ok for pair in raced for reply in pool.map(partial(cluster.try_delete, "ServiceCIDR"), pair))
 
     for keeper, other in raced:
         cluster.wait_gone("ServiceCIDR", other)

@@ -9,7 +9,7 @@ import pytest
 from tests.harness.client import unverified
 from tests.harness.objects import external_node, review
 from tests.harness.process import until
-from webhook.admission.listener import MAX_CONNECTIONS
+from webhook.server.http import MAX_CONNECTIONS
 
 POST = b"POST /validate HTTP/1.1\r\nHost: a\r\nContent-Type: application/json\r\n"
 GOOD = review("CREATE", external_node("default/vm", "192.0.2.77"))

@@ -2,37 +2,15 @@ import asyncio
 
 import pytest
 
+from tests.harness.scripted import paused
 from webhook.controllers.pacing import Rivalry, TokenBucket
 from webhook.controllers.queue import WorkQueue
 
 
-class JumpingLoop(asyncio.SelectorEventLoop):
-    """Its clock stands still, and jumps to the next timer when there is nothing else to do."""
-
-    now = 0.0
-
-    def __init__(self):
-        super().__init__()
-        select = self._selector.select
-
-        def jump(timeout):
-            assert timeout is not None, "it would wait for ever"
-            self.now += timeout
-            return select(0)
-
-        self._selector.select = jump
-
-    def time(self):
-        return self.now
-
-
 def on_paused_clock(test):
-    def run():
-        async def main():
-            await test(WorkQueue(backoff=(1, 100)), asyncio.get_running_loop().time)
-
-        with asyncio.Runner(loop_factory=JumpingLoop) as runner:
-            runner.run(main())
+    @paused
+    async def run():
+        await test(WorkQueue(backoff=(1, 100)), asyncio.get_running_loop().time)
 
     return run
 

@@ -38,6 +38,7 @@ def damaged_value(rng):
         node = node[key]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [damaged_text, damaged_value])
 def test_no_input_ends_in_a_traceback(damage, tmp_path, capfd):
     rng, file, outcomes = random.Random(1), tmp_path / "input.yaml", set()

@@ -2,7 +2,7 @@ import pytest
 
 from tests.harness.objects import FINALIZER, manifest, service, service_cidr
 from tests.harness.repository import BAD, KEEP, LIVE, PRUNED, UNJUDGED, UNUSABLE, USED, application
-from webhook.files.writer import dump
+from webhook.output.writer import dump
 
 NET = {"net/range.yaml": USED, "net/keep.yaml": KEEP}
 CASCADE = {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}

@@ -6,8 +6,8 @@ import pytest
 from tests.harness.objects import service
 from tests.harness.repository import BAD, KEEP, LIVE, PRUNED, UNJUDGED, UNUSABLE, USED, Repository
 from tests.harness.warden import IPWARDEN, write_state
-from webhook.files.writer import dump
 from webhook.model.errors import UserError
+from webhook.output.writer import dump
 
 NET = {"net/range.yaml": USED, "net/keep.yaml": KEEP}
 

@@ -2,8 +2,8 @@ import pytest
 
 from tests.harness.objects import manifest, service_cidr
 from tests.harness.repository import BAD, PRUNED, UNJUDGED, UNUSABLE, URL, application, helm_release
-from webhook.files.writer import dump
 from webhook.model.errors import UserError
+from webhook.output.writer import dump
 
 RANGES = """{{- range $name, $cidr := .Values.ranges }}
 ---

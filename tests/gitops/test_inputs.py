@@ -86,6 +86,7 @@ def test_templates_duplicate_keys_and_missing_namespaces():
     assert node.findings[0]["object"]["namespace"] == "vms"
 
 
+@pytest.mark.slow
 def test_a_kustomization_is_rendered_and_findings_point_at_its_sources(tmp_path):
     write_manifests(tmp_path / "base/range.yaml", service_cidr("a", "10.0.0.1/24"))
     write_manifests(tmp_path / "base/unlisted.yaml", service_cidr("b", "nonsense"))

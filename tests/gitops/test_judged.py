@@ -8,9 +8,9 @@ from tests.harness.engine import NOW
 from tests.harness.objects import exported, service, service_cidr
 from tests.harness.repository import BAD, KEEP, LIVE, PRUNED, UNJUDGED, UNUSABLE, USED, flux
 from tests.harness.warden import write_state
-from webhook.files.writer import dump
 from webhook.gitops.stakes import stake_of
 from webhook.model.errors import UserError
+from webhook.output.writer import dump
 
 SPLINTERS = [
     *"[]{}:,-#&*!|>'\"%@`?\t\n x1/.",

@@ -10,6 +10,8 @@ import yaml
 
 from tests.harness.warden import IPWARDEN, ROOT, ipwarden, reported
 
+pytestmark = pytest.mark.slow
+
 
 def load(path):
     return yaml.safe_load((ROOT / path).read_text())

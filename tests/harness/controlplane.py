@@ -31,6 +31,8 @@ _PATHS = {kind.name: (kind.group, kind.versions[0], kind.plural, kind.namespaced
 
 @cache
 def minor_version():
+    if not os.environ.get("KUBEBUILDER_ASSETS"):  # so that tests without a cluster need no binary
+        return int(os.environ.get("KUBERNETES_VERSION", "1.34").partition(".")[2])
     printed = subprocess.run([binary("kube-apiserver"), "--version"], capture_output=True, text=True, check=True)
     return int(re.search(r"v1\.(\d+)", printed.stdout)[1])
 

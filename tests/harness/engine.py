@@ -4,12 +4,13 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from webhook.engine.context import Context
+from webhook.engine.policy import Policy
+from webhook.features import FEATURES
 from webhook.insight.audit import Audit
 from webhook.model.config import Config
 from webhook.model.kinds import SUBJECTS, subject_named
 from webhook.model.meta import Change
-from webhook.policy.engine import Policy
-from webhook.policy.rule import Context
 from webhook.state.clock import Clock
 from webhook.state.state import State
 
@@ -28,14 +29,18 @@ def state_of(*manifests):
     return State.at_rest(map(typed, manifests), [kind.model for kind in SUBJECTS])
 
 
+def context(state, entry_point="admission", **config):
+    return Context(state, Clock(NOW), Policy(FEATURES, msgspec.convert(config, Config), entry_point))
+
+
 def judge(old=None, new=None, state=(), entrance="admission", **config):
-    config = msgspec.convert(config, Config)
-    ctx = Context(state_of(*state, *filter(None, [old])), Clock(NOW), config, entrance)
-    return Policy(config, entrance).evaluate(Change(typed(old), typed(new)), ctx).findings
+    """At every entry point, the state has the old form and not the new one."""
+    ctx = context(state_of(*state, *filter(None, [old])), entrance, **config)
+    return ctx.policy.evaluate(Change(typed(old), typed(new)), ctx).findings
 
 
 def audit(*manifests, **config):
-    return Audit(msgspec.convert(config, Config)).findings(state_of(*manifests), NOW, lambda _: None)
+    return Audit(FEATURES, msgspec.convert(config, Config)).findings(state_of(*manifests), NOW, lambda _: None)
 
 
 def rules(findings):

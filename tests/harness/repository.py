@@ -6,7 +6,7 @@ import subprocess
 from tests.harness.objects import FINALIZER, allocated, manifest, service_cidr
 from tests.harness.warden import Outcome, write_state
 from webhook.cli.main import run_command
-from webhook.files.writer import dump_all
+from webhook.output.writer import dump_all
 
 URL = "https://git.example.com/acme/fleet.git"
 KEEP = manifest("v1", "ConfigMap", "default/keep")

@@ -12,8 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.harness.client import Client, unverified
 from tests.harness.engine import ago
 from tests.harness.process import Process, free_port
-from webhook.files.writer import dump_all
 from webhook.model.kinds import SUBJECTS
+from webhook.output.writer import dump_all
 
 IPWARDEN = Path(sys.executable).parent / "ipwarden"
 ROOT = Path(__file__).parents[2]

@@ -22,6 +22,7 @@ def hooks(install):
     return [hook for doc in install.values() for hook in doc.get("webhooks", [])]
 
 
+@pytest.mark.slow
 def test_the_kustomize_base_is_what_the_command_prints():
     printed = ipwarden("manifests").stdout
     assert printed == (ROOT / "manifests/ipwarden.yaml").read_text(), "run `make generate`"
@@ -61,6 +62,7 @@ def test_image_port_and_host_network_can_be_set():
     assert install["Namespace", "on"]["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == "privileged"
 
 
+@pytest.mark.slow
 def test_the_components_build_together(tmp_path):
     shutil.copytree(ROOT / "manifests", tmp_path / "base")
     components = [f"base/components/{folder.name}" for folder in (ROOT / "manifests/components").iterdir()]

@@ -10,7 +10,7 @@ from webhook.model.decoding import _KEPT_DEPTH, _shallow, decode_stored
 from webhook.model.net import canonical_ip
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
-from webhook.state.coverage import covered
+from webhook.servicecidr.coverage import covered
 
 
 def test_cutting_deep_json_agrees_with_a_recursive_walk():

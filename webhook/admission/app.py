@@ -29,13 +29,15 @@ Decide = Callable[[review.Request, Change[Any], float], Awaitable[Answer]]
 
 
 def create_app(judge: Judge) -> Router:
+    about_changes = {rule.id for rule in judge.policy.rules if rule.judges_change}
+
     async def validate(request: review.Request, change: Change[Any], timeout: float) -> Answer:
         findings = await judge.findings(change, bool(request.dry_run), timeout)
         levels = {finding.rule: finding.level for finding in findings}
         for rule, level in levels.items():
             metrics.VERDICTS.labels(rule, level).inc()
         outcome = "denied" if "deny" in levels.values() else "warned" if levels else "allowed"
-        return review.verdict(request.uid, findings), outcome, list(levels)
+        return review.verdict(request.uid, findings, about_changes), outcome, list(levels)
 
     async def mutate(request: review.Request, change: Change[Any], _: float) -> Answer:
         patch = finalizer_patch(change, request.object)

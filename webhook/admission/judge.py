@@ -7,23 +7,23 @@ from typing import Any
 from msgspec.structs import replace
 
 from webhook.admission.limit import Limit, Overloaded
+from webhook.engine.context import Context
+from webhook.engine.finding import Finding
+from webhook.engine.policy import Policy, Verdict
 from webhook.kube.errors import ApiError
-from webhook.live.reader import Reader
-from webhook.model.config import Config
+from webhook.live.reader import LiveReader
 from webhook.model.meta import Change, Object
 from webhook.model.text import listing
-from webhook.policy.engine import Policy, Verdict
-from webhook.policy.finding import Finding
-from webhook.policy.rule import Context
 from webhook.state.state import State
 from webhook.telemetry import log
 
 
 class Judge:
-    def __init__(self, reader: Reader, config: Config, grace: float, max_in_flight: int) -> None:
-        self._reader, self._config, self._grace = reader, config, grace
-        self._policy = Policy(config, "admission")
-        self._closed = {rule.id for rule, level in self._policy.rules.items() if rule.fails_closed and level == "deny"}
+    """Gives the findings for one admission request."""
+
+    def __init__(self, reader: LiveReader, policy: Policy, grace: float, max_in_flight: int) -> None:
+        self._reader, self.policy, self._grace = reader, policy, grace
+        self._closed = {rule.id for rule, level in self.policy.rules.items() if rule.fails_closed and level == "deny"}
         self._waiting = Limit(max_in_flight, "requests are waiting for the API server")
 
     async def findings(self, change: Change[Any], dry_run: bool, timeout: float) -> list[Finding]:
@@ -36,8 +36,8 @@ class Judge:
 
         def evaluate(state: State) -> Verdict:
             nonlocal verdict
-            ctx = Context(state, clock, self._config, "admission", dry_run, self._grace)
-            verdict = self._policy.evaluate(change, ctx)
+            ctx = Context(state, clock, self.policy, dry_run, self._grace)
+            verdict = self.policy.evaluate(change, ctx)
             return verdict
 
         if not evaluate(self._reader.cache.view()).reads:

@@ -1,15 +1,15 @@
 """The AdmissionReview: what comes in, and what goes back."""
 
+from collections.abc import Container
 from typing import Annotated, Any, Literal
 
 import msgspec
 
+from webhook.engine.finding import Finding
 from webhook.model.decoding import decode, decode_json, decode_stored
 from webhook.model.kinds import Kind, subject_named
 from webhook.model.meta import Change, Model, Object
 from webhook.model.text import printable
-from webhook.policy.catalog import RULES
-from webhook.policy.finding import Finding
 
 _NULL = msgspec.Raw(b"null")
 _MOST_FINDINGS = 50
@@ -84,9 +84,9 @@ def _reply(response: dict[str, object]) -> bytes:
     return msgspec.json.encode({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
 
 
-def _said(findings: list[Finding]) -> list[str]:
+def _said(findings: list[Finding], about_changes: Container[str]) -> list[str]:
     said = [
-        f"[{f.rule}] {f.message}" if RULES[f.rule].transition or not f.field else f"[{f.rule}] {f.field}: {f.message}"
+        f"[{f.rule}] {f.message}" if f.rule in about_changes or not f.field else f"[{f.rule}] {f.field}: {f.message}"
         for f in findings[:_MOST_FINDINGS]
     ]
     if len(findings) > _MOST_FINDINGS:
@@ -94,14 +94,15 @@ def _said(findings: list[Finding]) -> list[str]:
     return said
 
 
-def verdict(uid: str, findings: list[Finding]) -> bytes:
+def verdict(uid: str, findings: list[Finding], about_changes: Container[str] = ()) -> bytes:
+    """A rule in `about_changes` judges no one field, so its message is given without one."""
     denials = [finding for finding in findings if finding.level == "deny"]
     response: dict[str, object] = {"uid": uid, "allowed": not denials}
     if denials:
-        response["status"] = {"code": 403, "reason": "Forbidden", "message": "\n".join(_said(denials))}
+        response["status"] = {"code": 403, "reason": "Forbidden", "message": "\n".join(_said(denials, about_changes))}
     if warnings := [finding for finding in findings if finding.level != "deny"]:
         # The API server silently drops a warning that has a line break.
-        response["warnings"] = [printable(line) for text in _said(warnings) for line in text.split("\n")]
+        response["warnings"] = [printable(line) for text in _said(warnings, about_changes) for line in text.split("\n")]
         response["auditAnnotations"] = {f.rule: f.message.partition("\n")[0] for f in warnings}
     return _reply(response)
 

@@ -3,9 +3,10 @@ from argparse import ArgumentParser, Namespace
 from webhook.cli import flags
 from webhook.cli.config import load_config
 from webhook.cli.state import load_state
-from webhook.files.terminal import status
-from webhook.gitops.reports.report import FORMATS, Report
+from webhook.features import FEATURES
 from webhook.insight.audit import Audit
+from webhook.output.reports.report import FORMATS, Report
+from webhook.output.terminal import status
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,10 +17,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    audit = Audit(load_config(args.config))
+    audit = Audit(FEATURES, load_config(args.config))
     state, now = load_state(args, audit.kinds)
     findings = audit.findings(state, now, lambda count: status(f"Judging objects: {count:,}"))
     status("")
-    report = Report(findings, audit.checked, 0, args.strict)
+    report = Report(findings, audit.checked, 0, args.strict, FEATURES.rules)
     print(report.render(args.output))
     return report.exit_status

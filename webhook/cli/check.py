@@ -11,14 +11,17 @@ from msgspec.structs import replace
 from webhook.cli import flags
 from webhook.cli.check_state import StateSource
 from webhook.cli.config import load_config
+from webhook.engine.policy import Policy
+from webhook.features import FEATURES
 from webhook.files.discover import CHART
 from webhook.files.text import STDIN
-from webhook.gitops.reports.report import FORMATS, Report
 from webhook.gitops.run import Job, check_cluster
 from webhook.gitops.sources.source import Options
 from webhook.gitops.tree import Tree
 from webhook.model.config import Cluster, Config
 from webhook.model.errors import UserError
+from webhook.model.kinds import KINDS
+from webhook.output.reports.report import FORMATS, Report
 
 # From the PATHs and their tree to the same before the change, and what of that is not known.
 BaseOf = Callable[[list[str], Tree], tuple[Tree | None, list[tuple[str, str]]]]
@@ -131,7 +134,10 @@ def run(args: Namespace) -> int:
     for path in paths:
         if path != STDIN and not os.path.exists(path):  # noqa: PTH110 (Path takes "" for ".")
             raise UserError(f"{path}: no such file or folder")
+    policy = Policy(FEATURES, config, "check")
+    judged = [KINDS[model] for rule in FEATURES.rules.values() if "check" in rule.entry_points for model in rule.kinds]
     shared = Options(
+        judged={kind.name.lower(): kind for kind in judged},
         exclude=args.exclude,
         namespace=args.namespace or "",
         values=args.values,
@@ -151,11 +157,11 @@ def run(args: Namespace) -> int:
                 reports.append(
                     check_cluster(
                         Job(head, base, options, state.read, unknown, args.show_derived, args.base_ref is not None),
-                        config,
+                        policy,
                     )
                 )
             except UserError as error:
                 raise UserError(f"cluster {name}: {error}" if name else str(error)) from None
-    report = Report.of_clusters(reports, args.strict)
+    report = Report.of_clusters(reports, args.strict, FEATURES.rules)
     print(report.render(args.output))
     return report.exit_status

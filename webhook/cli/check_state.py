@@ -13,13 +13,13 @@ from webhook.files.discover import discover
 from webhook.files.documents import documents
 from webhook.files.items import Item, items
 from webhook.files.snapshot import MAX_STATE
-from webhook.files.terminal import warn
 from webhook.files.text import decode_text, read_bytes
 from webhook.gitops.run import Live
 from webhook.model.errors import UserError
 from webhook.model.meta import Object
 from webhook.model.names import is_dns_label, is_dns_subdomain
 from webhook.model.text import duration, listing
+from webhook.output.terminal import warn
 from webhook.state.state import State
 
 
@@ -32,7 +32,7 @@ class StateSource:
     def read(self, kinds: Collection[type[Object]]) -> Live:
         args, now = self._args, time.time()
         if not (args.state or args.cluster):
-            return Live(State({}, ()), now, "none was given, so what needs it is unchecked")
+            return Live(State(), now, "none was given, so what needs it is unchecked")
         state, taken = load_snapshot(args, kinds)
         if not args.state:
             return Live(state, taken or now, "read from the cluster just now")
@@ -54,7 +54,9 @@ class StateSource:
         """A snapshot has none, but kubectl's output may. A pipe is left for the state itself."""
         for file in (file for path in self._args.state for file in discover(path) if Path(file).is_file()):
             text = decode_text(read_bytes(file, MAX_STATE), file)
-            for document in documents(text, file) if "ConfigMap" in text else ():
+            if "ConfigMap" not in text:
+                continue
+            for document in documents(text, file):
                 with suppress(Malformed):  # reading the state reports it
                     for item in items(Item(document.value, document)):
                         match item.data:

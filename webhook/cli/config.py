@@ -5,15 +5,15 @@ from typing import Any
 
 import msgspec
 
+from webhook.features import FEATURES
 from webhook.files.builder import Malformed
 from webhook.files.documents import documents
-from webhook.files.terminal import warn
 from webhook.files.text import decode_text, read_bytes
 from webhook.model.config import Config
 from webhook.model.errors import UserError
-from webhook.model.shape import Misfit, child, misfits, without_nulls
+from webhook.model.shape import FieldError, child, field_errors, without_nulls
 from webhook.model.text import did_you_mean, quoted
-from webhook.policy.catalog import RULES
+from webhook.output.terminal import warn
 
 MAX_CONFIG = 2**20  # what a ConfigMap holds
 
@@ -36,16 +36,16 @@ def parse_config(text: str, name: str) -> Config:
     if len(written) > 1:
         raise UserError(f"{name}:{document.line()}: a configuration is one YAML document")
     data = _with_off(without_nulls(document.value))
-    problems = [Misfit(d.field, f"is given twice, on lines {d.first} and {d.second}") for d in document.duplicates]
-    problems += misfits(data, Config)
+    problems = [FieldError(d.field, f"is given twice, on lines {d.first} and {d.second}") for d in document.duplicates]
+    problems += field_errors(data, Config)
     if not problems:
         config = msgspec.convert(data, Config)
-        problems = [*config.misfits(), *_unknown_rules(config)]
+        problems = [*config.field_errors(), *_unknown_rules(config)]
     if problems:
         raise UserError(
             "\n".join(f"{name}:{document.line(f)}: {f or 'the file'}: {why}" for f, why, *_ in problems[:20])
         )
-    for field, why, *_ in config.doubts():
+    for field, why, *_ in config.warnings():
         warn(f"{name}:{document.line(field)}: {field}: {why}")
     return config
 
@@ -57,9 +57,9 @@ def _with_off(data: Any) -> Any:
     return data
 
 
-def _unknown_rules(config: Config) -> Iterator[Misfit]:
+def _unknown_rules(config: Config) -> Iterator[FieldError]:
     named = {child("rules", rule): rule for rule in config.rules}
     named |= {f"waivers[{index}].rule": waiver.rule for index, waiver in enumerate(config.waivers)}
     for field, rule in named.items():
-        if rule not in RULES:
-            yield Misfit(field, f"unknown rule {quoted(rule)}{did_you_mean(rule, RULES)}")
+        if rule not in FEATURES.rules:
+            yield FieldError(field, f"unknown rule {quoted(rule)}{did_you_mean(rule, FEATURES.rules)}")

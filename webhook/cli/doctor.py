@@ -3,13 +3,13 @@ from argparse import ArgumentParser, Namespace
 from webhook.cli import flags
 from webhook.cli.cluster import with_cluster
 from webhook.cli.config import load_config, parse_config
-from webhook.files.writer import dump_json
-from webhook.install.doctor import Diagnosis, diagnose
+from webhook.install.doctor import CheckResult, diagnose
 from webhook.install.options import Install
 from webhook.install.workload import CONFIG_FILE
 from webhook.kube.api import Api
 from webhook.model.plumbing import NAME
 from webhook.model.text import printable
+from webhook.output.writer import dump_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    async def examine(api: Api) -> list[Diagnosis]:
+    async def examine(api: Api) -> list[CheckResult]:
         config = load_config(args.config)
         if not args.config and (found := await api.find(f"/api/v1/namespaces/{args.namespace}/configmaps/{NAME}")):
             config = parse_config(found.get("data", {}).get(CONFIG_FILE, ""), f"ConfigMap {NAME}")

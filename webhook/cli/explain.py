@@ -2,13 +2,13 @@ from argparse import ArgumentParser, Namespace
 
 from webhook.cli import flags
 from webhook.cli.config import load_config
-from webhook.cli.state import load_state, require_addresses
-from webhook.derive import mesh
-from webhook.files import terminal
-from webhook.files.writer import dump_json
+from webhook.cli.state import load_context, require_addresses
+from webhook.features import FEATURES
 from webhook.insight import suggest
 from webhook.insight.explain import explain
-from webhook.model.networking import IPAddress
+from webhook.integrations.mesh.services import MESH_KINDS
+from webhook.output import terminal
+from webhook.output.writer import dump_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,9 +19,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     config = load_config(args.config)
-    state, now = load_state(args, [IPAddress, *suggest.KINDS, *mesh.KINDS])
-    require_addresses(state)
-    explanation = explain(args.target, state, config, now)
+    ctx = load_context(args, config, [*suggest.kinds_needed(FEATURES), *MESH_KINDS])
+    require_addresses(ctx.state)
+    explanation = explain(args.target, ctx)
     if args.output == "json":
         print(dump_json(explanation))
     else:

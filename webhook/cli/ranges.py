@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from webhook.cli import flags
 from webhook.cli.config import load_config
-from webhook.cli.state import load_state, require_addresses
-from webhook.files import terminal
-from webhook.files.writer import dump_all, dump_json
+from webhook.cli.state import load_context, load_state, require_addresses
+from webhook.features import FEATURES
 from webhook.insight import suggest
 from webhook.insight.usage import FamilyUsage, PrefixUsage, family_usage, range_tree
 from webhook.model.config import Config
@@ -15,7 +14,9 @@ from webhook.model.kinds import manifest_of
 from webhook.model.net import Family
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.text import amount, counted, listing, plain
-from webhook.policy.commands import new_range
+from webhook.output import terminal
+from webhook.output.writer import dump_all, dump_json
+from webhook.servicecidr.commands import new_range
 
 _BAR = 8
 _SPARE = 2  # suggestions beyond those asked for, which are named in a comment
@@ -55,10 +56,11 @@ def _suggest(args: Namespace, config: Config) -> None:
     if not 1 <= args.count <= 1000:
         raise UserError("--count must be from 1 to 1000")
     family, length = args.suggest
-    state, _ = load_state(args, [IPAddress, *suggest.KINDS])
+    ctx = load_context(args, config, suggest.kinds_needed(FEATURES))
+    state = ctx.state
     if ServiceCIDR not in state.complete:
         require_addresses(state)
-    found = suggest.suggest(state, config, family, length, args.count + _SPARE)
+    found = suggest.suggest(ctx, family, length, args.count + _SPARE)
     if not found.prefixes:
         space = "the allowed networks" if config.allowed else "private address space"
         why = f": [{found.refusal.rule}] {found.refusal.message}" if found.refusal else ""

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from webhook.cli import flags
 from webhook.cli.config import load_config
 from webhook.cli.state import load_state
-from webhook.derive.mesh import KINDS, MeshService, Modeller
-from webhook.files import terminal
-from webhook.files.writer import dump_json
 from webhook.insight.impact import ready_endpoints, visibility
+from webhook.integrations.mesh.services import MESH_KINDS, MeshService, Modeller
 from webhook.model.discovery import EndpointSlice
 from webhook.model.errors import UserError
 from webhook.model.mesh import Mesh
 from webhook.model.service import Service
 from webhook.model.text import counted, plain, quoted
+from webhook.output import terminal
+from webhook.output.writer import dump_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -69,7 +69,7 @@ def run(args: Namespace) -> int:
 
 
 def _from_state(args: Namespace, mesh: Mesh) -> list[MeshService]:
-    state, _ = load_state(args, KINDS)
+    state, _ = load_state(args, MESH_KINDS)
     if Service not in state.complete:
         raise UserError("the state does not list Services; make one with `ipwarden snapshot --endpoints`")
     if EndpointSlice not in state.complete:

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from webhook.cli.cluster import with_cluster
 from webhook.cli.config import MAX_CONFIG, parse_config
-from webhook.derive.mesh import MeshService
-from webhook.derive.registry import Push
-from webhook.files.terminal import status, warn
 from webhook.files.text import STDIN, decode_text, read_bytes
+from webhook.insight.follow import Follower
+from webhook.integrations.mesh.registry import Push
+from webhook.integrations.mesh.services import MeshService
 from webhook.kube.api import Api
-from webhook.live.follow import Follower
 from webhook.model.errors import UserError
 from webhook.model.mesh import Mesh
+from webhook.output.terminal import status, warn
 from webhook.telemetry import log
 
 _REREAD_SECONDS = 0.5
@@ -89,8 +89,9 @@ def watch(args: Namespace, mesh: Mesh, wanted: Callable[[MeshService], bool]) ->
             _emit({"event": "synced", "services": sum(map(wanted, registry.services.values()))})
             while not stop.is_set():
                 await follower.pause(_REREAD_SECONDS)
-                for push in registry.configure(config.mesh) if config.changed() else ():
-                    on_push(push)
+                if config.changed():
+                    for push in registry.configure(config.mesh):
+                        on_push(push)
 
     log.configure("error")
     with_cluster(args, stream)

@@ -7,13 +7,13 @@ from webhook.cli import flags
 from webhook.cli.config import load_config
 from webhook.cli.state import load_state
 from webhook.files.snapshot import header_and_items
-from webhook.files.writer import dump
 from webhook.model.cilium import CiliumNode
 from webhook.model.core import Pod
 from webhook.model.discovery import EndpointSlice
 from webhook.model.karmada import Work
 from webhook.model.kinds import SUBJECTS
 from webhook.model.meta import Object
+from webhook.output.writer import dump
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,8 +28,7 @@ def run(args: Namespace) -> int:
     state, taken = load_state(args, [kind.model for kind in SUBJECTS if kind.model not in unread])
     if not (args.endpoints or state.versions.get(Work)):  # Karmada's slices are derived objects, which rules read
         unread.add(EndpointSlice)
-    state.complete -= unread
-    header, items = header_and_items(state, taken)
+    header, items = header_and_items(state, taken, unread)
     if args.output == "yaml":
         print(dump({**header, "items": list(items)}), end="")
         return 0

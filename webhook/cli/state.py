@@ -4,14 +4,19 @@ import time
 from argparse import Namespace
 from collections.abc import Collection
 
+from webhook.engine.context import Context
+from webhook.engine.policy import Policy
+from webhook.features import FEATURES
 from webhook.files.snapshot import Snapshot, read_state
-from webhook.files.terminal import status, warn
+from webhook.model.config import Config
 from webhook.model.errors import UserError
 from webhook.model.meta import Object
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
-from webhook.state.coverage import unrecorded
-from webhook.state.state import Read, State
+from webhook.output.terminal import status, warn
+from webhook.servicecidr.coverage import unrecorded
+from webhook.state.clock import Clock
+from webhook.state.state import State
 
 
 def _doubt_services(state: State) -> None:
@@ -47,13 +52,18 @@ def load_snapshot(args: Namespace, kinds: Collection[type[Object]]) -> Snapshot:
         status("")
 
 
+def load_context(args: Namespace, config: Config, kinds: Collection[type[Object]]) -> Context:
+    """For a command that gives advice, which must pass the rules of `check`."""
+    state, now = load_state(args, kinds)
+    return Context(state, Clock(now), Policy(FEATURES, config, "check"))
+
+
 def require_addresses(state: State) -> None:
     """Usage cannot be told without ranges and addresses. Services stand in for a missing list of addresses."""
     if IPAddress not in state.complete and Service in state.complete:
         for change in unrecorded(state):
             state.apply(change)
-        state.complete.add(IPAddress)
-        state.current.add(Read(IPAddress))
+        state.listed(IPAddress)
     for kind in (ServiceCIDR, IPAddress):
         if kind not in state.complete:
             raise UserError(f"the state does not list {kind.__name__} objects; make one with `ipwarden snapshot`")

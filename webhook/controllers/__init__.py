@@ -1,1 +1,1 @@
-"""The loops that write to the API, and the runner that they share."""
+"""Running a controller: its queue, its pace and its writes."""

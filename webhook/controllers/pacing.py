@@ -20,7 +20,7 @@ class Rivalry:
     """Tells a fight from an accident: in a fight, the repairs are undone too, round after round."""
 
     def __init__(self) -> None:
-        # Recent writes, oldest first: the key whose plan made each, in which round, and when.
+        # Recent writes, oldest first: the key whose reconcile made each, in which round, and when.
         self._written: dict[str, tuple[str, int, float]] = {}
         self._rounds: dict[str, tuple[int, float]] = {}
 

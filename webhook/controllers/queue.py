@@ -4,6 +4,8 @@ import asyncio
 
 
 class WorkQueue:
+    """Keys to reconcile. Each is queued once, and has one worker at a time."""
+
     def __init__(self, backoff: tuple[float, float]) -> None:
         self._backoff = backoff
         self._loop = asyncio.get_running_loop()

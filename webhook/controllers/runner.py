@@ -1,39 +1,36 @@
-"""Runs any controller: queues its keys, plans on current state, and takes the steps."""
+"""Runs any controller: queues its keys, reconciles each on current state, and takes the steps."""
 
 import asyncio
 import time
-from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
-from webhook.controllers.plan import Controller, Note, Turn, Wake, Write
 from webhook.controllers.queue import WorkQueue
 from webhook.controllers.writer import Writer
+from webhook.engine.context import Context
+from webhook.engine.controller import Controller, Event, Requeue, Step, Write
+from webhook.engine.policy import Policy
+from webhook.engine.reads import Progress, advance
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError
 from webhook.kube.events import Recorder
-from webhook.live.reader import Reader
-from webhook.model.config import Config
+from webhook.live.reader import LiveReader
 from webhook.model.meta import Change
 from webhook.state.clock import Clock
-from webhook.state.state import Read, State, kind_of
+from webhook.state.state import State, kind_of
 from webhook.telemetry import log, metrics
 
 _RESCAN_SECONDS = 60
 
 
-@dataclass
-class _Plan:
-    steps: list[Write | Note | Wake] = field(default_factory=list)
-    reads: list[Read] = field(default_factory=list)
-
-
 class Runner:
-    def __init__(self, controller: Controller, api: Api, reader: Reader, config: Config, grace: float) -> None:
-        self._controller, self._reader, self._config, self._grace = controller, reader, config, grace
+    """Runs one controller, on the replica that holds the Lease."""
+
+    def __init__(self, controller: Controller, api: Api, reader: LiveReader, policy: Policy, grace: float) -> None:
+        self._controller, self._reader, self._policy, self._grace = controller, reader, policy, grace
         self.name, self._cache = controller.name, reader.cache
         self._kinds = {kind_of(source) for source in controller.reads}
-        self._writer = Writer(controller, api, self._cache, config)
+        self._writer = Writer(controller, api, self._cache, policy.config)
         self._recorder = Recorder(api)
         self._random = Random()
         self._halted = False
@@ -87,11 +84,11 @@ class Runner:
     async def _reconcile(self, key: str, queue: WorkQueue) -> str:
         clock = self._cache.clock()
         try:
-            plan = await self._reader.settle(lambda state: self._plan(key, state, clock), time.monotonic())
-            await self._take(key, plan, queue)
+            progress = await self._reader.settle(lambda state: self._steps(key, state, clock), time.monotonic())
+            await self._take(key, progress.items, queue)
         except ApiError as error:
             queue.retry(key, error.retry_after)
-            if error.status == 409:  # someone else wrote first, and the next plan will see it
+            if error.status == 409:  # someone else wrote first, and the next reconcile will see it
                 return "conflict"
             log.warning("reconcile failed", controller=self._controller.name, key=key, error=error)
             return "error"
@@ -102,28 +99,21 @@ class Runner:
         queue.forget(key)
         return "success"
 
-    def _plan(self, key: str, state: State, clock: Clock) -> _Plan:
-        plan = _Plan()
-        for step in self._controller.plan(key, Turn(state, clock, self._config, self._grace, self._random)):
-            if isinstance(step, Write) and step.change.old and step.change.old.unreadable:
-                break  # the plan took it for empty
-            if not isinstance(step, Read):
-                plan.steps.append(step)
-            elif not state.satisfies(step):
-                return _Plan(reads=[step])
-        plan.reads = [Read(kind) for kind in state.gaps & self._kinds]
-        return plan
+    def _steps(self, key: str, state: State, clock: Clock) -> Progress[Step]:
+        ctx = Context(state, clock, self._policy, False, self._grace, random=self._random)
+        return advance(self._controller.reconcile(key, ctx), state)
 
-    async def _take(self, key: str, plan: _Plan, queue: WorkQueue) -> None:
+    async def _take(self, key: str, steps: list[Step], queue: WorkQueue) -> None:
         failure: ApiError | None = None
-        for step in plan.steps:
-            if isinstance(step, Wake):
+        for step in steps:
+            if isinstance(step, Requeue):
                 queue.schedule(key, step.after)
-            elif isinstance(step, Note):
+            elif isinstance(step, Event):
                 if not failure:
                     await self._recorder.record(*step)
             elif not failure or step.independent:
-                if not self._watching() or self._writer.contested:
+                unreadable = step.change.old and step.change.old.unreadable  # the reconcile took it for empty
+                if unreadable or not self._watching() or self._writer.contested:
                     break
                 failure = await self._attempt(key, step) or failure
         if failure:

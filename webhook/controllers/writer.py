@@ -1,14 +1,13 @@
 """Makes a controller's writes, and returns from each only when the cache shows it.
 
-That is how a plan sees its own earlier writes: it never runs on a cache that lacks them.
+That is how a reconcile sees its own earlier writes: it never runs on a cache that lacks them.
 """
 
 import asyncio
-import time
 from typing import Any
 
 from webhook.controllers.pacing import Rivalry, TokenBucket
-from webhook.controllers.plan import Controller, Write
+from webhook.engine.controller import Controller, Write
 from webhook.kube.api import Api
 from webhook.live.cache import Cache
 from webhook.model.config import Config
@@ -19,6 +18,8 @@ _ECHO_SECONDS = 5
 
 
 class Writer:
+    """One controller's writes, at its pace."""
+
     def __init__(self, controller: Controller, api: Api, cache: Cache, config: Config) -> None:
         self._controller, self._api, self._cache, self._config = controller, api, cache, config
         self._bucket = TokenBucket()
@@ -32,29 +33,29 @@ class Writer:
             echo.set()
         elif self._controller.rival_advice:
             cosmetic = change.operation == "UPDATE" and change.forms[0].substance() == change.subject.substance()
-            if not cosmetic and self._rivalry.undone(target, time.monotonic()):
+            if not cosmetic and self._rivalry.undone(target, asyncio.get_running_loop().time()):
                 self.contested = change.subject
 
     async def write(self, key: str, write: Write) -> None:
         controller, change = self._controller, write.change
         if controller.rate:
             rate = controller.rate(self._cache.view(), self._config)
-            await asyncio.sleep(self._bucket.reserve(time.monotonic(), *rate))
+            await asyncio.sleep(self._bucket.reserve(asyncio.get_running_loop().time(), *rate))
         subject = change.old or change.subject
-        target, mirror = subject.title, self._cache.mirrors[type(subject)]
+        target, informer = subject.title, self._cache.informers[type(subject)]
         echo = self._echoes[target] = asyncio.Event()
         try:
             written = await self._api.write(change, write.subresource)
             metrics.WRITES.labels(controller.name, change.operation).inc()
             log.info("wrote", controller=controller.name, operation=change.operation, object=subject.title)
             if controller.rival_advice:
-                self._rivalry.wrote(target, key, time.monotonic())
+                self._rivalry.wrote(target, key, asyncio.get_running_loop().time())
             # A write that changes nothing has no event. Nor is the last finalizer's removal a new version.
             if written is None or written.metadata.resource_version != subject.metadata.resource_version:
                 await asyncio.wait_for(echo.wait(), _ECHO_SECONDS)
         except TimeoutError:
-            if mirror.watching:  # but not showing what happens
-                mirror.watcher.restart()
+            if informer.watching:  # but not showing what happens
+                informer.watcher.restart()
                 await self._cache.disturbed(_ECHO_SECONDS, [type(subject)])
         finally:
             self._echoes.pop(target, None)

@@ -138,6 +138,8 @@ def _json_documents(text: str, file: str) -> list[Document] | None:
 def _check_json(container: Any, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise too_deep(0)
-    for item in container.values() if type(container) is dict else container if type(container) is list else ():
+    if not isinstance(container, dict | list):
+        return
+    for item in container.values() if isinstance(container, dict) else container:
         if type(item) is dict or type(item) is list:
             _check_json(item, depth + 1)

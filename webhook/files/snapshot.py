@@ -5,7 +5,7 @@ were listed. So it can tell "there are none" from "I did not look".
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -21,9 +21,9 @@ from webhook.model.decoding import decode, decode_json, decode_stored
 from webhook.model.errors import UserError
 from webhook.model.kinds import SUBJECTS, Kind, manifest_of, subject_named
 from webhook.model.meta import Model, Object
-from webhook.model.shape import Misfit, misfits, without_nulls
+from webhook.model.shape import FieldError, field_errors, without_nulls
 from webhook.model.text import quoted
-from webhook.state.state import Read, State
+from webhook.state.state import State
 
 FORMAT = 1
 MAX_STATE = 1024 * 2**20
@@ -58,8 +58,10 @@ def looks_like_snapshot(text: str) -> bool:
     return bool(_HEADER.search(text, 0, 500))
 
 
-def header_and_items(state: State, taken: float) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
-    kinds = [kind for kind in SUBJECTS if kind.model in state.complete]
+def header_and_items(
+    state: State, taken: float, left_out: Collection[type[Object]]
+) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
+    kinds = [kind for kind in SUBJECTS if kind.model in state.complete and kind.model not in left_out]
     versions = {kind.name: state.versions.get(kind.model) for kind in kinds}
     served = {kind.name: state.served[kind.model] for kind in kinds if kind.model in state.served}
     header = _Header(FORMAT, datetime.fromtimestamp(int(taken), UTC), versions, served)
@@ -72,20 +74,19 @@ def header_and_items(state: State, taken: float) -> tuple[dict[str, Any], Iterat
 
 
 def read_state(paths: Iterable[str]) -> Snapshot:
-    reader = _Reader()
+    reader = _LiveReader()
     for path in paths:
         before = reader.manifests
         for file in discover(path):
             reader.read(file)
         if reader.manifests == before:
             raise UserError(f"{path}: no Kubernetes object or List here; make one with `ipwarden snapshot`")
-    reader.state.current = set(map(Read, reader.state.complete))
     return Snapshot(reader.state, reader.taken)
 
 
-class _Reader:
+class _LiveReader:
     def __init__(self) -> None:
-        self.state = State({}, ())
+        self.state = State()
         self.taken: float | None = None
         self.manifests = 0
 
@@ -95,7 +96,7 @@ class _Reader:
             self._read_json_list(data, file)
             return
         except ValueError:
-            pass  # it is something else, or has a fault that the slower way will place
+            pass  # it is something else, or has a violation that the slower way will place
         for document in documents(decode_text(data, file), file):
             try:
                 self._read_document(Item(document.value, document))
@@ -124,7 +125,7 @@ class _Reader:
         if is_list(top.data):
             self._read_header(top.data.get("ipwarden"), top.document.file)
             if kind := kind_of(top.data | {"kind": top.data["kind"].removesuffix("List")}):
-                self.state.complete.add(kind.model)
+                self.state.listed(kind.model)
         for item in items(top):
             if kind := kind_of(item.data):
                 try:
@@ -135,7 +136,7 @@ class _Reader:
                             self._add(decode_stored(msgspec.json.encode(item.data), kind.model), kind, "")
                             continue
                     field, why, *_ = next(
-                        misfits(without_nulls(item.data), kind.model), Misfit("", f"is unreadable: {error}")
+                        field_errors(without_nulls(item.data), kind.model), FieldError("", f"is unreadable: {error}")
                     )
                     place = f"{top.document.file}:{item.line(field)}"
                     raise UserError(f"{place}: not a valid {kind.name}: {field or 'it'} {why}") from None
@@ -148,9 +149,9 @@ class _Reader:
         if bool(obj.namespace) != kind.namespaced:
             obj = obj.with_meta(namespace="default" if kind.namespaced else "")
         self.state.store(kind.model).put(obj.trimmed())
-        self.state.complete.add(kind.model)
+        self.state.listed(kind.model)
         if kind.model not in self.state.versions and (version := api_version.rpartition("/")[2]) in kind.versions:
-            self.state.versions[kind.model] = version
+            self.state.serves(kind.model, version)
 
     def _read_header(self, written: Any, file: str) -> None:
         if written is None:
@@ -164,7 +165,5 @@ class _Reader:
         self.taken = header.taken.timestamp()
         for name, version in header.kinds.items():
             if kind := subject_named(name):
-                self.state.complete.add(kind.model)
-                self.state.versions[kind.model] = version
-                if name in header.served:
-                    self.state.served[kind.model] = header.served[name]
+                self.state.listed(kind.model)
+                self.state.serves(kind.model, version, header.served.get(name, ()))

@@ -13,6 +13,8 @@ from webhook.state.state import State
 
 @dataclass
 class ChangeSet:
+    """A cluster before and after a commit, and the steps between."""
+
     before: State
     after: State
     # Each change, with the manifest that causes it; for a deletion, the one that was removed.
@@ -35,18 +37,22 @@ def applied(manifest: Object, old: Object, base: Object | None) -> Object:
     )
 
 
+def _ips(service: Service | None) -> list[str]:
+    return service.cluster_ips if service else []
+
+
 def _allocations(state: State, services: list[Change[Service]]) -> Iterator[Change[IPAddress]]:
     """What the API server does to addresses when Services change."""
     addresses, freed = state.store(IPAddress), set()
     for change in services:
-        kept = change.new.cluster_ips if change.new else []
-        for ip in change.old.cluster_ips if change.old else ():
+        kept = _ips(change.new)
+        for ip in _ips(change.old):
             address = addresses.get(ip)
             if ip not in kept and address and address.service_key == change.subject.key:
                 freed.add(ip)
                 yield Change(address, None)
     for change in services:
-        for ip in change.new.cluster_ips if change.new else ():
+        for ip in _ips(change.new):
             if ip in freed or addresses.get(ip) is None:
                 yield Change(None, IPAddress.allocated(ip, change.subject.namespace, change.subject.name))
 
@@ -54,7 +60,9 @@ def _allocations(state: State, services: list[Change[Service]]) -> Iterator[Chan
 def _unpinned_releases(state: State, services: list[Change[Service]]) -> Iterator[Change[IPAddress]]:
     """The addresses of deleted Services whose ClusterIPs are known only from those addresses."""
     deleted = {change.subject.key for change in services if change.new is None and not change.subject.cluster_ips}
-    for address in state.store(IPAddress) if deleted else ():
+    if not deleted:
+        return
+    for address in state.store(IPAddress):
         if address.managed and address.service_key in deleted:
             yield Change(address, None)
 

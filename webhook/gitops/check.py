@@ -1,45 +1,45 @@
 """Judges the change to one cluster as a whole, whatever the order of its files."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from msgspec.structs import replace
 
-from webhook.derive import mesh
-from webhook.derive.catalog import DERIVATIONS
+from webhook.engine.context import Context
+from webhook.engine.finding import Finding
+from webhook.engine.policy import Policy
+from webhook.engine.rule import Rule, Violation
 from webhook.gitops.changeset import ChangeSet, applied, change_set, state_before
 from webhook.gitops.compare import Comparison
 from webhook.gitops.definitions import Definitions
 from webhook.gitops.deletions import Deletions
 from webhook.gitops.manifest import Identity, Manifest
 from webhook.gitops.prune import source_id
+from webhook.gitops.rules import manifests, objects, order
+from webhook.integrations.mesh import rules as mesh_rules
+from webhook.integrations.mesh.services import MESH_KINDS
 from webhook.model import marks
-from webhook.model.config import Config
 from webhook.model.core import Namespace
 from webhook.model.meta import Change, Meta, Object
 from webhook.model.networking import IPAddress, ServiceCIDR
-from webhook.policy import gitops, manifests
-from webhook.policy import mesh as mesh_rules
-from webhook.policy.engine import Policy
-from webhook.policy.finding import Finding
-from webhook.policy.rule import Context, Fault, Rule
 from webhook.state.clock import Clock
 from webhook.state.state import State, kind_of
 
 # With any other denial of how it is written, the API server refuses the manifest, which then changes nothing.
-_APPLIED_ANYWAY = (manifests.duplicate_key, gitops.finalizer_in_manifest, mesh_rules.export_to)
+_APPLIED_ANYWAY = (manifests.duplicate_key, manifests.finalizer_in_manifest, mesh_rules.export_to)
 
 
-def kinds_needed(found: list[Manifest], old: list[Manifest], config: Config, with_derived: bool) -> set[type[Object]]:
+def kinds_needed(found: list[Manifest], old: list[Manifest], policy: Policy, with_derived: bool) -> set[type[Object]]:
     """What to read of a cluster in order to judge these manifests."""
     present = {manifest.kind.model for manifest in found + old}
-    rules = [rule for rule in Policy(config, "check").rules if present.intersection(rule.kinds)]
-    read = {kind_of(source) for rule in rules for source in rule.reads + rule.gets}
+    rules = [rule for rule in policy.rules if present.intersection(rule.kinds)]
+    read = {kind_of(source) for rule in rules for source in (*policy.features.sources(rule), *rule.gets)}
     ranges = [{(m.identity, source_id(m.source)) for m in side if m.kind.model is ServiceCIDR} for side in (old, found)]
     if ranges[0] - ranges[1]:
-        read.update(mesh.KINDS)  # the plan says who depends on a removed range
+        read.update(MESH_KINDS)  # the plan says who depends on a removed range
     if with_derived:
-        read.update(derivation.derived for derivation in DERIVATIONS if derivation.source in present)
+        read.update(derivation.derived for derivation in policy.features.derivations if derivation.source in present)
     return read.union(present, [ServiceCIDR, IPAddress])
 
 
@@ -47,9 +47,9 @@ class Check:
     """The findings, and the change that they are about."""
 
     def __init__(
-        self, found: list[Manifest], old: list[Manifest], sources: Comparison, live: State, config: Config, now: float
+        self, found: list[Manifest], old: list[Manifest], sources: Comparison, live: State, policy: Policy, now: float
     ) -> None:
-        self._policy, self._live = Policy(config, "check"), live
+        self._policy, self._live = policy, live
         self._definitions = definitions = Definitions(found, old, sources.sources, live)
         self.findings: list[Finding] = []
         self.checked = self.skipped = 0
@@ -63,18 +63,19 @@ class Check:
         self.kept = deletions.kept
         self.checked += len(deletions.steps)
         for manifest, why in deletions.unjudged:
-            self._report(gitops.not_judged, Fault("metadata.name", why), manifest)
+            self._inspect(objects.not_judged, manifest, Violation("metadata.name", why))
         self.changes: ChangeSet = change_set(self._before, steps + deletions.steps)
 
-        ctx = Context(self.changes.after, Clock(now), config, "check", before=self._before)
+        ctx = Context(self.changes.after, Clock(now), policy, base=self._before)
         for change, manifest in self.changes.steps + rivals:
-            findings = self._policy.evaluate(change, ctx).findings
+            with _undone(change, ctx.state):
+                findings = policy.evaluate(change, ctx).findings
             if change.new and manifest.source.app and manifest.source.app.forces:
-                findings = [f for f in findings if not f.message.startswith(gitops.NOT_IN_PLACE)]
+                findings = [f for f in findings if not f.message.startswith(order.NOT_IN_PLACE)]
             self.findings += _placed(findings, manifest)
 
-    def _report(self, rule: Rule, fault: Fault, manifest: Manifest) -> list[Finding]:
-        findings = list(_placed(self._policy.report(rule, manifest.reference, fault), manifest))
+    def _inspect(self, rule: Rule, manifest: Manifest, thing: object) -> list[Finding]:
+        findings = list(_placed(self._policy.inspect(rule, manifest.reference, thing), manifest))
         self.findings += findings
         return findings
 
@@ -83,8 +84,8 @@ class Check:
         steps: list[tuple[Change[Any], Manifest]] = []
         rivals: list[tuple[Change[Any], Manifest]] = []
         for identity, versions in self._definitions.found.items():
-            for manifest, fault in self._definitions.conflicts(identity):
-                self._report(manifests.duplicate_object, fault, manifest)
+            for manifest, duplicate in self._definitions.duplicates(identity):
+                self._inspect(objects.duplicate_object, manifest, duplicate)
             for manifest in versions:
                 chosen = manifest is versions[-1]
                 if self._is_accepted(manifest) and (change := self._change(identity, manifest)):
@@ -96,18 +97,19 @@ class Check:
 
     def _is_accepted(self, manifest: Manifest) -> bool:
         """Reports what is newly wrong with how it is written. Returns whether the other rules are to see it."""
-        faults = self._definitions.new_faults(manifest)
-        version = manifest.reference.api_version
-        if self._definitions.is_new_version(manifest) and (
-            fault := manifests.unserved(manifest.kind, version, self._live)
-        ):
-            faults.append((manifests.version_unserved, fault))
-        reported = [(rule, finding) for rule, fault in faults for finding in self._report(rule, fault, manifest)]
-        denials = [rule for rule, finding in reported if finding.level == "deny" and rule not in _APPLIED_ANYWAY]
+        denials = []
+        for rule, violation in self._definitions.new_violations(manifest):
+            findings = self._policy.report(rule, manifest.reference, [violation])
+            self.findings += _placed(findings, manifest)
+            denials += [rule for finding in findings if finding.level == "deny" and rule not in _APPLIED_ANYWAY]
+        if self._definitions.is_new_version(manifest):
+            asked = (manifest.kind, manifest.reference.api_version, self._live)
+            findings = self._inspect(objects.version_unserved, manifest, asked)
+            denials += [objects.version_unserved for finding in findings if finding.level == "deny"]
         if manifest.obj is None and not denials:
             self.skipped += 1
             if manifest.unreadable and self._definitions.is_changed(manifest):
-                self._report(gitops.not_judged, manifest.unreadable, manifest)
+                self._inspect(objects.not_judged, manifest, manifest.unreadable)
         elif manifests.unrendered_template in denials:
             self.skipped += 1
         else:
@@ -122,6 +124,18 @@ class Check:
             return None
         new = applied(new, old, self._said.get(identity)) if old else new
         return Change(old, new) if new != old else None
+
+
+@contextmanager
+def _undone(change: Change[Any], after: State) -> Iterator[None]:
+    """For a while, the state has every change but this one, as rules expect."""
+    key, store = change.subject.key, after.store(type(change.subject))
+    final = store.put(change.old) if change.old else store.remove(key)
+    yield
+    if final:
+        store.put(final)
+    else:
+        store.remove(key)
 
 
 def _placed(findings: list[Finding], manifest: Manifest) -> Iterator[Finding]:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from webhook.files.terminal import warn
+from webhook.engine.finding import Reference
 from webhook.gitops.manifest import Manifest
 from webhook.gitops.prune import source_id
 from webhook.gitops.sources.source import IN_CLUSTER, Source
 from webhook.gitops.sources.walk import Revision
 from webhook.model.networking import ServiceCIDR
-from webhook.policy.finding import Reference
+from webhook.output.terminal import warn
 
 
 class Unjudged(NamedTuple):
@@ -45,8 +45,8 @@ class Comparison:
             switched_on = first.app is None and head.reacher(first.key)
             # A `--base` may lead to the very folder that the PATHs lead to, which says nothing of what was before.
             same_folder = source.folder and source.folder in folders and not base.tree.contains(source.folder)
-            for manifest in source.manifests if switched_on or same_folder or source.rendering.failed else ():
-                manifest.presumed = True
+            for manifest in source.manifests:
+                manifest.presumed = bool(switched_on or same_folder or source.rendering.failed)
 
     def unjudged(self) -> Iterator[Unjudged]:
         """A source is reported if the part of it that was not rendered could bear on an address, and has changed."""

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from webhook.engine.rule import Rule, Violation
 from webhook.gitops.manifest import Identity, Manifest
+from webhook.gitops.rules.objects import Duplicate
 from webhook.gitops.sources.source import Source
 from webhook.model.meta import Object
 from webhook.model.networking import IPAddress
 from webhook.model.service import Service
 from webhook.model.text import plain
-from webhook.policy.rule import Fault, Rule
-from webhook.policy.services import BY_IP
+from webhook.servicecidr.services import BY_IP
 from webhook.state.state import State
 
 
@@ -64,7 +65,7 @@ class Definitions:
         _adopt_live_namespaces(old + found, live)
         self.old, self.found = _grouped(old), _grouped(found)
         applied = [manifest for manifest in old if not manifest.presumed]
-        self._old_faults = {(manifest.identity, entry) for manifest in applied for entry in manifest.faults}
+        self._old_violations = {(manifest.identity, entry) for manifest in applied for entry in manifest.violations}
         self._old_references = {manifest.reference for manifest in applied}
         self._essences: dict[Identity, set[object]] = {}
         for identity, versions in list(self.found.items()):
@@ -100,29 +101,23 @@ class Definitions:
     def is_new_version(self, manifest: Manifest) -> bool:
         return manifest.reference not in self._old_references
 
-    def new_faults(self, manifest: Manifest) -> list[tuple[Rule, Fault]]:
-        if not manifest.faults:
+    def new_violations(self, manifest: Manifest) -> list[tuple[Rule, Violation]]:
+        if not manifest.violations:
             return []
-        return [entry for entry in manifest.faults if (manifest.identity, entry) not in self._old_faults]
+        return [entry for entry in manifest.violations if (manifest.identity, entry) not in self._old_violations]
 
-    def conflicts(self, identity: Identity) -> Iterator[tuple[Manifest, Fault]]:
-        """Each definition that differs from the winner, if either has changed and an address is at stake."""
+    def duplicates(self, identity: Identity) -> Iterator[tuple[Manifest, Duplicate]]:
+        """Each definition beside the winner, if either has changed."""
         *others, winner = self.found[identity]
         for other in others:
-            if _conflict(other, winner) and (self.is_changed(other) or self.is_changed(winner)):
-                message = f"it is defined differently by {_where(other)} and by {_where(winner)}"
-                yield other, Fault("metadata.name", f"{message}; keep one, or check each cluster by itself")
+            if other.obj and winner.obj and _same_object(other, winner) and any(map(self.is_changed, (other, winner))):
+                yield other, Duplicate((other.obj, winner.obj), (_where(other), _where(winner)))
 
 
-def _conflict(one: Manifest, other: Manifest) -> bool:
-    if one.obj is None or other.obj is None:
-        return False
-    if not (isinstance(one.obj, Service) and isinstance(other.obj, Service)):
-        return one.obj != other.obj
-    # Two folders without a namespace may well go to different ones.
+def _same_object(one: Manifest, other: Manifest) -> bool:
+    """Two folders of Services without a namespace may well go to different ones."""
     folders = {m.source.name if m.source.folder else m.source.name.rpartition("/")[0] for m in (one, other)}
-    one_object = len(folders) == 1 or (one.namespace_known and other.namespace_known)
-    return one_object and bool(one.obj.cluster_ips or other.obj.cluster_ips) and one.obj.spec != other.obj.spec
+    return one.kind.model is not Service or len(folders) == 1 or (one.namespace_known and other.namespace_known)
 
 
 def _where(manifest: Manifest) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from webhook.engine.finding import Reference
 from webhook.files.items import Item
 from webhook.gitops.compare import Comparison
 from webhook.gitops.definitions import Definitions
@@ -14,8 +15,7 @@ from webhook.model.kinds import KINDS
 from webhook.model.meta import Change
 from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
 from webhook.model.text import listing, plain
-from webhook.policy.finding import Reference
-from webhook.state.coverage import orphans
+from webhook.servicecidr.coverage import orphans
 from webhook.state.state import State
 
 
@@ -81,7 +81,7 @@ class Deletions:
         suspects = [
             r
             for r in self._unclaimed
-            if not isinstance(old, ServiceCIDR) or manifest.faults or set(r.prefixes) & set(old.prefixes)
+            if not isinstance(old, ServiceCIDR) or manifest.violations or set(r.prefixes) & set(old.prefixes)
         ]
         if suspects:
             why = (

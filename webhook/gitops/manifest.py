@@ -8,22 +8,24 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from webhook.engine.finding import Reference
+from webhook.engine.rule import Rule, Violation
 from webhook.files.builder import Malformed
 from webhook.files.documents import Document, documents
 from webhook.files.items import Item, items
 from webhook.files.text import read_text
+from webhook.gitops.rules import manifests
 from webhook.gitops.sources.source import Output, Source
 from webhook.gitops.stakes import searchable, stake_of
+from webhook.integrations.mesh import rules as mesh
 from webhook.model.errors import UserError
 from webhook.model.kinds import Kind
 from webhook.model.meta import Object, key_of
 from webhook.model.networking import ServiceCIDR
 from webhook.model.service import Service
-from webhook.model.shape import misfits, without_nulls
+from webhook.model.shape import field_errors, without_nulls
+from webhook.model.templates import TEMPLATE
 from webhook.model.text import listing, quoted
-from webhook.policy import gitops, manifests, mesh
-from webhook.policy.finding import Reference
-from webhook.policy.rule import Fault, Rule
 
 ORIGIN = "config.kubernetes.io/origin"  # where kustomize notes the file that an object comes from
 Identity = tuple[type[Object], str]
@@ -75,8 +77,8 @@ class Manifest(Struct, eq=False):
     source: Source
     origin: Origin | None = None  # None unless a tool rendered it
     obj: Object | None = None  # None if what the rules need of it cannot be read
-    faults: list[tuple[Rule, Fault]] = []
-    unreadable: Fault | None = None  # why there is no `obj`, if an address can be at stake
+    violations: list[tuple[Rule, Violation]] = []
+    unreadable: Violation | None = None  # why there is no `obj`, if an address can be at stake
     line: int = 0  # in a document that is not YAML, where it stops being that
     namespace_known: bool = True
     # Of the base: it may never have been applied. It shows what can be deleted, and not what is old.
@@ -155,22 +157,36 @@ def examine(item: Item, kind: Kind, source: Source, output: Output, origin: Orig
     where = str(metadata["namespace"]) if kind.namespaced else None
     reference = Reference(str(data.get("apiVersion", "")), kind.name, where, str(metadata.get("name", "")))
     obj = _typed(data, kind)
-    manifest = Manifest(kind, reference, item, source, origin, namespace_known=known)
-    faults = manifest.faults = list(manifests.type_faults(data, kind, obj is not None))
+    errors = manifests.shape_errors(data, kind, obj is not None)
     if obj is None:  # a label or a port of the wrong type must not hide the rest
-        wrong = [misfit.field for misfit in misfits(data, kind.model)] or ["metadata.creationTimestamp", "status"]
+        wrong = [error.field for error in field_errors(data, kind.model)] or ["metadata.creationTimestamp", "status"]
         obj = None if any(_matters(field, kind) for field in wrong) else _typed(_without(data, wrong), kind)
-        if not faults:
-            faults.append((manifests.invalid_field, Fault("", f"it cannot be read as a {kind.name}")))
-    if obj is not None:
-        obj = _add_content_faults(obj, manifest)
-    for name, first, second in item.document.duplicates_in(item.path):
-        message = f"this key is given on lines {first} and {second}, and kubectl takes the last; remove one"
-        faults.append((manifests.duplicate_key, Fault(name, message)))
-    manifest.obj = obj
-    if faults or output.unrendered:
-        _weigh_faults(manifest, output)
+    # Searching the text of a whole List for each of its items would take quadratic time.
+    templates = bool(item.path) or source.templated or any(mark in item.document.text for mark in ("{{", "${", "ENC["))
+    written = manifests.Written(data, kind, errors, obj, item.document.duplicates_in(item.path), templates)
+    manifest = Manifest(kind, reference, item, source, origin, obj, _violations(written), namespace_known=known)
+    if isinstance(obj, Service):
+        if templates:
+            kept = {key: value for key, value in obj.metadata.annotations.items() if not TEMPLATE.search(value)}
+            manifest.obj = obj.with_meta(annotations=kept)
+        if violation := mesh.unquoted_nobody(item.data):
+            manifest.violations.append((mesh.export_to, violation))
+    if manifest.violations or output.unrendered:
+        _weigh_violations(manifest, output)
     return manifest
+
+
+def _violations(written: manifests.Written) -> list[tuple[Rule, Violation]]:
+    refusals: dict[str, tuple[Rule, Violation]] = {}
+    remarks = []
+    for rule in (*manifests.REFUSALS, *manifests.REMARKS):
+        for violation in rule.judge(written):
+            assert isinstance(violation, Violation)
+            if rule in manifests.REMARKS:
+                remarks.append((rule, violation))
+            else:
+                refusals.setdefault(violation.field, (rule, violation))
+    return [*refusals.values(), *remarks]
 
 
 def _settle_namespace(metadata: dict[str, Any], kind: Kind, source: Source, output: Output) -> bool:
@@ -180,54 +196,34 @@ def _settle_namespace(metadata: dict[str, Any], kind: Kind, source: Source, outp
         return True
     written = output.namespace or metadata.get("namespace", "")
     from_helm = written == "default" and source.type == "helm"  # what it writes when it is told none
-    if written == "" or from_helm or (kind.model is Service and manifests.TEMPLATE.search(str(written))):
+    if written == "" or from_helm or (kind.model is Service and TEMPLATE.search(str(written))):
         metadata["namespace"] = source.namespace or "default"
         return bool(source.namespace) and written in ("", "default")
     metadata["namespace"] = written
     return True
 
 
-def _add_content_faults(obj: Object, manifest: Manifest) -> Object:
-    """Returns the object without the annotations of a Service that are still templates."""
-    text = manifest.item.document.text
-    # Searching the text of a whole List for each of its items would take quadratic time.
-    if manifest.item.path or "{{" in text or "${" in text or "ENC[" in text or manifest.source.templated:
-        manifest.faults += manifests.template_faults(msgspec.to_builtins(obj.for_snapshot()))
-        if isinstance(obj, Service):
-            kept = {
-                key: value for key, value in obj.metadata.annotations.items() if not manifests.TEMPLATE.search(value)
-            }
-            obj = obj.with_meta(annotations=kept)
-    explained = {fault.field for _, fault in manifest.faults}
-    manifest.faults += [(r, f) for r, f in manifests.value_faults(obj, manifest.kind) if f.field not in explained]
-    if fault := gitops.listed_finalizer(obj):
-        manifest.faults.append((gitops.finalizer_in_manifest, fault))
-    if isinstance(obj, Service) and (fault := mesh.unquoted_nobody(manifest.item.data)):
-        manifest.faults.append((mesh.export_to, fault))
-    return obj
-
-
-def _weigh_faults(manifest: Manifest, output: Output) -> None:
-    """Decide which templates are faults, and whether enough is left to judge."""
+def _weigh_violations(manifest: Manifest, output: Output) -> None:
+    """Decide which templates are violations, and whether enough is left to judge."""
     kind, obj, source = manifest.kind, manifest.obj, manifest.source
-    templates = [fault for rule, fault in manifest.faults if rule is manifests.unrendered_template]
-    blinding = [fault for fault in templates if _matters(fault.field, kind)]
+    templates = [violation for rule, violation in manifest.violations if rule is manifests.unrendered_template]
+    blinding = [violation for violation in templates if _matters(violation.field, kind)]
     no_prefix = isinstance(obj, ServiceCIDR) and not obj.prefixes
     at_stake = kind.model is not Service or bool(stake_of([searchable(_at(manifest.item.data, "spec"))]))
-    is_fault = at_stake and not source.templated
-    manifest.faults = [
-        (rule, fault)
-        for rule, fault in manifest.faults
-        if not output.unrendered and (fault not in templates or (is_fault and fault in blinding))
+    is_violation = at_stake and not source.templated
+    manifest.violations = [
+        (rule, violation)
+        for rule, violation in manifest.violations
+        if not output.unrendered and (violation not in templates or (is_violation and violation in blinding))
     ]
     if obj is None or blinding or no_prefix or not obj.name or output.unrendered:
         manifest.obj = None
         if at_stake and not output.unrendered:  # for those, the source is reported
-            first = next(iter(blinding or [fault for _, fault in manifest.faults]))
-            manifest.unreadable = Fault(first.field, _unset(first, source)) if blinding else first
+            first = next(iter(blinding or [violation for _, violation in manifest.violations]))
+            manifest.unreadable = Violation(first.field, _unset(first, source)) if blinding else first
 
 
-def _unset(template: Fault, source: Source) -> str:
+def _unset(template: Violation, source: Source) -> str:
     variables, text = source.variables, str(template.value)
     if text.startswith("ENC["):
         return "the value is encrypted; decrypt it with --render"
@@ -255,8 +251,8 @@ def unparsed(document: Document, kind: Kind, source: Source, output: Output, cau
     if output.unrendered or (kind.model is Service and not stake_of([text])):
         return manifest
     if isinstance(cause, str):
-        rule, manifest.unreadable = manifests.unrendered("", cause)
-        manifest.faults = [] if source.templated else [(rule, manifest.unreadable)]
+        rule, manifest.unreadable = manifests.unrendered_template, manifests.unrendered("", cause)
+        manifest.violations = [] if source.templated else [(rule, manifest.unreadable)]
     else:
-        manifest.unreadable = Fault("", f"it is not YAML: {cause}")
+        manifest.unreadable = Violation("", f"it is not YAML: {cause}")
     return manifest

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from webhook.engine.policy import Policy
 from webhook.gitops.changeset import ChangeSet
 from webhook.gitops.deletions import Kept
 from webhook.gitops.preview import DerivedStep, preview
@@ -14,7 +15,7 @@ from webhook.model.meta import Change
 from webhook.model.net import FAMILIES, Family
 from webhook.model.networking import ServiceCIDR
 from webhook.model.text import amount, plain
-from webhook.state.coverage import capacity, orphans
+from webhook.servicecidr.coverage import capacity, orphans
 from webhook.state.state import State
 
 _ACTIONS: dict[str, Literal["add", "change", "remove"]] = {"CREATE": "add", "UPDATE": "change", "DELETE": "remove"}
@@ -37,6 +38,8 @@ class Capacity(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True, rename="camel"):
+    """What a commit does to the ranges, as `check` prints it before its findings."""
+
     ranges: list[RangeStep]
     capacity: list[Capacity]
     all_ranges_known: bool
@@ -72,14 +75,14 @@ def _steps(changes: list[Change[ServiceCIDR]], after: State, config: Config) -> 
         yield RangeStep(_ACTIONS[change.operation], range_.name, range_.spec.cidrs, left)
 
 
-def plan_of(changes: ChangeSet, kept: list[Kept], config: Config, with_derived: bool) -> Plan:
+def plan_of(changes: ChangeSet, kept: list[Kept], policy: Policy, with_derived: bool) -> Plan:
     ranges = [change for change, _ in changes.steps if isinstance(change.subject, ServiceCIDR)]
-    steps = _steps(ranges, changes.after, config)
+    steps = _steps(ranges, changes.after, policy.config)
     sizes = [Capacity(family, capacity(changes.before, family), capacity(changes.after, family)) for family in FAMILIES]
     return Plan(
         sorted(steps, key=lambda step: (step.action, step.name)),
         [size for size in sizes if size.before or size.after],
         ServiceCIDR in changes.before.complete,
-        list(preview(changes, config)) if with_derived else None,
+        list(preview(changes, policy)) if with_derived else None,
         kept,
     )

@@ -6,13 +6,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from webhook.derive.catalog import DERIVATIONS
-from webhook.derive.derivation import Derivation
+from webhook.engine.derivation import Derivation
+from webhook.engine.finding import Reference
+from webhook.engine.policy import Policy
+from webhook.engine.reads import advance
 from webhook.gitops.changeset import ChangeSet
 from webhook.model.config import Config
 from webhook.model.kinds import manifest_of
 from webhook.model.meta import Change
-from webhook.policy.finding import Reference
 from webhook.state.state import State
 from webhook.state.store import Store
 
@@ -27,22 +28,22 @@ class DerivedStep(Struct, frozen=True):
 def _settle(derivation: Derivation, keys: set[str], state: State, config: Config, random: Random) -> list[Change[Any]]:
     made = []
     for key in sorted(keys):
-        for item in list(derivation.differences(key, state, config, random)):
+        for item in advance(derivation.differences(key, state, config, random), state).items:
             if isinstance(item, Change) and isinstance(item.subject, derivation.derived):
                 state.apply(item)
                 made.append(item)
     return made
 
 
-def preview(changes: ChangeSet, config: Config) -> Iterator[DerivedStep]:
+def preview(changes: ChangeSet, policy: Policy) -> Iterator[DerivedStep]:
     """What was out of step before is settled first, so that only the change's own effect shows."""
-    random = Random(0)  # the same report every time
-    for derivation in DERIVATIONS:
+    config, random = policy.config, Random(0)  # the same report every time
+    for derivation in policy.features.derivations:
         kinds = (derivation.source, derivation.derived)
         steps = [change for change, _ in changes.steps if isinstance(change.subject, kinds)]
         if not any(isinstance(change.subject, derivation.source) for change in steps):
             continue
-        state = State({kind: Store(changes.before.store(kind)) for kind in kinds}, kinds)
+        state = State({kind: Store(changes.before.store(kind)) for kind in kinds}).taken_as_current()
         keys = {key for change in steps for key in derivation.affected(change, state)}
         _settle(derivation, keys, state, config, random)
         for change in steps:

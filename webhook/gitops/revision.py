@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from webhook.files.discover import CHART, KUSTOMIZATIONS
-from webhook.files.terminal import warn
 from webhook.files.text import STDIN
 from webhook.gitops.tools import ToolError, run_tool
 from webhook.gitops.tree import Entry, Tree, repository_of
 from webhook.model.errors import UserError
 from webhook.model.text import quoted
+from webhook.output.terminal import warn
 
 _LINK, _SUBMODULE = "120000", "160000"
 

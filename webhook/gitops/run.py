@@ -7,21 +7,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from webhook.engine.finding import Finding
+from webhook.engine.policy import Policy
+from webhook.engine.rule import Violation
 from webhook.gitops.check import Check, kinds_needed
 from webhook.gitops.compare import Comparison, Unjudged
 from webhook.gitops.plan import plan_of
-from webhook.gitops.reports.report import ClusterReport, SourceRow
+from webhook.gitops.rules.objects import not_judged
 from webhook.gitops.sources.source import Options, Reading, Source
 from webhook.gitops.sources.walk import Revision, read_revision
 from webhook.gitops.tree import Tree
-from webhook.model.config import Config
 from webhook.model.errors import UserError
 from webhook.model.meta import Object
 from webhook.model.text import listing, plain, quoted
-from webhook.policy.engine import Policy
-from webhook.policy.finding import Finding
-from webhook.policy.gitops import not_judged
-from webhook.policy.rule import Fault
+from webhook.output.reports.report import ClusterReport, SourceRow
 from webhook.state.state import State
 
 
@@ -43,8 +42,8 @@ class Job(NamedTuple):
     from_git: bool = False  # the base is
 
 
-def check_cluster(job: Job, config: Config) -> ClusterReport:
-    name = job.options.cluster
+def check_cluster(job: Job, policy: Policy) -> ClusterReport:
+    name, config = job.options.cluster, policy.config
     head = read_revision(Reading(job.head, job.options))
     sources = Comparison(head, read_revision(Reading(job.base, job.options)) if job.base else Revision())
     emptied = job.from_git and not job.options.render and all(Path(entry.path).is_dir() for entry in job.head.entries)
@@ -58,16 +57,15 @@ def check_cluster(job: Job, config: Config) -> ClusterReport:
     fleet = {c.destination or c.name: set(own.paths) <= set(c.paths) for c in config.clusters if own and c is not own}
     clusters = sources.by_cluster(own.destination or name if own else "", fleet)
     found, old = clusters.pop("")
-    live = job.read_state(kinds_needed(found, old, config, job.with_derived))
-    ours = Check(found, old, sources, live.state, config, live.now)
-    others = {cluster: Check(*sides, sources, State({}, ()), config, live.now) for cluster, sides in clusters.items()}
+    live = job.read_state(kinds_needed(found, old, policy, job.with_derived))
+    ours = Check(found, old, sources, live.state, policy, live.now)
+    others = {cluster: Check(*sides, sources, State(), policy, live.now) for cluster, sides in clusters.items()}
 
-    policy = Policy(config, "check")
     unjudged = [*sources.unjudged(), *(Unjudged.path(path, why) for path, why in job.unknown_at_base)]
     findings = ours.findings + [
         replace(finding, file=each.file, line=each.line)
         for each in unjudged
-        for finding in policy.report(not_judged, each.reference, Fault("", each.why))
+        for finding in policy.inspect(not_judged, each.reference, Violation("", each.why))
     ]
     for cluster, check in others.items():
         findings += _elsewhere(check.findings, cluster, policy)
@@ -76,7 +74,7 @@ def check_cluster(job: Job, config: Config) -> ClusterReport:
         [replace(finding, cluster=name) for finding in findings] if name else findings,
         sum(check.checked for check in (ours, *others.values())),
         sum(check.skipped for check in (ours, *others.values())) + sum(source.skipped for source in sources.sources),
-        plan_of(ours.changes, ours.kept, config, job.with_derived),
+        plan_of(ours.changes, ours.kept, policy, job.with_derived),
         list(_rows(sources.sources, name or None)),
         live.description,
     )
@@ -91,7 +89,8 @@ def _elsewhere(findings: list[Finding], cluster: str, policy: Policy) -> Iterato
     )
     for subject, first in {f.object: f for f in findings if f.level == "unchecked"}.items():
         yield from (
-            replace(f, file=first.file, line=first.line) for f in policy.report(not_judged, subject, Fault("", why))
+            replace(f, file=first.file, line=first.line)
+            for f in policy.inspect(not_judged, subject, Violation("", why))
         )
 
 

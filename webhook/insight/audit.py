@@ -7,18 +7,17 @@ from random import Random
 
 from msgspec.structs import replace
 
-from webhook.derive.catalog import DERIVATIONS
-from webhook.derive.derivation import Derivation, Drift
+from webhook.engine import stored
+from webhook.engine.context import Context
+from webhook.engine.derivation import Derivation, Drift
+from webhook.engine.feature import Features
+from webhook.engine.finding import Finding, Reference
+from webhook.engine.policy import Policy, unchecked
+from webhook.engine.reads import advance
 from webhook.model.config import Config
 from webhook.model.core import Pod
 from webhook.model.kinds import SUBJECTS
 from webhook.model.meta import Change, Object
-from webhook.policy import commands
-from webhook.policy.damage import object_unreadable
-from webhook.policy.drift import derived_missing, fault_of
-from webhook.policy.engine import Policy, unchecked
-from webhook.policy.finding import Finding, Reference
-from webhook.policy.rule import Context, Fault
 from webhook.state.clock import Clock
 from webhook.state.state import Read, State, kind_of
 
@@ -26,30 +25,35 @@ _PROGRESS_EVERY = 5000
 
 
 class Audit:
-    def __init__(self, config: Config) -> None:
-        self._config, self._policy = config, Policy(config, "audit")
+    """One run of every rule over a state."""
+
+    def __init__(self, features: Features, config: Config) -> None:
+        self._config, self._policy = config, Policy(features, config, "audit")
+        self._derivations = features.derivations
         self._judged = {kind for rule in self._policy.rules for kind in rule.kinds}
         self.checked = 0
 
     @property
     def kinds(self) -> set[type[Object]]:
         """What to read of a cluster."""
-        kinds = self._judged.union(map(kind_of, self._policy.sources), *((d.source, d.derived) for d in DERIVATIONS))
+        kinds = self._judged.union(
+            map(kind_of, self._policy.sources), *((d.source, d.derived) for d in self._derivations)
+        )
         return kinds if "mesh" in self._config.integrations else kinds - {Pod}  # a long list, for one rule
 
     def findings(self, state: State, now: float, progress: Callable[[int], None]) -> list[Finding]:
         """A rule that lacks state says so once, and not for every object."""
-        ctx = Context(state, Clock(now), self._config, "audit")
+        ctx = Context(state, Clock(now), self._policy)
         findings: list[Finding] = []
         lacking: dict[str, Finding] = {}
         repeats: Counter[str] = Counter()
         for kind in SUBJECTS:
             store = state.store(kind.model)
             for key in sorted(store.unreadable):
-                message = f"it cannot be read, so no rule judges it: {store[key].unreadable}.\nMend it:\n"
-                fault = Fault("", message + commands.kubectl("edit", store[key]))
-                findings += self._policy.report(object_unreadable, Reference.to(store[key]), fault)
-            for key in sorted(store.keys()) if kind.model in self._judged else ():
+                findings += self._policy.inspect(stored.unreadable, Reference.to(store[key]), store[key])
+            if kind.model not in self._judged:
+                continue
+            for key in sorted(store.keys()):
                 for finding in self._policy.evaluate(Change(None, store[key]), ctx).findings:
                     if finding.level != "unchecked":
                         findings.append(finding)
@@ -61,7 +65,7 @@ class Audit:
         for rule, finding in lacking.items():
             others = f" (for this object and {repeats[rule]:,} more)" if repeats[rule] else ""
             findings.append(replace(finding, message=finding.message + others))
-        return findings + [finding for derivation in DERIVATIONS for finding in self._drift(derivation, state)]
+        return findings + [finding for derivation in self._derivations for finding in self._drift(derivation, state)]
 
     def _drift(self, derivation: Derivation, state: State) -> Iterator[Finding]:
         """Nothing is derived in a cluster that lacks either CRD."""
@@ -69,12 +73,12 @@ class Audit:
         if source not in state.complete or None in (state.versions.get(source, ""), state.versions.get(derived, "")):
             return
         if derived not in state.complete:
-            for obj in islice(state.store(source), derived_missing in self._policy.rules):
-                yield unchecked(derived_missing, obj, [Read(derived)])
+            for obj in islice(state.store(source), stored.missing in self._policy.rules):
+                yield unchecked(stored.missing, obj, [Read(derived)])
             return
         random = Random(0)
         for key in sorted(derivation.keys(state)):
-            for item in derivation.differences(key, state, self._config, random):
+            for item in advance(derivation.differences(key, state, self._config, random), state).items:
                 if isinstance(item, Drift):
-                    rule, fault = fault_of(item, derivation)
-                    yield from self._policy.report(rule, Reference.to(item.about), fault)
+                    for rule in stored.DRIFT_RULES:
+                        yield from self._policy.inspect(rule, Reference.to(item.about), (item, derivation))

@@ -6,10 +6,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from webhook.derive.mesh import PODS_BY_IP, MeshService, Modeller, attached_to
+from webhook.engine.context import Context
 from webhook.insight.explain_range import RangeExplanation, explain_range
 from webhook.insight.impact import known_ready, visibility
 from webhook.insight.usage import RangeState, state_of
+from webhook.integrations.mesh.services import PODS_BY_IP, MeshService, Modeller, attached_to
 from webhook.model import net
 from webhook.model.config import Config
 from webhook.model.discovery import EndpointSlice
@@ -17,11 +18,9 @@ from webhook.model.errors import UserError
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.text import abridged, counted, did_you_mean, listing, plain, quoted
-from webhook.policy import commands
-from webhook.policy.externalnodes import BY_ADDRESS
-from webhook.policy.ranges import NODE_ADDRESSES, POD_NETWORKS
-from webhook.policy.services import BY_IP
-from webhook.state.coverage import RANGES, covered, holders
+from webhook.servicecidr import commands
+from webhook.servicecidr.coverage import RANGES, covered, holders
+from webhook.servicecidr.services import BY_IP
 from webhook.state.state import State
 
 _SHOWN = 10
@@ -91,22 +90,23 @@ class Explanation(Struct):
             yield from part.lines()
 
 
-def _other_uses(ip: int, state: State, config: Config) -> Iterator[str]:
-    host = net.Prefix.around(ip)
+def _other_uses(ip: int, ctx: Context) -> Iterator[str]:
+    state, host = ctx.state, net.Prefix.around(ip)
     yield from (f"it is the address of {pod.title}" for pod in state.find(PODS_BY_IP, net.format_ip(ip)))
-    yield from (f"it is in the pod CIDR {p} of {node.title}" for p, node in state.containing(POD_NETWORKS, host))
-    yield from (f"it is the address of {node.title}" for _, node in state.containing(NODE_ADDRESSES, host))
-    yield from (f"it is the address of {node.title}" for _, node in state.containing(BY_ADDRESS, host))
-    for network in config.reserved:
-        if net.cidr(network.cidr).contains(host):
-            yield f"it is in the reserved network {quoted(network.name)} ({network.cidr})"
+    for claim in ctx.claims(host.span):
+        yield (
+            f"it is {claim.what} of {claim.owner.title}"
+            if claim.owner and claim.span.size == 1
+            else f"it is in {claim}"
+        )
     for prefix, range_ in state.containing(RANGES, host):
         if not prefix.holds(ip):
             which = "network" if ip == prefix.first else "broadcast"
             yield f"{range_.title} does not hold it: it is the {which} address of {prefix}"
 
 
-def _cluster_ip(ip: int, state: State, config: Config) -> ClusterIP:
+def _cluster_ip(ip: int, ctx: Context) -> ClusterIP:
+    state = ctx.state
     text, ranges = net.format_ip(ip), holders(state, ip)
     record, users = state.store(IPAddress).get(text), state.find(BY_IP, text)
     notes = []
@@ -118,7 +118,7 @@ def _cluster_ip(ip: int, state: State, config: Config) -> ClusterIP:
     if len(users) > 1:
         notes.append(f"{listing(user.title for user in users)} share it; `ipwarden audit` has the remedy")
     held = [Holder(r.name, str(p), state_of(r)) for r in ranges for p in r.prefixes if p.holds(ip)]
-    found = ClusterIP(text, "covered", held, [*notes, *_other_uses(ip, state, config)], None)
+    found = ClusterIP(text, "covered", held, [*notes, *_other_uses(ip, ctx)], None)
     if not (record or users or held) and EndpointSlice not in state.complete:
         found.notes.append("it may be a pod's: the state lacks endpoints, which `snapshot --endpoints` saves")
     live = covered(state, ip)
@@ -126,7 +126,10 @@ def _cluster_ip(ip: int, state: State, config: Config) -> ClusterIP:
         found.standing = "free" if live else "outside"
     elif not live:
         found.standing = "draining" if ranges else "orphaned"
-        found.remedy = commands.cover([net.smallest_holding(ip, ip)], state)
+        if commands.may_cover(cover := [net.smallest_holding(ip, ip)], ctx):
+            found.remedy = commands.cover(cover, state)
+        else:
+            found.notes.append("no range may lie there, so its Service needs a new address")
     return found
 
 
@@ -145,7 +148,8 @@ def _served_by(text: str, state: State) -> list[Service]:
     return [service for service in map(state.store(Service).get, keys) if service]
 
 
-def explain(target: str, state: State, config: Config, now: float) -> RangeExplanation | Explanation:
+def explain(target: str, ctx: Context) -> RangeExplanation | Explanation:
+    state, config = ctx.state, ctx.config
     ranges, services = state.store(ServiceCIDR), state.store(Service)
     name = target.partition("/")[2] if target.lower().startswith(("servicecidr/", "servicecidrs/")) else target
     prefix = net.read_cidr(target)
@@ -154,16 +158,14 @@ def explain(target: str, state: State, config: Config, now: float) -> RangeExpla
         *(r for p, r in (state.containing(RANGES, prefix) if prefix else ()) if p == prefix),
     ]:
         if range_:
-            return explain_range(range_, state, config, now)
+            return explain_range(range_, ctx)
     if (ip := net.parse_ip(net.canonical_ip(target))) is not None:
         text = net.format_ip(ip := net.unmapped(ip))
         behind = state.find(BY_IP, text) or _served_by(text, state)
-        return Explanation(
-            "Address", text, [_cluster_ip(ip, state, config)], [_backing(s, state, config) for s in behind]
-        )
+        return Explanation("Address", text, [_cluster_ip(ip, ctx)], [_backing(s, state, config) for s in behind])
     if service := services.get(config.mesh.service_key(target)):
         ips = [ip for ip in map(net.parse_ip, service.cluster_ips) if ip is not None]
-        addresses = [_cluster_ip(ip, state, config) for ip in ips]
+        addresses = [_cluster_ip(ip, ctx) for ip in ips]
         return Explanation("Service", service.key, addresses, [_backing(service, state, config)])
     namesakes = sorted(service.key for service in services if service.name == target)
     known = namesakes or [*ranges.keys(), *islice(services.keys(), 20_000)]

@@ -1,27 +1,25 @@
 """Whether a range can be deleted, who keeps it, and each way out."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
 
-from webhook.derive import release
+from webhook.engine.context import Context
+from webhook.engine.kubectl import apply, kubectl
+from webhook.engine.reads import advance
 from webhook.insight.impact import Dependant, dependant_lines, dependants
 from webhook.insight.suggest import suggest
 from webhook.insight.usage import PrefixUsage, RangeState, family_usage, prefix_usage, state_of
-from webhook.model.config import DEFAULT_GRACE_SECONDS, Config
 from webhook.model.meta import Change
 from webhook.model.net import Prefix
 from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
 from webhook.model.service import Service, ServiceMeta
 from webhook.model.text import abridged, amount, counted, listing, plain
-from webhook.policy import commands, gates
-from webhook.policy.engine import Policy
-from webhook.policy.rule import Context
-from webhook.state.clock import Clock
-from webhook.state.coverage import orphans, unrecorded
-from webhook.state.state import State
+from webhook.servicecidr import commands, gates, release
+from webhook.servicecidr.coverage import orphans, unrecorded
 
 _SHOWN = 10
 _API_SERVICE = Service(ServiceMeta("kubernetes", "default"))
@@ -61,8 +59,9 @@ class RangeExplanation(Struct, rename="camel", tag_field="kind", tag="ServiceCID
 
 
 class _Advice:
-    def __init__(self, range_: ServiceCIDR, state: State, config: Config, blockers: list[Dependant]) -> None:
-        self._range, self._state, self._config = range_, state, config
+    def __init__(self, range_: ServiceCIDR, ctx: Context, blockers: list[Dependant]) -> None:
+        self._range, self._ctx = range_, ctx
+        self._state = state = ctx.state
         self.usage = [prefix_usage(state, range_, prefix) for prefix in range_.prefixes]
         keys = [b.service for b in blockers if b.service and (b.hostname or Service not in state.complete)]
         services = [Service(ServiceMeta(name, namespace)) for namespace, _, name in (k.rpartition("/") for k in keys)]
@@ -74,7 +73,7 @@ class _Advice:
         if range_.terminating:
             return first
         guard = [] if range_.guarded else [commands.add_finalizer(range_)]
-        return [*guard, *first, commands.kubectl("delete", range_, "--wait=false")]
+        return [*guard, *first, kubectl("delete", range_, "--wait=false")]
 
     def _drain(self) -> list[str]:
         return self.delete("" if self._range.may_drain or self._range.terminating else commands.drain(self._range))
@@ -85,11 +84,11 @@ class _Advice:
         for row in self.usage:
             needed = max(8, (2 * row.used).bit_length())
             length = (32 if row.family == "IPv4" else 128) - needed
-            prefixes += suggest(self._state, self._config, row.family, length, 1).prefixes
+            prefixes += suggest(self._ctx, row.family, length, 1).prefixes
         return commands.new_range(stem, prefixes, self._state) if len(prefixes) == len(self._range.prefixes) else None
 
     def _create(self, spare: ServiceCIDR | None) -> list[str]:
-        return [commands.apply(spare, self._state)] if spare else []
+        return [apply(spare, self._state)] if spare else []
 
     @cached_property
     def _cramped(self) -> bool:
@@ -105,7 +104,10 @@ class _Advice:
             if not self._range.terminating:
                 yield Step("Add another range, then delete it." if last else "Delete it.", spare + self.delete())
             return
-        yield Step("Cover its addresses. Nothing is disturbed.", [commands.cover(covers, self._state), *self.delete()])
+        if commands.may_cover(covers, self._ctx):
+            yield Step(
+                "Cover its addresses. Nothing is disturbed.", [commands.cover(covers, self._state), *self.delete()]
+            )
         if self._range.name != DEFAULT_RANGE and (spare or not needed):
             text = f"{'Add room for its Services, then drain' if needed else 'Drain'} it. Each Service is deleted and "
             text += "created again with a new address; unpin the pinned ones in their manifests."
@@ -133,33 +135,35 @@ class _Advice:
         yield Step(
             "Delete the API server's Service. The old range goes, and the API server creates both anew. Restart pods, "
             "which have the old address in their environment.",
-            [commands.kubectl("delete", _API_SERVICE)],
+            [kubectl("delete", _API_SERVICE)],
         )
-        drain = [commands.drain(spare), commands.kubectl("delete", spare, "--wait=false")] if spare else []
+        drain = [commands.drain(spare), kubectl("delete", spare, "--wait=false")] if spare else []
         yield Step("Keep the temporary range, or drain it and repeat step 5.", drain)
 
 
-def _situation(range_: ServiceCIDR, state: State, now: float) -> Literal["last"] | release.Hold | None:
+def _situation(range_: ServiceCIDR, ctx: Context) -> Literal["last"] | release.ReleaseStatus | None:
     if range_.terminating:
-        return release.hold(state, range_, Clock(now), DEFAULT_GRACE_SECONDS, loop_runs=False)
+        status = release.status_of(ctx.state, range_, ctx.clock, ctx.grace, loop_runs=False)
+        return None if status.stage is release.Stage.RELEASABLE else status
     # What is so, whatever levels, waivers and annotations would let through.
-    ctx = Context(state, Clock(now), Config(), "admission")
-    findings = Policy(ctx.config, "admission").evaluate(Change(range_.with_meta(annotations={}), None), ctx).findings
-    return "last" if any(finding.rule == gates.last_range.id for finding in findings) else None
+    deletion = Change(range_.with_meta(annotations={}), None)
+    return "last" if advance(gates.last_range.judge(deletion, ctx), ctx.state).items else None
 
 
-def explain_range(range_: ServiceCIDR, state: State, config: Config, now: float) -> RangeExplanation:
-    state = state.after(unrecorded(state))  # the gates cannot see such a Service, but it would be hurt all the same
-    left, situation = orphans(state, range_), _situation(range_, state, now)
+def explain_range(range_: ServiceCIDR, ctx: Context) -> RangeExplanation:
+    # The gates cannot see a Service without an IPAddress, but it would be hurt all the same.
+    ctx = replace(ctx, state=ctx.state.after(unrecorded(ctx.state)))
+    state, config = ctx.state, ctx.config
+    left, situation = orphans(state, range_), _situation(range_, ctx)
     blockers = dependants(left, state, config.mesh)
-    advice = _Advice(range_, state, config, blockers)
+    advice = _Advice(range_, ctx, blockers)
     ways = list(advice.ways(left.covering(), situation == "last"))
     if left:
         verdict = "It cannot go yet" if range_.terminating else "It cannot be deleted"
         reason = f"{verdict}: {counted(left.count, 'address')} would be left outside every range."
     elif situation == "last":
         reason = "It cannot be deleted: it is the last live range of a family that has addresses."
-    elif isinstance(situation, release.Hold):
+    elif isinstance(situation, release.ReleaseStatus):
         reason = f"No address depends on it, and it waits: {situation.message}."
     elif range_.terminating:
         reason = f"No address depends on it, and only {listing(map(plain, range_.metadata.finalizers))} keeps it."
@@ -175,7 +179,7 @@ def explain_range(range_: ServiceCIDR, state: State, config: Config, now: float)
         not left and situation != "last",
         reason,
         blockers,
-        list(map(str, left.covering())),
+        list(map(str, left.covering())) if commands.may_cover(left.covering(), ctx) else [],
         ways,
         list(advice.renumbering()) if range_.name == DEFAULT_RANGE else [],
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from webhook.derive.mesh import MeshService, Modeller
+from webhook.integrations.mesh.services import MeshService, Modeller
 from webhook.model.discovery import EndpointSlice
 from webhook.model.mesh import EVERYONE, OWN_NAMESPACE, Mesh
 from webhook.model.networking import IPAddress

@@ -4,21 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+from webhook.engine.context import Context
+from webhook.engine.feature import Features
+from webhook.engine.finding import Finding
 from webhook.model import net
-from webhook.model.antrea import ExternalNode
-from webhook.model.config import Config
-from webhook.model.core import Node
-from webhook.model.meta import Change
-from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
-from webhook.policy.commands import new_range
-from webhook.policy.engine import Policy
-from webhook.policy.finding import Finding
-from webhook.policy.rule import Context
-from webhook.state.clock import Clock
-from webhook.state.coverage import unheld
-from webhook.state.state import State
+from webhook.model.meta import Change, Object
+from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
+from webhook.servicecidr.commands import new_range
+from webhook.servicecidr.coverage import unheld
 
-KINDS = (ServiceCIDR, Node, ExternalNode)
 # The nodes of tomorrow get their addresses and pod CIDRs from beside those of today.
 _MARGIN = {"IPv4": 16, "IPv6": 48}
 _MOST_REFUSALS = 1000
@@ -31,27 +25,30 @@ class Suggestions:
     refusal: Finding | None = None  # of the last candidate that failed
 
 
-def _occupied(state: State, config: Config, family: net.Family, margin: bool) -> list[net.Span]:
-    hosts = [ip for node in state.store(Node) for ip in node.ips]
-    hosts += [ip for node in state.store(ExternalNode) for _, _, ip in node.ips if ip is not None]
-    growing = [*map(net.Prefix.around, hosts), *(p for node in state.store(Node) for p in node.pod_prefixes)]
-    if margin:
-        growing = [net.Prefix.around(p.first, min(p.length, _MARGIN[p.family])) for p in growing]
-    fixed = [p for range_ in state.store(ServiceCIDR) for p in range_.prefixes]
-    fixed += [net.cidr(network.cidr) for network in config.reserved]
-    fixed += [prefix for prefix, _ in config.mesh.cidr_networks]
-    fixed += [net.Prefix.around(address.value or 0) for address in unheld(state, net.FAMILIES[family])]
-    return [prefix.span for prefix in growing + fixed]
+def kinds_needed(features: Features) -> set[type[Object]]:
+    return {ServiceCIDR, IPAddress, *(claimant.kind for claimant in features.claimants)}
 
 
-def _candidates(state: State, config: Config, family: net.Family, length: int) -> Iterator[net.Prefix]:
+def _occupied(ctx: Context, family: net.Family, margin: bool) -> list[net.Span]:
+    state, everything = ctx.state, net.FAMILIES[family]
+    spans = [prefix.span for range_ in state.store(ServiceCIDR) for prefix in range_.prefixes]
+    spans += [net.Span(address.value or 0, address.value or 0) for address in unheld(state, everything)]
+    for claim in ctx.claims(everything):
+        spans.append(claim.span)
+        if margin and claim.held:
+            spans.append(net.Prefix.around(claim.span.first, _MARGIN[family]).span)
+    return spans
+
+
+def _candidates(ctx: Context, family: net.Family, length: int) -> Iterator[net.Prefix]:
     """Those after the default range come first, so that Services stay together."""
+    state, config = ctx.state, ctx.config
     networks = [net.cidr(text) for text in config.allowed] or net.PRIVATE
     default = state.store(ServiceCIDR).get(DEFAULT_RANGE)
     start = next((p.first for p in (default.prefixes if default else ()) if p.family == family), 0)
     seen = set()
     for margin, public in ((True, net.PUBLIC), (False, net.PUBLIC), (False, [])):
-        occupied = _occupied(state, config, family, margin) + public
+        occupied = _occupied(ctx, family, margin) + public
         spans = net.merged(network.span for network in networks if network.family == family)
         gaps = [gap for span in spans for gap in net.subtract(span, occupied)]
         for gap in sorted(gaps, key=lambda gap: (gap.first < start, gap.first)):
@@ -62,10 +59,10 @@ def _candidates(state: State, config: Config, family: net.Family, length: int) -
                     yield net.Prefix(first, length)
 
 
-def suggest(state: State, config: Config, family: net.Family, length: int, count: int) -> Suggestions:
-    policy, ctx = Policy(config, "check"), Context(state, Clock(0), config, "check")
+def suggest(ctx: Context, family: net.Family, length: int, count: int) -> Suggestions:
+    policy, state = ctx.policy, ctx.state
     found = Suggestions()
-    for prefix in islice(_candidates(state, config, family, length), count + _MOST_REFUSALS):
+    for prefix in islice(_candidates(ctx, family, length), count + _MOST_REFUSALS):
         findings = policy.evaluate(Change(None, new_range("services", [prefix], state)), ctx).findings
         found.unchecked.update(finding.rule for finding in findings if finding.level == "unchecked")
         if refusal := next((finding for finding in findings if finding.level != "unchecked"), None):

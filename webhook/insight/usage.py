@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from webhook.model.net import FAMILIES, Family, Prefix
 from webhook.model.networking import ServiceCIDR
-from webhook.state.coverage import ADDRESSES, LIVE_SPACE, Addresses, capacity, exposed, unheld
+from webhook.servicecidr.coverage import ADDRESSES, LIVE_SPACE, Addresses, capacity, exposed, unheld
 from webhook.state.state import State
 
 RangeState = Literal["live", "draining", "terminating"]

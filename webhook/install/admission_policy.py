@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from ipaddress import collapse_addresses, ip_network
 from typing import Any
 
-from webhook.install.options import Manifest, manifest
+from webhook.addressplan import ranges
+from webhook.engine.policy import setting
+from webhook.engine.rule import Rule
+from webhook.install.options import Json, manifest
 from webhook.model.config import Config
 from webhook.model.plumbing import API_SERVER_USER, NAME
 from webhook.model.text import listing, quoted
-from webhook.policy import ranges, services
-from webhook.policy.engine import setting
-from webhook.policy.rule import Rule
+from webhook.servicecidr import services
 
 API_VERSION = "admissionregistration.k8s.io/v1"
 _ACTIONS = {"deny": (NAME, ["Deny"]), "warn": (f"{NAME}-warn", ["Warn", "Audit"])}
@@ -79,7 +80,7 @@ def _offences(config: Config) -> Iterator[tuple[Rule, str, str]]:
     yield services.service_cluster_ip, "variables.misspelt", f"c + {_text(f' {services.MISSPELT} ')} + {_SPELLING}"
 
 
-def _validations(config: Config, level: str) -> Iterator[Manifest]:
+def _validations(config: Config, level: str) -> Iterator[Json]:
     for rule, offenders, message in _offences(config):
         if setting(rule, config) != level:
             continue
@@ -96,7 +97,7 @@ def _validations(config: Config, level: str) -> Iterator[Manifest]:
         }
 
 
-def admission_policies(config: Config) -> Iterator[Manifest]:
+def admission_policies(config: Config) -> Iterator[Json]:
     resources = {"networking.k8s.io": "servicecidrs", "": "services"}
     rules = [
         {

@@ -10,7 +10,7 @@ from msgspec import Struct
 from certs.material import Material, certificates, trusts
 from webhook import __version__
 from webhook.install.admission_policy import admission_policies
-from webhook.install.options import Install, Manifest
+from webhook.install.options import Install, Json
 from webhook.install.rbac import roles
 from webhook.install.registrations import registrations
 from webhook.kube.api import Api
@@ -26,7 +26,7 @@ _SOON = timedelta(days=7)
 _DRY_RUN = {"dryRun": "All"}
 
 
-class Diagnosis(Struct, frozen=True):
+class CheckResult(Struct, frozen=True):
     check: str
     status: Literal["ok", "warn", "fail"]
     message: str
@@ -36,7 +36,7 @@ class Diagnosis(Struct, frozen=True):
 Results = AsyncIterator[tuple[Literal["ok", "warn", "fail"], str, str]]
 
 
-async def diagnose(api: Api, install: Install) -> list[Diagnosis]:
+async def diagnose(api: Api, install: Install) -> list[CheckResult]:
     checks: dict[str, Callable[[Api, Install], Results]] = {
         "versions": _versions,
         "registration": _registration,
@@ -50,13 +50,13 @@ async def diagnose(api: Api, install: Install) -> list[Diagnosis]:
     for name, check in checks.items():
         try:
             async for result in check(api, install):
-                found.append(Diagnosis(name, *result))
+                found.append(CheckResult(name, *result))
         except NotServed as error:
-            return [Diagnosis(name, "fail", str(error), "upgrade the cluster, or enable the API")]
+            return [CheckResult(name, "fail", str(error), "upgrade the cluster, or enable the API")]
         except ApiError as error:
             if error.status != 403:
                 raise
-            found.append(Diagnosis(name, "warn", f"not checked: {error}", "run doctor as a cluster administrator"))
+            found.append(CheckResult(name, "warn", f"not checked: {error}", "run doctor as a cluster administrator"))
     return found
 
 
@@ -74,7 +74,7 @@ async def _versions(api: Api, install: Install) -> Results:
             yield "warn", f"the Deployment runs {image}, and this is {__version__}", "use the same version of both"
 
 
-def _essence(hook: Manifest) -> list[Any]:
+def _essence(hook: Json) -> list[Any]:
     return [hook.get(field) for field in ("rules", "matchConditions", "failurePolicy", "sideEffects")]
 
 

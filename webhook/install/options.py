@@ -5,7 +5,7 @@ from webhook import __version__
 from webhook.model.config import Config
 from webhook.model.plumbing import DEFAULT_NAMESPACE, NAME
 
-Manifest = dict[str, Any]
+Json = dict[str, Any]
 LABELS = {"app.kubernetes.io/name": NAME}
 
 
@@ -23,6 +23,6 @@ class Install:
     api_server: str | None = None
 
 
-def manifest(api_version: str, kind: str, name: str = NAME, namespace: str = "", **body: Any) -> Manifest:
+def manifest(api_version: str, kind: str, name: str = NAME, namespace: str = "", **body: Any) -> Json:
     metadata = {"name": name, **({"namespace": namespace} if namespace else {}), "labels": dict(LABELS)}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}

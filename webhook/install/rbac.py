@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from webhook.controllers.catalog import enabled
-from webhook.controllers.plan import Permission
-from webhook.install.options import Install, Manifest, manifest
+from webhook.engine.controller import Permission
+from webhook.engine.policy import Policy
+from webhook.features import FEATURES
+from webhook.install.options import Install, Json, manifest
 from webhook.model.config import Config
 from webhook.model.kinds import KINDS
 from webhook.model.plumbing import NAME, REGISTRATIONS, SECRET_NAME, Lease, Secret
-from webhook.policy.engine import Policy
-from webhook.state.coverage import ADDRESSES, RANGES
+from webhook.servicecidr.coverage import ADDRESSES, RANGES
 from webhook.state.state import Source, kind_of
 
 GROUP = "rbac.authorization.k8s.io"
@@ -18,11 +18,15 @@ _WATCH = ("get", "list", "watch")
 
 def watched(config: Config) -> set[Source]:
     """What `serve` keeps in its cache."""
-    sources: set[Source] = {RANGES, ADDRESSES, *Policy(config, "admission").sources}  # two are for the metrics
-    return sources.union(*(controller.reads + controller.consults for controller in enabled(config)))
+    sources: set[Source] = {
+        RANGES,
+        ADDRESSES,
+        *Policy(FEATURES, config, "admission").sources,
+    }  # two are for the metrics
+    return sources.union(*(controller.reads + controller.consults for controller in FEATURES.controllers(config)))
 
 
-def _rules(permissions: Iterable[Permission], name: str = "") -> list[Manifest]:
+def _rules(permissions: Iterable[Permission], name: str = "") -> list[Json]:
     verbs: dict[tuple[str, str], set[str]] = {}
     for permission in permissions:
         kind = KINDS[permission.kind]
@@ -35,15 +39,15 @@ def _rules(permissions: Iterable[Permission], name: str = "") -> list[Manifest]:
     ]
 
 
-def roles(install: Install) -> list[Manifest]:
+def roles(install: Install) -> list[Json]:
     config = install.config
     permissions = [
         *(Permission(kind_of(source), _WATCH) for source in watched(config)),
-        *(Permission(kind, ("get",)) for rule in Policy(config, "admission").rules for kind in rule.gets),
-        *(permission for controller in enabled(config) for permission in controller.writes),
+        *(Permission(kind, ("get",)) for rule in Policy(FEATURES, config, "admission").rules for kind in rule.gets),
+        *(permission for controller in FEATURES.controllers(config) for permission in controller.writes),
     ]
     cluster = _rules(permissions) + _rules((Permission(kind, _WATCH) for kind in REGISTRATIONS), NAME)
-    if enabled(config):
+    if FEATURES.controllers(config):
         cluster.append({"apiGroups": [""], "resources": ["events"], "verbs": ["create", "patch"]})
     lease = _rules([Permission(Lease, ("create", "get", "patch"))], NAME)
     # Apart, so that an install with outside certificates can do without them.
@@ -57,7 +61,7 @@ def roles(install: Install) -> list[Manifest]:
     ]
 
 
-def rbac(install: Install) -> list[Manifest]:
+def rbac(install: Install) -> list[Json]:
     granted = roles(install)
     bindings = [
         manifest(

@@ -7,13 +7,14 @@ hold while the handler is not running.
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, get_args
 
-from webhook.install.options import Install, Manifest, manifest
+from webhook.engine.policy import Policy
+from webhook.features import FEATURES
+from webhook.install.options import Install, Json, manifest
 from webhook.model.antrea import ExternalNode
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Object, Operation
 from webhook.model.networking import ALLOCATOR, ALLOW_ORPHANS, FINALIZER, MANAGED_BY, IPAddress, ServiceCIDR
 from webhook.model.plumbing import API_SERVER_USER, NAME
-from webhook.policy.engine import Policy
 
 # The second gate lists every address. The API server gives up on a whole write after 34 s.
 GATE_TIMEOUT = 25
@@ -70,14 +71,14 @@ _CORE = (
 
 def _integrations(install: Install) -> Iterator[_Hook]:
     """A hook for each further kind that an enabled rule judges."""
-    rules = Policy(install.config, "admission").rules
+    rules = Policy(FEATURES, install.config, "admission").rules
     for model, kind in KINDS.items():
         judged = {operation for rule in rules if model in rule.kinds for operation in rule.on}
         if judged and all(hook.kind is not model for hook in _CORE):
             yield _Hook(kind.plural, model, [op for op in get_args(Operation) if op in judged], kind.admit_if)
 
 
-def _webhook(hook: _Hook, path: str, install: Install) -> Manifest:
+def _webhook(hook: _Hook, path: str, install: Install) -> Json:
     kind = KINDS[hook.kind]
     # An API server that cannot repair addresses at start-up exits, so it never waits for us.
     conditions = {
@@ -105,7 +106,7 @@ def _webhook(hook: _Hook, path: str, install: Install) -> Manifest:
     }
 
 
-def registrations(install: Install) -> list[Manifest]:
+def registrations(install: Install) -> list[Json]:
     version = "admissionregistration.k8s.io/v1"
     validators = [_webhook(hook, "/validate", install) for hook in (*_CORE, *_integrations(install))]
     return [

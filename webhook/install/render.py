@@ -2,16 +2,16 @@
 
 import msgspec
 
-from webhook.files.writer import dump, dump_all
 from webhook.install.admission_policy import admission_policies
-from webhook.install.options import Install, Manifest, manifest
+from webhook.install.options import Install, Json, manifest
 from webhook.install.rbac import rbac
 from webhook.install.registrations import registrations
 from webhook.install.workload import CONFIG_FILE, workload
 from webhook.model.plumbing import NAME
+from webhook.output.writer import dump, dump_all
 
 
-def manifests(install: Install) -> list[Manifest]:
+def manifests(install: Install) -> list[Json]:
     namespace = manifest("v1", "Namespace", install.namespace)
     profile = "privileged" if install.host_network else "restricted"  # no other profile allows hostNetwork
     namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = profile

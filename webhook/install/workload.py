@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from webhook.install.options import LABELS, Install, Manifest, manifest
+from webhook.install.options import LABELS, Install, Json, manifest
 from webhook.model.plumbing import NAME
 
 CONFIG_FILE = "config.yaml"
@@ -10,7 +10,7 @@ _CONFIG_FOLDER = "/etc/ipwarden"
 _USER = 65532
 
 
-def _container(install: Install) -> Manifest:
+def _container(install: Install) -> Json:
     return {
         "name": NAME,
         "image": install.image,
@@ -50,7 +50,7 @@ def _container(install: Install) -> Manifest:
     }
 
 
-def _pod(install: Install) -> Manifest:
+def _pod(install: Install) -> Json:
     return {
         "serviceAccountName": NAME,
         **({"hostNetwork": True} if install.host_network else {}),
@@ -79,7 +79,7 @@ def _pod(install: Install) -> Manifest:
     }
 
 
-def workload(install: Install, config_text: str) -> list[Manifest]:
+def workload(install: Install, config_text: str) -> list[Json]:
     # `serve` reads its config once, so a new config must make new pods.
     annotations = {"ipwarden.internal/config-sha256": sha256(config_text.encode()).hexdigest()}
     deployment = {

@@ -80,6 +80,8 @@ def merge_patch(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
 
 
 class Api:
+    """The Kubernetes API, in terms of models."""
+
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
         self._versions: dict[type[Object], str] = {}

@@ -28,6 +28,8 @@ _HEADERS = {
 
 
 class Transport:
+    """Authenticated requests, retried after a 401 or a 429."""
+
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
         self._session = aiohttp.ClientSession(headers=_HEADERS, cookie_jar=aiohttp.DummyCookieJar())

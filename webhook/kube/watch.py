@@ -39,6 +39,8 @@ class _Status(msgspec.Struct):
 
 
 class Watcher(Generic[T]):
+    """Keeps a sink told of one kind."""
+
     def __init__(self, api: Api, model: type[T], sink: Sink[T], scope: Scope = EVERYTHING) -> None:
         self._api, self._model, self._sink, self._scope = api, model, sink, scope
         self._version = ""  # where to resume; empty if a list must come first

@@ -16,15 +16,15 @@ from webhook.state.state import Source, State, kind_of
 from webhook.state.store import Store
 from webhook.telemetry import log, metrics
 
-Listener = Callable[[Change[Any]], None]
+Handler = Callable[[Change[Any]], None]
 
 _BATCH = 500  # changes applied between two turns of the event loop
 
 
-class Mirror(Generic[T]):
-    """One kind, as its watch shows it."""
+class Informer(Generic[T]):
+    """The objects of one kind, as its watch shows them."""
 
-    def __init__(self, api: Api, model: type[T], scope: Scope, notify: Listener, on_status: Callable[[], None]):
+    def __init__(self, api: Api, model: type[T], scope: Scope, notify: Handler, on_status: Callable[[], None]):
         self.store: Store[T] = Store()
         self.watcher = Watcher(api, model, self, scope)
         self.synced = False  # has been listed once, or found to be absent
@@ -96,30 +96,32 @@ class Mirror(Generic[T]):
 
 
 class Cache:
+    """An informer for each watched kind, and the handlers that hear of their changes."""
+
     def __init__(self, api: Api, sources: Iterable[Source], scopes: dict[type[Object], Scope] | None = None):
         self._api = api
-        self.mirrors: dict[type[Object], Mirror[Any]] = {}
-        self._listeners: list[Listener] = []
+        self.informers: dict[type[Object], Informer[Any]] = {}
+        self._handlers: list[Handler] = []
         self._status = asyncio.Event()
         for source in sources:
             kind = kind_of(source)
-            if kind not in self.mirrors:
+            if kind not in self.informers:
                 scope = (scopes or {}).get(kind, EVERYTHING)
-                self.mirrors[kind] = Mirror(api, kind, scope, self._notify, self._status_changed)
+                self.informers[kind] = Informer(api, kind, scope, self._notify, self._status_changed)
             if isinstance(source, Index):
-                self.mirrors[kind].store.index(source)  # now, and not in the first request that asks
+                self.informers[kind].store.index(source)  # now, and not in the first request that asks
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            for mirror in self.mirrors.values():
-                group.create_task(mirror.watcher.run())
+            for informer in self.informers.values():
+                group.create_task(informer.watcher.run())
 
     @property
     def synced(self) -> bool:
-        return all(mirror.synced for mirror in self.mirrors.values())
+        return all(informer.synced for informer in self.informers.values())
 
     def watching(self, kinds: Iterable[type[Object]]) -> bool:
-        return all(self.mirrors[kind].watching for kind in kinds)
+        return all(self.informers[kind].watching for kind in kinds)
 
     async def until(self, condition: Callable[[], bool]) -> None:
         """Wait for a condition on what is synced and watched."""
@@ -130,7 +132,7 @@ class Cache:
         """Wait until the watch of one of these kinds has been down, however briefly, or for `timeout`."""
 
         def outages() -> int:
-            return sum(self.mirrors[kind].outages for kind in kinds)
+            return sum(self.informers[kind].outages for kind in kinds)
 
         before = outages()
         with suppress(TimeoutError):
@@ -139,33 +141,33 @@ class Cache:
 
     def view(self) -> State:
         """What can be believed. A kind whose watch is down is not in it."""
-        stores = {kind: mirror.store for kind, mirror in self.mirrors.items() if mirror.watching}
-        return State(stores, stores)
+        stores = {kind: informer.store for kind, informer in self.informers.items() if informer.watching}
+        return State(stores)
 
     def clock(self) -> Clock:
         return ObservedClock(self._api.transport.now(), self)
 
     @contextmanager
-    def listening(self, listener: Listener) -> Iterator[None]:
-        self._listeners.append(listener)
+    def listening(self, handler: Handler) -> Iterator[None]:
+        self._handlers.append(handler)
         try:
             yield
         finally:
-            self._listeners.remove(listener)
+            self._handlers.remove(handler)
 
     def export_metrics(self) -> None:
-        for kind, mirror in self.mirrors.items():
-            metrics.CACHE_OBJECTS.labels(kind.__name__).set(len(mirror.store))
-            metrics.UNREADABLE.labels(kind.__name__).set(len(mirror.store.unreadable))
-            absent = mirror.watcher.error is not None and mirror.watcher.error.status == 404
-            metrics.CACHE_AGE.labels(kind.__name__).set(0 if absent else time.monotonic() - mirror.heard)
+        for kind, informer in self.informers.items():
+            metrics.CACHE_OBJECTS.labels(kind.__name__).set(len(informer.store))
+            metrics.UNREADABLE.labels(kind.__name__).set(len(informer.store.unreadable))
+            absent = informer.watcher.error is not None and informer.watcher.error.status == 404
+            metrics.CACHE_AGE.labels(kind.__name__).set(0 if absent else time.monotonic() - informer.heard)
 
     def _notify(self, change: Change[Any]) -> None:
-        for listener in self._listeners:
+        for handler in self._handlers:
             try:
-                listener(change)
+                handler(change)
             except Exception:  # the others must still hear of it, and a controller's next rescan makes up for it
-                log.bug("a listener failed", object=change.subject.title)
+                log.bug("a handler failed", object=change.subject.title)
 
     def _status_changed(self) -> None:
         self._status.set()
@@ -183,7 +185,7 @@ class ObservedClock(Clock):
         self._cache, self._monotonic = cache, asyncio.get_running_loop().time()
 
     def since(self, obj: Object, moment: Hashable, recorded: datetime | str | None) -> float:
-        seen = self._cache.mirrors[type(obj)].first_seen.get(obj.key, {}).get(moment)
+        seen = self._cache.informers[type(obj)].first_seen.get(obj.key, {}).get(moment)
         if seen is None:  # neither a watch nor a list has it, so the request is about an object that has gone
             return super().since(obj, moment, recorded)
         return max(0, self._monotonic - seen)

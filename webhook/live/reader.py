@@ -10,7 +10,6 @@ from webhook.kube.errors import ApiError, NotServed
 from webhook.live.cache import Cache
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Object
-from webhook.model.networking import IPAddress
 from webhook.state.state import Read, State
 from webhook.state.store import Store
 from webhook.telemetry import metrics
@@ -20,13 +19,16 @@ _MOST_GETS = 3
 
 
 class Provisional(Protocol):
-    reads: list[Read]
+    @property
+    def reads(self) -> list[Read]: ...
 
 
 P = TypeVar("P", bound=Provisional)
 
 
-class Reader:
+class LiveReader:
+    """Makes the reads that a rule or a controller asks for. Requests that need the same list share it."""
+
     def __init__(self, api: Api, cache: Cache) -> None:
         self._api = api
         self.cache = cache
@@ -45,42 +47,34 @@ class Reader:
         `result` is that of a first evaluation on the cache, if there was one. A failed read raises, unless there is
         `failures` to note it in: then the other reads are still made, and the result keeps those of that kind.
         """
-        live = State({}, ())
+        live = State()
         result = result or evaluate(self.cache.view())
         while wanted := [read for read in result.reads if read.kind not in (failures or ())]:
             for read in wanted:
                 try:
-                    if read not in live.current and Read(read.kind) not in live.current:
+                    if not live.has_read(read):
                         await self._read(read, since, live)
                 except ApiError as error:
                     if failures is None:
                         raise
                     failures[read.kind] = error
-            view = self.cache.view()
-            for kind, store in live.stores.items():
-                if kind in live.complete or kind not in view.complete:
-                    view.stores[kind] = store
-            result = evaluate(State(view.stores, view.complete | live.complete, live.current))
+            result = evaluate(self.cache.view().with_reads(live))
         return result
 
     async def _read(self, read: Read, since: float, live: State) -> None:
-        kind, mirror = read.kind, self.cache.mirrors.get(read.kind)
-        gets = sum(made.kind is kind for made in live.current)
-        if mirror is None and (read.key is None or gets >= _MOST_GETS):
+        kind, informer = read.kind, self.cache.informers.get(read.kind)
+        gets = live.gets_made(kind)
+        if informer is None and (read.key is None or gets >= _MOST_GETS):
             raise ApiError(f"{kind.__name__} objects are not watched, and may only be read a few at a time")
         if read.key is not None and gets < _MOST_GETS:
             metrics.LIVE_READS.labels(kind.__name__, "get").inc()
-            cached = mirror.store.get(read.key) if mirror else None
+            cached = informer.store.get(read.key) if informer else None
             found = await self._api.get(kind, read.key)
             # A cache that is wrong about this object may be wrong about any.
-            if mirror is None or (found and mirror.adopt(found)) is cached:
-                live.current.add(read)
-                if found is not None:
-                    live.store(kind).put(found)
+            if informer is None or (found and informer.adopt(found)) is cached:
+                live.got(read, found)
                 return
-        live.stores[kind] = await self._shared_list(kind, since)
-        live.complete.add(kind)
-        live.current.add(Read(kind))
+        live.listed(kind, await self._shared_list(kind, since))
 
     async def _shared_list(self, kind: type[Object], since: float) -> Store[Any]:
         while kind in self._lists and self._lists[kind][0] < since:
@@ -93,26 +87,25 @@ class Reader:
 
     async def _list(self, kind: type[Object]) -> Store[Any]:
         metrics.LIVE_READS.labels(kind.__name__, "list").inc()
-        mirror = self.cache.mirrors[kind]
-        changes, portions, known = mirror.changes, [], 0
+        informer = self.cache.informers[kind]
+        changes, portions, known = informer.changes, [], 0
         try:
             async for page in self._api.pages(kind):
-                portions.append([mirror.adopt(obj) for obj in page.items])
-                known += sum(mirror.store.get(obj.key) is obj for obj in portions[-1])
+                portions.append([informer.adopt(obj) for obj in page.items])
+                known += sum(informer.store.get(obj.key) is obj for obj in portions[-1])
         except NotServed:
             if not KINDS[kind].custom:
                 raise
         finally:
             del self._lists[kind]
-        # A list that is exactly what the cache held throughout need not be indexed again. That cache may yet replay
-        # an object that came and went, which is harmless in an address, but in a range would pass for cover.
-        if kind is IPAddress and mirror.changes == changes and known == len(mirror.store) == sum(map(len, portions)):
-            return mirror.store
-        store = mirror.store.blank()
+        unchanged = informer.changes == changes and known == len(informer.store) == sum(map(len, portions))
+        if unchanged and KINDS[kind].only_blocks:  # it need not be indexed again
+            return informer.store
+        store = informer.store.blank()
         for portion in portions:
             for obj in portion:
                 store.put(obj)
-                mirror.see(obj)
+                informer.see(obj)
             await asyncio.sleep(0)
         return store
 

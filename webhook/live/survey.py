@@ -9,10 +9,8 @@ from webhook.model.kinds import SUBJECTS
 from webhook.model.meta import Object, T
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
-from webhook.state.state import Read, State
+from webhook.state.state import State
 
-# Without these there is nothing to say. Any other kind that may not be listed is merely unknown.
-_ESSENTIAL = (ServiceCIDR, IPAddress, Service)
 _MOST_REREADS = 200
 
 
@@ -23,35 +21,33 @@ async def survey(
     warn: Callable[[str], None],
 ) -> tuple[State, float]:
     """The state, and the API server's time when the reading began."""
-    state, started = State({}, ()), time.monotonic()
+    state, started = State(), time.monotonic()
     for kind in SUBJECTS:
         if kind.model not in kinds:
             continue
         store = state.store(kind.model)
         try:
-            state.versions[kind.model] = await api.version(kind.model)
-            if len(kind.versions) > 1:
-                state.served[kind.model] = await api.served(kind.model)
+            best = await api.version(kind.model)
+            state.serves(kind.model, best, await api.served(kind.model) if len(kind.versions) > 1 else ())
             async for page in api.pages(kind.model):
                 for obj in page.items:
                     store.put(obj.trimmed())
                 progress(kind.plural, len(store))
         except ApiError as error:
             if isinstance(error, NotServed) and kind.custom:
-                state.versions[kind.model] = None
-            elif error.status == 403 and kind.model not in _ESSENTIAL:
+                state.serves(kind.model, None)
+            elif error.status == 403 and not kind.essential:
                 warn(f"going on without {kind.plural}, so what needs them is unchecked: {error}")
                 continue
             else:
                 raise
-        state.complete.add(kind.model)
+        state.listed(kind.model)
     if {ServiceCIDR, IPAddress} <= state.complete:  # or the addresses of a range made meanwhile would be orphans
         async for ranges in api.pages(ServiceCIDR):
             for range_ in ranges.items:
                 state.store(ServiceCIDR).put(range_.trimmed())
     if {IPAddress, Service} <= state.complete:
         await _reread_mismatches(api, state)
-    state.current = set(map(Read, state.complete))
     return state, api.transport.now() - (time.monotonic() - started)
 
 

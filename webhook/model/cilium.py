@@ -7,7 +7,7 @@ from typing import Literal, Self
 from msgspec import field
 
 from webhook.model.meta import Model, Object
-from webhook.model.shape import Misfit, Section
+from webhook.model.shape import FieldError, Section
 
 # Cilium's operator clamps its rate limits to these.
 MOST_WRITES, MOST_BURST = 50, 100
@@ -96,22 +96,24 @@ class Slicing(Section, frozen=True):
         row = next((row for row in reversed(rows) if row.nodes <= nodes), rows[0])
         return min(row.limit, MOST_WRITES), min(row.burst, MOST_BURST)
 
-    def misfits(self) -> Iterator[Misfit]:
+    def field_errors(self) -> Iterator[FieldError]:
         if self.max_endpoints_per_slice < 1:
-            yield Misfit("cilium.maxEndpointsPerSlice", "must be at least 1")
+            yield FieldError("cilium.maxEndpointsPerSlice", "must be at least 1")
         if not self.rate_limits:
-            yield Misfit("cilium.rateLimits", "needs a row, such as {nodes: 0, limit: 10, burst: 20}")
+            yield FieldError("cilium.rateLimits", "needs a row, such as {nodes: 0, limit: 10, burst: 20}")
         seen = set()
         for index, row in enumerate(self.rate_limits):
             if row.nodes < 0 or row.nodes in seen:
-                yield Misfit(f"cilium.rateLimits[{index}].nodes", "must be 0 or more, and differ from row to row")
+                yield FieldError(f"cilium.rateLimits[{index}].nodes", "must be 0 or more, and differ from row to row")
             seen.add(row.nodes)
             for name, value in {"limit": row.limit, "burst": row.burst}.items():
                 if not 0 < value < math.inf:
-                    yield Misfit(f"cilium.rateLimits[{index}].{name}", "must be above 0, or nothing is ever written")
+                    yield FieldError(
+                        f"cilium.rateLimits[{index}].{name}", "must be above 0, or nothing is ever written"
+                    )
 
-    def doubts(self) -> Iterator[Misfit]:
+    def warnings(self) -> Iterator[FieldError]:
         for index, row in enumerate(self.rate_limits):
             for name, value, most in (("limit", row.limit, MOST_WRITES), ("burst", row.burst, MOST_BURST)):
                 if value > most:
-                    yield Misfit(f"cilium.rateLimits[{index}].{name}", f"is over the cap, so {most} is used")
+                    yield FieldError(f"cilium.rateLimits[{index}].{name}", f"is over the cap, so {most} is used")

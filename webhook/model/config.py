@@ -7,7 +7,7 @@ from webhook.model.cilium import Slicing
 from webhook.model.kinds import SUBJECTS, subject_named
 from webhook.model.mesh import Mesh
 from webhook.model.net import parse_cidr
-from webhook.model.shape import Misfit, Section, cidr_complaint
+from webhook.model.shape import FieldError, Section, cidr_complaint
 from webhook.model.text import did_you_mean, quoted
 
 Setting = Literal["deny", "warn", "off"]
@@ -52,33 +52,33 @@ class Config(Section, frozen=True):
     mesh: Mesh = Mesh()
     clusters: tuple[Cluster, ...] = ()
 
-    def misfits(self) -> Iterator[Misfit]:
+    def field_errors(self) -> Iterator[FieldError]:
         """What is wrong with values that have the right type."""
         for index, waiver in enumerate(self.waivers):
             if problem := _bad_reference(waiver.object):
-                yield Misfit(f"waivers[{index}].object", problem)
+                yield FieldError(f"waivers[{index}].object", problem)
             if not waiver.reason.strip():
-                yield Misfit(f"waivers[{index}].reason", "say why the rule is waived")
+                yield FieldError(f"waivers[{index}].reason", "say why the rule is waived")
         cidrs = {f"reserved[{index}].cidr": network.cidr for index, network in enumerate(self.reserved)}
         cidrs |= {f"allowed[{index}]": text for index, text in enumerate(self.allowed)}
         for field, text in cidrs.items():
             if parse_cidr(text) is None:
-                yield Misfit(field, cidr_complaint(text))
+                yield FieldError(field, cidr_complaint(text))
         names = [cluster.name for cluster in self.clusters]
         for index, cluster in enumerate(self.clusters):
             if not cluster.name.strip() or cluster.name in names[:index]:
-                yield Misfit(f"clusters[{index}].name", "each cluster needs a name of its own")
+                yield FieldError(f"clusters[{index}].name", "each cluster needs a name of its own")
             if not cluster.paths or not all(cluster.paths):
-                yield Misfit(f"clusters[{index}].paths", "list the files or folders that this cluster is given")
+                yield FieldError(f"clusters[{index}].paths", "list the files or folders that this cluster is given")
             if cluster.state and cluster.context:
-                yield Misfit(f"clusters[{index}].context", "give one of state and context")
-        yield from self.cilium.misfits()
-        yield from self.mesh.misfits()
+                yield FieldError(f"clusters[{index}].context", "give one of state and context")
+        yield from self.cilium.field_errors()
+        yield from self.mesh.field_errors()
 
-    def doubts(self) -> Iterator[Misfit]:
+    def warnings(self) -> Iterator[FieldError]:
         """What works, though perhaps not as it was meant."""
-        yield from self.cilium.doubts()
-        yield from self.mesh.doubts()
+        yield from self.cilium.warnings()
+        yield from self.mesh.warnings()
 
 
 def _bad_reference(reference: str) -> str | None:

@@ -31,8 +31,10 @@ def _shallow(data: bytes) -> bytes:
     return b"".join(parts if depth >= _KEPT_DEPTH else [*parts, data[start:]])
 
 
-def decode_json(data: Json, shape: type[V]) -> V:
-    """Raises msgspec.DecodeError, and never RecursionError."""
+def decode_json(data: Json, shape: type[V], shallow: bool = False) -> V:
+    """Raises msgspec.DecodeError, and never RecursionError. With `shallow`, code that recurses can walk the result."""
+    if shallow and (text := bytes(data)).count(b"{") + text.count(b"[") >= _KEPT_DEPTH:
+        data = _shallow(text)
     try:
         return msgspec.json.decode(data, type=shape)
     except RecursionError:
@@ -45,7 +47,7 @@ def decode(data: Json, model: type[T]) -> T:
     try:
         return decode_json(data, model)
     except msgspec.ValidationError:
-        return msgspec.convert(without_nulls(msgspec.json.decode(_shallow(bytes(data)))), model)
+        return msgspec.convert(without_nulls(decode_json(data, object, shallow=True)), model)
 
 
 class _Identity(Model, frozen=True):

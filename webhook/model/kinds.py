@@ -9,6 +9,8 @@ from webhook.model.meta import Object
 
 
 class Kind(NamedTuple):
+    """A model, and where the API serves it."""
+
     model: type[Object]
     group: str
     versions: tuple[str, ...]  # best first; all have the fields that the model reads
@@ -16,6 +18,10 @@ class Kind(NamedTuple):
     namespaced: bool = False
     custom: bool = False  # comes from a CRD, so a cluster may lack it
     admit_if: str = ""  # CEL that narrows what an integration sends to the webhook
+    essential: bool = False  # without it there is nothing to say. Any other kind may merely be unknown
+    # One that came and went can only delay a release, so a cache that equals a consistent list may stand in for it.
+    # A range that did so would pass for cover.
+    only_blocks: bool = False
 
     @property
     def name(self) -> str:
@@ -37,9 +43,9 @@ _EXPORTS = (
 
 # What rules and controllers read.
 SUBJECTS = (
-    Kind(networking.ServiceCIDR, "networking.k8s.io", _NETWORKING, "servicecidrs"),
-    Kind(networking.IPAddress, "networking.k8s.io", _NETWORKING, "ipaddresses"),
-    Kind(service.Service, "", ("v1",), "services", namespaced=True, admit_if=_MESH_ANNOTATED),
+    Kind(networking.ServiceCIDR, "networking.k8s.io", _NETWORKING, "servicecidrs", essential=True),
+    Kind(networking.IPAddress, "networking.k8s.io", _NETWORKING, "ipaddresses", essential=True, only_blocks=True),
+    Kind(service.Service, "", ("v1",), "services", namespaced=True, admit_if=_MESH_ANNOTATED, essential=True),
     Kind(core.Namespace, "", ("v1",), "namespaces"),
     Kind(core.Node, "", ("v1",), "nodes"),
     Kind(antrea.ExternalNode, "crd.antrea.io", ("v1alpha1",), "externalnodes", namespaced=True, custom=True),

@@ -6,7 +6,7 @@ from itertools import combinations
 from webhook.model.meta import key_of
 from webhook.model.names import is_dns_label, is_dns_subdomain
 from webhook.model.net import Prefix, parse_ip, read_cidr
-from webhook.model.shape import Misfit, Section, child, cidr_complaint
+from webhook.model.shape import FieldError, Section, child, cidr_complaint
 from webhook.model.text import quoted
 
 EXPORT_TO = "networking.istio.io/exportTo"
@@ -62,7 +62,7 @@ class Mesh(Section, frozen=True):
         return key_of(namespace, name) if dot and "/" not in text else text
 
     def _networks(self) -> Iterator[tuple[str, str, Network]]:
-        for name, network in self.mesh_networks.networks.items() if self.mesh_networks else ():
+        for name, network in (self.mesh_networks or MeshNetworks()).networks.items():
             yield child("mesh.meshNetworks.networks", name), name, network
 
     def _members(self) -> Iterator[tuple[str, str, NetworkEndpoints]]:
@@ -80,48 +80,50 @@ class Mesh(Section, frozen=True):
         found = [(prefix, name) for _, name, member in self._members() if (prefix := read_cidr(member.from_cidr))]
         return sorted(found, key=lambda entry: (entry[0].length, entry[1]))
 
-    def misfits(self) -> Iterator[Misfit]:
+    def field_errors(self) -> Iterator[FieldError]:
         if not self.cluster_id:
-            yield Misfit("mesh.clusterId", "must not be empty")
+            yield FieldError("mesh.clusterId", "must not be empty")
         for field, text in {"domainSuffix": self.domain_suffix, "trustDomain": self.trust_domain}.items():
             if not is_dns_subdomain(text):
-                yield Misfit(f"mesh.{field}", f"{quoted(text)} is not a domain such as cluster.local")
+                yield FieldError(f"mesh.{field}", f"{quoted(text)} is not a domain such as cluster.local")
         if not is_dns_label(self.system_namespace):
-            yield Misfit("mesh.systemNamespace", f"{quoted(self.system_namespace)} is not the name of a namespace")
+            yield FieldError("mesh.systemNamespace", f"{quoted(self.system_namespace)} is not the name of a namespace")
         for index, entry in enumerate(self.default_service_export_to):
             if not is_export_target(entry):
-                yield Misfit(f"mesh.defaultServiceExportTo[{index}]", f"{quoted(entry)} is not *, ~, . or a namespace")
-        yield from self._member_misfits()
+                yield FieldError(
+                    f"mesh.defaultServiceExportTo[{index}]", f"{quoted(entry)} is not *, ~, . or a namespace"
+                )
+        yield from self._member_field_errors()
         for path, _, network in self._networks():
             for index, gateway in enumerate(network.gateways):
-                yield from _gateway_misfits(gateway, f"{path}.gateways[{index}]")
+                yield from _gateway_field_errors(gateway, f"{path}.gateways[{index}]")
 
-    def _member_misfits(self) -> Iterator[Misfit]:
+    def _member_field_errors(self) -> Iterator[FieldError]:
         registries: dict[str, str] = {}
         for path, name, member in self._members():
             registry = member.from_registry
             if bool(member.from_cidr) == bool(registry):
-                yield Misfit(path, "give one of fromCidr and fromRegistry")
+                yield FieldError(path, "give one of fromCidr and fromRegistry")
             elif not registry:
                 if read_cidr(member.from_cidr) is None:
-                    yield Misfit(f"{path}.fromCidr", cidr_complaint(member.from_cidr))
+                    yield FieldError(f"{path}.fromCidr", cidr_complaint(member.from_cidr))
             elif not is_dns_label(registry.lower()):  # the default cluster id has a capital
-                yield Misfit(f"{path}.fromRegistry", f"{quoted(registry)} is not a DNS label")
+                yield FieldError(f"{path}.fromRegistry", f"{quoted(registry)} is not a DNS label")
             elif registries.setdefault(registry, name) != name:
-                yield Misfit(f"{path}.fromRegistry", f"it is in network {quoted(registries[registry])} too")
+                yield FieldError(f"{path}.fromRegistry", f"it is in network {quoted(registries[registry])} too")
 
-    def doubts(self) -> Iterator[Misfit]:
+    def warnings(self) -> Iterator[FieldError]:
         for (broad, winner), (narrow, loser) in combinations(self.cidr_networks, 2):
             if winner != loser and broad.overlaps(narrow):
                 message = f"{narrow} is inside {broad}, so its addresses count as network {quoted(winner)}"
-                yield Misfit(child("mesh.meshNetworks.networks", loser), message)
+                yield FieldError(child("mesh.meshNetworks.networks", loser), message)
 
 
-def _gateway_misfits(gateway: Gateway, path: str) -> Iterator[Misfit]:
+def _gateway_field_errors(gateway: Gateway, path: str) -> Iterator[FieldError]:
     host = gateway.address or gateway.registry_service_name
     if bool(gateway.address) == bool(gateway.registry_service_name):
-        yield Misfit(path, "give one of address and registryServiceName")
+        yield FieldError(path, "give one of address and registryServiceName")
     elif parse_ip(gateway.address) is None and (not is_dns_subdomain(host) or host.rpartition(".")[2].isdigit()):
-        yield Misfit(path, f"{quoted(host)} is not an IP address or a host name")
+        yield FieldError(path, f"{quoted(host)} is not an IP address or a host name")
     if not 0 < gateway.port < 2**16:
-        yield Misfit(f"{path}.port", "must be from 1 to 65535")
+        yield FieldError(f"{path}.port", "must be from 1 to 65535")

@@ -92,7 +92,7 @@ class Object(Model, frozen=True):
         return ()
 
     def substance(self) -> object:
-        """What object rules judge. An update that leaves it alone brings no new fault."""
+        """What object rules judge. An update that leaves it alone brings no new violation."""
         return getattr(self, "spec", self)
 
     def with_meta(self, **fields: object) -> Self:

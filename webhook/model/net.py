@@ -4,7 +4,7 @@ Both families share one number line, with IPv6 above IPv4, so intervals of diffe
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from ipaddress import IPv6Address, ip_network
 from socket import AF_INET, AF_INET6, inet_ntop, inet_pton
@@ -25,6 +25,19 @@ class Span(NamedTuple):
     @property
     def size(self) -> int:
         return max(0, self.last - self.first + 1)
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
+    def contains(self, other: "Span") -> bool:
+        return self.first <= other.first and other.last <= self.last
+
+    def __str__(self) -> str:
+        """As an address, a CIDR, or else FIRST-LAST."""
+        if self.first == self.last:
+            return format_ip(self.first)
+        prefix = next(prefixes_of(self))
+        return str(prefix) if prefix.last == self.last else f"{format_ip(self.first)}-{format_ip(self.last)}"
 
 
 FAMILIES: dict[Family, Span] = {"IPv4": Span(0, (1 << 32) - 1), "IPv6": Span(_V6, 2 * _V6 - 1)}
@@ -184,6 +197,16 @@ def subtract(span: Span, others: Iterable[Span]) -> list[Span]:
         first = max(first, other.last + 1)
     left.append(Span(first, span.last))
     return [part for part in left if part.first <= part.last]
+
+
+def prefixes_of(span: Span) -> Iterator[Prefix]:
+    """The fewest prefixes that make up a span of one family, in order."""
+    first, width = span.first, bits(span.first)
+    while first <= span.last:
+        aligned = (first & -first).bit_length() - 1 if first else width
+        host = min(aligned, (span.last - first + 1).bit_length() - 1, width)
+        yield Prefix(first, width - host)
+        first += 1 << host
 
 
 def smallest_holding(lowest: int, highest: int) -> Prefix:

@@ -40,7 +40,9 @@ class Section(Struct, frozen=True, rename="camel", forbid_unknown_fields=True, o
     """A part of the configuration."""
 
 
-class Misfit(NamedTuple):
+class FieldError(NamedTuple):
+    """A field that has the wrong type or value, or is unknown or missing."""
+
     field: str
     message: str
     value: object = None  # what has the wrong type
@@ -59,42 +61,42 @@ def child(path: str, key: str) -> str:
     return f"{path}.{key}" if path else key
 
 
-def misfits(data: Any, shape: type) -> Iterator[Misfit]:
-    return _misfits(data, _type_info(shape), "")
+def field_errors(data: Any, shape: type) -> Iterator[FieldError]:
+    return _field_errors(data, _type_info(shape), "")
 
 
-def _misfits(data: Any, info: inspect.Type, path: str) -> Iterator[Misfit]:
+def _field_errors(data: Any, info: inspect.Type, path: str) -> Iterator[FieldError]:
     options = info.types if isinstance(info, inspect.UnionType) else (info,)
     fitting = [o for o in options if type(o) not in _SCALARS or type(data) in _SCALARS[type(o)]]
     if not fitting:
         wanted = _SCALARS[type(options[0])][0]
         hint = "; put it in quotes" if wanted is str and isinstance(data, int | float) else ""
-        yield Misfit(path, f"must be {_NOUNS[wanted]}, but YAML reads {_NOUNS[type(data)]} here{hint}", data)
+        yield FieldError(path, f"must be {_NOUNS[wanted]}, but YAML reads {_NOUNS[type(data)]} here{hint}", data)
         return
     match fitting[0]:
         case inspect.StructType() as struct:
-            yield from _field_misfits(data, struct, path)
+            yield from _field_field_errors(data, struct, path)
         case inspect.DictType(value_type=value_type):
             for key, value in data.items():
-                yield from _misfits(value, value_type, child(path, key))
+                yield from _field_errors(value, value_type, child(path, key))
         case inspect.VarTupleType(item_type=item_type) | inspect.ListType(item_type=item_type):
             for index, item in enumerate(data):
-                yield from _misfits(item, item_type, f"{path}[{index}]")
+                yield from _field_errors(item, item_type, f"{path}[{index}]")
         case inspect.LiteralType(values=values) if data not in values:
             known = [str(value) for value in values]
-            yield Misfit(path, f"{quoted(data)} is not one of {', '.join(known)}{did_you_mean(data, known, 0.6)}")
+            yield FieldError(path, f"{quoted(data)} is not one of {', '.join(known)}{did_you_mean(data, known, 0.6)}")
 
 
-def _field_misfits(data: dict[str, Any], struct: inspect.StructType, path: str) -> Iterator[Misfit]:
+def _field_field_errors(data: dict[str, Any], struct: inspect.StructType, path: str) -> Iterator[FieldError]:
     fields = {field.encode_name: field for field in struct.fields}
     for key, value in data.items():
         if key in fields:
-            yield from _misfits(value, fields[key].type, child(path, key))
+            yield from _field_errors(value, fields[key].type, child(path, key))
         elif struct.forbid_unknown_fields:
-            yield Misfit(child(path, key), f"unknown field {quoted(key)}{did_you_mean(key, fields)}", unknown=True)
+            yield FieldError(child(path, key), f"unknown field {quoted(key)}{did_you_mean(key, fields)}", unknown=True)
     for key, field in fields.items():
         if field.required and key not in data:
-            yield Misfit(child(path, key), "is required")
+            yield FieldError(child(path, key), "is required")
 
 
 def without_nulls(data: Any) -> Any:

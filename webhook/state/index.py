@@ -100,16 +100,18 @@ class Space:
     """What some prefixes hold between them, with overlaps counted once. Worked out once after each change."""
 
     def __init__(self) -> None:
-        self._prefixes: set[tuple[Prefix, str]] = set()
+        self._prefixes = Groups()
         self._merged: dict[Family, tuple[list[Span], int]] = {}
 
     def add(self, value: Prefix, key: str) -> None:
-        self._prefixes.add((value, key))
-        self._merged.clear()
+        if not self._prefixes.count(value):
+            self._merged.clear()
+        self._prefixes.add(value, key)
 
     def remove(self, value: Prefix, key: str) -> None:
-        self._prefixes.remove((value, key))
-        self._merged.clear()
+        self._prefixes.remove(value, key)
+        if not self._prefixes.count(value):
+            self._merged.clear()
 
     def spans(self, family: Family) -> list[Span]:
         return self._of(family)[0]
@@ -119,7 +121,7 @@ class Space:
 
     def _of(self, family: Family) -> tuple[list[Span], int]:
         if family not in self._merged:
-            spans = merged(prefix.held for prefix, _ in self._prefixes if prefix.family == family)
+            spans = merged(prefix.held for prefix in self._prefixes.values() if prefix.family == family)
             self._merged[family] = spans, sum(span.size for span in spans)
         return self._merged[family]
 

@@ -1,6 +1,7 @@
 """A view of a cluster that knows what it does not know."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Set as AbstractSet
 from typing import Any, NamedTuple, TypeVar
 
 from webhook.model.meta import Change, Object, T
@@ -19,7 +20,7 @@ def kind_of(source: Source) -> type[Object]:
 class Read(NamedTuple):
     """A consistent read of one object or, without a key, of a whole kind.
 
-    A rule or a plan yields one to say "what follows holds only if this is current". Beside a cluster,
+    A rule or a controller yields one to say "what follows holds only if this is current". Beside a cluster,
     the read is made and the rule runs again. Without one, a read that the state lacks is `unchecked`.
     """
 
@@ -27,48 +28,87 @@ class Read(NamedTuple):
     key: str | None = None
 
 
+class Searches(NamedTuple):
+    """The kinds that were searched although the answer may be missing from them."""
+
+    incomplete: frozenset[type[Object]]
+    unreadable: frozenset[type[Object]]  # one of their objects cannot be read
+
+
 class State:
-    def __init__(
-        self,
-        stores: dict[type[Object], Store[Any]],
-        complete: Iterable[type[Object]],
-        current: Iterable[Read] = (),
-    ) -> None:
-        self.stores = stores
-        # Kinds of which every object is here, though perhaps with a watch's lag.
-        self.complete = set(complete)
-        # Reads that need not be made.
-        self.current = set(current)
-        # Kinds that were searched although incomplete: an answer from them may be missing something.
-        self.gaps: set[type[Object]] = set()
-        # Kinds that were searched although one of their objects cannot be read. It may have been the answer.
-        self.blurred: set[type[Object]] = set()
-        # The API version that the cluster serves, where it is known; None for a kind that it lacks.
-        self.versions: dict[type[Object], str | None] = {}
-        # Every version that it serves, where that is known.
-        self.served: dict[type[Object], tuple[str, ...]] = {}
+    """Objects by kind, with their indexes, and how much is known of each kind.
+
+    A kind is *complete* if every object of it is here, though perhaps with a watch's lag. It is *current* if that
+    comes from a consistent list, or from a file, which is as current as it will get.
+    """
+
+    def __init__(self, stores: Mapping[type[Object], Store[Any]] | None = None) -> None:
+        """`stores` are complete, and not current, as a cache's are."""
+        self._stores = dict(stores or {})
+        self._complete = set(self._stores)
+        self._current: set[Read] = set()
+        self._served: dict[type[Object], tuple[str, ...]] = {}
+        self._versions: dict[type[Object], str | None] = {}
+        self._incomplete: set[type[Object]] = set()
+        self._unreadable: set[type[Object]] = set()
 
     @classmethod
     def at_rest(cls, objects: Iterable[Object], listed: Iterable[type[Object]]) -> "State":
-        """A state from lists or files, which is as current as it will get."""
-        kinds = set(listed)
-        state = cls({}, kinds, map(Read, kinds))
+        """A state of lists that have been made."""
+        state = cls()
         for obj in objects:
             state.store(type(obj)).put(obj)
+        for kind in listed:
+            state.listed(kind)
         return state
 
-    def after(self, changes: Iterable[Change[Any]]) -> "State":
-        """A copy with these changes made. Kinds that they do not touch are shared."""
-        state = State(dict(self.stores), self.complete, self.current)
-        state.versions, state.served = self.versions, self.served
-        copied = set()
-        for change in changes:
-            kind = type(change.subject)
-            if kind not in copied:
-                copied.add(kind)
-                state.stores[kind] = Store(self.store(kind))
-            state.apply(change)
-        return state
+    # What is known.
+
+    @property
+    def complete(self) -> AbstractSet[type[Object]]:
+        return self._complete
+
+    @property
+    def versions(self) -> Mapping[type[Object], str | None]:
+        """The best API version that the cluster serves, where that is known; None for a kind that it lacks."""
+        return self._versions
+
+    @property
+    def served(self) -> Mapping[type[Object], tuple[str, ...]]:
+        """Every version that it serves, where that is known."""
+        return self._served
+
+    def satisfies(self, read: Read) -> bool:
+        if self.has_read(read):
+            return True
+        # The objects of an incomplete kind never come from a cache.
+        return read.kind not in self._complete and self.store(read.kind).get(read.key or "") is not None
+
+    def has_read(self, read: Read) -> bool:
+        return read in self._current or Read(read.kind) in self._current
+
+    def gets_made(self, kind: type[Object]) -> int:
+        return sum(read.kind is kind for read in self._current)
+
+    # Learning more.
+
+    def listed(self, kind: type[Object], store: Store[Any] | None = None) -> None:
+        """A list of the kind has been made: into `store`, or else into the one that is here."""
+        if store is not None:
+            self._stores[kind] = store
+        self._complete.add(kind)
+        self._current.add(Read(kind))
+
+    def got(self, read: Read, found: Object | None) -> None:
+        """One object has been read, or found to be absent."""
+        self._current.add(read)
+        if found is not None:
+            self.store(read.kind).put(found)
+
+    def serves(self, kind: type[Object], best: str | None, every: tuple[str, ...] = ()) -> None:
+        self._versions[kind] = best
+        if every:
+            self._served[kind] = every
 
     def apply(self, change: Change[Any]) -> None:
         store = self.store(type(change.subject))
@@ -77,29 +117,67 @@ class State:
         else:
             store.put(change.new)
 
-    def satisfies(self, read: Read) -> bool:
-        if read in self.current or Read(read.kind) in self.current:
-            return True
-        # The objects of an incomplete kind never come from a cache.
-        return read.kind not in self.complete and self.store(read.kind).get(read.key or "") is not None
+    # Other states made from this one. They share its stores, except where they differ.
+
+    def copy(self) -> "State":
+        state = State()
+        state._stores, state._complete, state._current = dict(self._stores), set(self._complete), set(self._current)
+        state._versions, state._served = dict(self._versions), dict(self._served)
+        return state
+
+    def after(self, changes: Iterable[Change[Any]]) -> "State":
+        state, copied = self.copy(), set()
+        for change in changes:
+            kind = type(change.subject)
+            if kind not in copied:
+                copied.add(kind)
+                state._stores[kind] = Store(self.store(kind))
+            state.apply(change)
+        return state
+
+    def with_reads(self, live: "State") -> "State":
+        """A cache, with consistent reads laid over it. An object that was read alone agrees with the cache."""
+        state = self.copy()
+        state._stores |= {
+            k: store for k, store in live._stores.items() if k in live._complete or k not in self._complete
+        }
+        state._complete |= live._complete
+        state._current |= live._current
+        return state
+
+    def taken_as_current(self) -> "State":
+        """For an answer that may lag, such as a gauge."""
+        state = self.copy()
+        state._current |= set(map(Read, self._complete))
+        return state
+
+    # Asking.
+
+    def take_searches(self) -> Searches | None:
+        """The doubtful searches since the last call. None if there were none."""
+        if not (self._incomplete or self._unreadable):
+            return None
+        searches = Searches(frozenset(self._incomplete), frozenset(self._unreadable))
+        self._incomplete, self._unreadable = set(), set()
+        return searches
 
     def store(self, kind: type[T]) -> Store[T]:
         """Whatever is known of a kind. Unlike `all`, it does not count as a search."""
-        if kind not in self.stores:
-            self.stores[kind] = Store()
-        return self.stores[kind]
+        if kind not in self._stores:
+            self._stores[kind] = Store()
+        return self._stores[kind]
 
     def all(self, kind: type[T]) -> Store[T]:
-        if kind not in self.complete:
-            self.gaps.add(kind)
         store = self.store(kind)
+        if kind not in self._complete:
+            self._incomplete.add(kind)
         if store.unreadable:
-            self.blurred.add(kind)
+            self._unreadable.add(kind)
         return store
 
     def get(self, kind: type[T], key: str) -> T | None:
-        if kind not in self.complete and not self.satisfies(Read(kind, key)):
-            self.gaps.add(kind)
+        if kind not in self._complete and not self.satisfies(Read(kind, key)):
+            self._incomplete.add(kind)
         return self.store(kind).get(key)
 
     def index(self, index: Index[T, S]) -> S:

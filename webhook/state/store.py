@@ -1,3 +1,5 @@
+"""The objects of one kind."""
+
 from collections.abc import Iterable, Iterator, KeysView
 from typing import Any, Generic, cast
 

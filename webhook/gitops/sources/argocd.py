@@ -11,6 +11,7 @@ from typing import Any
 
 from msgspec import convert
 
+from webhook.engine.finding import Reference
 from webhook.files.discover import CHART, SUFFIXES
 from webhook.files.text import read_bytes
 from webhook.gitops.sources import helm, kustomize
@@ -22,7 +23,6 @@ from webhook.gitops.stakes import searchable, stake_of
 from webhook.model import argocd
 from webhook.model.argocd import Application, AppSource
 from webhook.model.shape import without_nulls
-from webhook.policy.finding import Reference
 
 _SKIP = "+argocd:skip-file-rendering"
 _JSONNET = (".jsonnet", ".libsonnet")

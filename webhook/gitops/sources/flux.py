@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import convert
 from pathspec import GitIgnoreSpec
 
+from webhook.engine.finding import Reference
 from webhook.files.text import read_bytes
 from webhook.gitops.sources import helm, kustomize
 from webhook.gitops.sources.envsubst import Variables
@@ -21,7 +22,6 @@ from webhook.gitops.stakes import searchable, stake_of
 from webhook.gitops.tools import ToolError
 from webhook.model import flux
 from webhook.model.flux import HelmRelease, Kustomization, SourceRef
-from webhook.policy.finding import Reference
 
 # Of Flux's default list, what could hold a manifest. One pattern of the user's replaces the whole list.
 _IGNORED_BY_DEFAULT = GitIgnoreSpec.from_lines([".github/", ".circleci/"])

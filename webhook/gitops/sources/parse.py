@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from webhook.files.builder import Malformed, OverLimit
@@ -12,14 +13,11 @@ from webhook.gitops.manifest import Origin, as_applied, examine, unparsed
 from webhook.gitops.sources.source import Found, Output, Reading, Source
 from webhook.gitops.stakes import resembles_range
 from webhook.model.errors import UserError
-from webhook.model.kinds import KINDS, Kind
+from webhook.model.kinds import Kind
+from webhook.model.templates import PLACEHOLDER, TEMPLATE
 from webhook.model.text import nearest
 from webhook.model.wire import STRICT
-from webhook.policy.catalog import RULES
-from webhook.policy.manifests import PLACEHOLDER, TEMPLATE
 
-_JUDGED = {model for rule in RULES.values() if "check" in rule.entrances for model in rule.kinds}
-_WANTED = {model.__name__.lower(): KINDS[model] for model in _JUDGED}
 _APPS = {
     "Kustomization": "kustomize.toolkit.fluxcd.io",
     "HelmRelease": "helm.toolkit.fluxcd.io",
@@ -27,7 +25,7 @@ _APPS = {
     "ApplicationSet": "argoproj.io",
 }
 _REFERENCES = {"ConfigMap", "Secret", "GitRepository", "ArtifactGenerator"}
-_PARSED = {*_WANTED, "namespace", *map(str.lower, _APPS)}
+_ALSO_PARSED = {"namespace", *map(str.lower, _APPS)}
 _KIND = re.compile(r"""\bkind["']?\s*:\s*["']?(\w+)""")
 _API_VERSION = re.compile(r"^apiVersion: +[\"']?([\w./-]+)", re.MULTILINE)
 _NO_SUBSTITUTION = re.compile(r"""kustomize\.toolkit\.fluxcd\.io/substitute["']?: *["']?disabled""")
@@ -42,18 +40,18 @@ def parse(source: Source, reading: Reading) -> None:
                 parser.read(document)
         except NotText as error:
             source.skipped += 1
-            if source.strict or _kind_named(error.rough_text):
+            if source.strict or _kind_named(error.rough_text, reading.options.judged):
                 source.error = source.error or error
         except UserError as error:
             source.error = source.error or error
 
 
-def _judged_kind(data: Any) -> Kind | None:
+def _judged_kind(data: Any, judged: Mapping[str, Kind]) -> Kind | None:
     if kind := kind_of(data):
-        return kind if kind.model in _JUDGED else None
+        return kind if kind.name.lower() in judged else None
     # A slip in `kind` or `apiVersion` must not make a range look like someone else's object, and so deleted.
     kind = kind_meant(data)
-    if kind is None or kind.model not in _JUDGED:
+    if kind is None or kind.name.lower() not in judged:
         return None
     group = group_of(data)
     if "apiVersion" not in data:
@@ -62,12 +60,14 @@ def _judged_kind(data: Any) -> Kind | None:
     return kind if group == kind.group or close else None
 
 
-def _kind_named(text: str, evident: str | None = None) -> Kind | None:
+def _kind_named(text: str, judged: Mapping[str, Kind], evident: str | None = None) -> Kind | None:
     """The kind of ours that text seems to have, which cannot be parsed."""
     version = _API_VERSION.search(text)
     for name in [evident] if evident else sorted(_KIND.findall(text), key=lambda name: name != "ServiceCIDR"):
-        kind = _WANTED.get(name.lower())
-        if kind and not (evident and version and not _judged_kind({"apiVersion": version[1], "kind": kind.name})):
+        kind = judged.get(name.lower())
+        if kind and not (
+            evident and version and not _judged_kind({"apiVersion": version[1], "kind": kind.name}, judged)
+        ):
             return kind
     return None
 
@@ -75,11 +75,12 @@ def _kind_named(text: str, evident: str | None = None) -> Kind | None:
 class _Parser:
     def __init__(self, source: Source, output: Output, reading: Reading) -> None:
         self._source, self._output, self._reading = source, output, reading
+        self._judged = reading.options.judged
 
     def read(self, document: Document) -> None:
         source, evident = self._source, document.evident_kind
         try:
-            if evident and folded(evident) not in _PARSED and not evident.endswith("List"):
+            if evident and not self._is_parsed(evident):
                 if not self._output.origin:
                     document.check_syntax()
                 source.documents += 1
@@ -93,6 +94,9 @@ class _Parser:
         except Malformed as error:
             source.documents += 1
             self._read_broken(document, error)
+
+    def _is_parsed(self, kind: str) -> bool:
+        return folded(kind) in self._judged or kind.lower() in _ALSO_PARSED or kind.endswith("List")
 
     def _substituted(self, document: Document) -> Document:
         variables = self._source.variables
@@ -117,7 +121,7 @@ class _Parser:
 
     def _read_item(self, item: Item) -> None:
         source, data = self._source, item.data
-        if kind := _judged_kind(data):
+        if kind := _judged_kind(data, self._judged):
             source.manifests.append(examine(item, kind, source, self._output, self._origin(item)))
             return
         name = data.get("kind") if isinstance(data, dict) and isinstance(data.get("kind"), str) else None
@@ -141,9 +145,9 @@ class _Parser:
     def _read_broken(self, document: Document, error: Malformed) -> None:
         """A template is not YAML until it is rendered. Other broken YAML is an error only if it may be of our kinds."""
         source, text, evident = self._source, document.text, document.evident_kind
-        at_fault = "".join(text.split("\n", error.line + 1)[error.line : error.line + 1])
-        template = TEMPLATE.search(text) or PLACEHOLDER.search(at_fault)
-        kind = _kind_named(text, evident)
+        bad_line = "".join(text.split("\n", error.line + 1)[error.line : error.line + 1])
+        template = TEMPLATE.search(text) or PLACEHOLDER.search(bad_line)
+        kind = _kind_named(text, self._judged, evident)
         names_sources = evident in _APPS and _APPS[evident] + "/" in text
         matters = source.strict or kind or names_sources
         if isinstance(error, OverLimit) or (matters and not template):

@@ -111,7 +111,9 @@ class References:
             )
         entries = {}
         for section in ("data", "stringData"):
-            for key, value in found[section].items() if isinstance(found.get(section), dict) else ():
+            if not isinstance(found.get(section), dict):
+                continue
+            for key, value in found[section].items():
                 entries[key] = "" if value is None else str(value)
                 if kind == "Secret" and section == "data" and not entries[key].startswith(ENCRYPTED):
                     try:

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
+from webhook.engine.finding import Reference
 from webhook.files.discover import excluded
 from webhook.files.documents import Document
 from webhook.gitops.stakes import Stake
 from webhook.gitops.tree import Tree
 from webhook.model.errors import UserError
-from webhook.policy.finding import Reference
+from webhook.model.kinds import Kind
 
 if TYPE_CHECKING:
     from webhook.gitops.manifest import Manifest
@@ -24,6 +25,7 @@ IN_CLUSTER = "in-cluster"  # Argo CD's name for the cluster that it runs in
 class Options(Struct, frozen=True):
     """What the command line and the config say about reading sources."""
 
+    judged: Mapping[str, Kind]  # the kinds that rules judge, by their names in lower case
     exclude: Sequence[str] = ()
     namespace: str = ""  # for manifests without one; empty if it is not known
     variables: Mapping[str, str] = {}

@@ -1,0 +1,179 @@
+import re
+from collections import Counter
+from random import Random
+
+import msgspec
+import pytest
+
+from tests.harness.engine import audit, state_of, typed
+from tests.harness.objects import cilium_endpoint, cilium_slice, endpoint_slice, external_entity, external_node, work
+from webhook.integrations.antrea import entities as antrea
+from webhook.integrations.cilium import slices as cilium
+from webhook.integrations.karmada import slices as karmada
+from webhook.model.cilium import CiliumEndpoint, CiliumEndpointSlice, Slicing
+from webhook.model.config import Config
+from webhook.model.meta import Change
+
+ID = "work.karmada.io/permanent-id"
+
+
+def changes(module, state, keys=None, config=None, random=None):
+    found = []
+    for key in sorted(module.keys(state) if keys is None else keys):
+        found += [
+            d for d in module.differences(key, state, config or Config(), random or Random(0)) if isinstance(d, Change)
+        ]
+    return found
+
+
+def steps(module, *manifests, **options):
+    return [f"{c.operation} {c.subject.name}" for c in changes(module, state_of(*manifests), **options)]
+
+
+@pytest.mark.parametrize(
+    ("interface", "name"),
+    [
+        (None, "vm"),
+        ("", "vm"),
+        ("ens192", "vm-e8be5"),
+        ("eth0", "vm-3e616"),
+        ("Eth0", "vm-f6d63"),
+        ("Ethernet0 2", "vm-b24a8"),
+        (" ", "vm-b858c"),
+        ("以太网", "vm-8444d"),
+        ("eth692", "vm-80a0f"),
+        ("eth1025", "vm-80a0f"),
+    ],
+)
+def test_entity_names_are_antreas(interface, name):
+    assert steps(antrea, external_node("a/vm", "1.1.1.1", interface=interface)) == [f"CREATE {name}"]
+
+
+def test_a_rename_creates_before_it_deletes_and_not_at_all_if_the_name_is_taken():
+    node, old = external_node("a/vm", "1.1.1.1", interface="ens192"), external_entity("a/vm", "1.1.1.1", owner="vm")
+    assert steps(antrea, node, old) == ["CREATE vm-e8be5", "DELETE vm"]
+    assert steps(antrea, node, old, external_entity("a/vm-e8be5", "2.2.2.2")) == []
+
+
+def imported(name, work_id, *ips):
+    """As Karmada v1.10 writes one: with no annotations."""
+    slice_ = endpoint_slice(f"default/imported-{name}", "derived-web", *ips)
+    slice_["metadata"]["labels"] |= {ID: work_id, "karmada.io/managed": "true"}
+    return slice_
+
+
+def test_a_copied_id_does_not_delete_the_other_works_slice():
+    keeper = work("karmada-es-a/w", endpoint_slice("default/s", "web"), labels={ID: "same"})
+    leaving = work("karmada-es-b/w", labels={ID: "same"}, deletionTimestamp="2026-01-01T00:00:00Z")
+    found = steps(karmada, keeper, leaving, imported("a-s", "same"), imported("b-s", "same"), keys=["karmada-es-b/w"])
+    assert found == ["DELETE imported-b-s", "UPDATE w"]
+
+
+def test_a_flawed_manifest_keeps_its_slice_and_blocks_no_other():
+    both = work(
+        "karmada-es-a/w", endpoint_slice("default/s", "web", "x"), endpoint_slice("default/t", "web"), labels={ID: "1"}
+    )
+    assert steps(karmada, both, imported("a-s", "1")) == ["CREATE imported-a-t"]
+
+
+def test_drift_is_what_upstream_should_not_have_left_either():
+    a, b, c, d = (cilium_endpoint(f"default/{name}", identity) for identity, name in enumerate("abcd", 1))
+    in_step = [
+        external_node("a/ok", "1.1.1.1", "1.1.1.2"),
+        external_entity("a/ok", "1.1.1.2", "1.1.1.1", owner="ok"),
+        external_entity("a/by-hand", "1.1.1.3"),
+        work("karmada-es-a/ok", endpoint_slice("default/ok", "web", "10.0.0.1"), labels={ID: "1"}),
+        imported("a-ok", "1", "10.0.0.1"),
+        *(a, b, cilium_slice("first-come", a, b)),
+    ]
+    adrift = [
+        external_node("a/lonely", "1.1.2.1"),
+        external_node("a/edited", "1.1.2.2"),
+        external_entity("a/edited", "9.9.9.9", owner="edited"),
+        external_entity("a/ok-12345", "1.1.1.1", owner="ok"),
+        external_entity("a/left", "1.1.2.3", owner="left"),
+        work(
+            "karmada-es-b/w", endpoint_slice("default/s", "web"), endpoint_slice("default/t", "web"), labels={ID: "2"}
+        ),
+        imported("b-t", "2", "10.0.0.9"),
+        imported("c-gone", "3"),
+        *(c, d, cilium_slice("second", a, cilium_endpoint("c", 9), cilium_endpoint("gone"))),
+    ]
+
+    def drift(*manifests):
+        return {f"{f.rule.removeprefix('derived-')} {f.object.name}" for f in audit(*manifests) if "derived" in f.rule}
+
+    assert drift(*in_step) == set()
+    assert drift(*in_step, *adrift) == {
+        *("missing lonely", "differs edited", "duplicated ok-12345", "stale left"),
+        *("missing w", "differs imported-b-t", "stale imported-c-gone"),
+        *("missing d", "duplicated second", "differs second", "stale second"),
+    }
+
+
+def test_an_endpoint_joins_the_fullest_slice_that_has_room():
+    pods = [cilium_endpoint(f"default/p{n}") for n in range(7)]
+    slices = [cilium_slice("one", pods[0]), cilium_slice("two", *pods[1:3]), cilium_slice("full", *pods[3:6])]
+    assert steps(cilium, *pods, *slices, config=Config(cilium=Slicing(max_endpoints_per_slice=3))) == ["UPDATE two"]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [(-100, (5, 10)), (0, (5, 10)), (16, (11, 22)), (24, (11, 22)), (25, (16, 32)), (2000, (50, 100))],
+)
+def test_the_rate_follows_the_node_count(nodes, expected):
+    rows = [(15, 11, 22), (5, 5, 10), (25, 16, 32), (2000, 80, 200)]
+    table = [dict(zip(("nodes", "limit", "burst"), row, strict=True)) for row in rows]
+    assert msgspec.convert({"rateLimits": table}, Slicing).rate(nodes) == expected
+
+
+@pytest.mark.parametrize("mode", ["identity", "fcfs"])
+@pytest.mark.parametrize("seed", range(25))
+def test_after_any_events_each_endpoint_is_in_exactly_one_slice(mode, seed):
+    """Only keys that events name are reconciled. Some reconciles are cut short, and some slices are tampered with."""
+    rng, state, queued = Random(seed), state_of(), set()
+    config = Config(cilium=Slicing(mode, 3))
+    truth = {}
+
+    def happen(kind, key, new):
+        change = Change(state.store(kind).get(key), new)
+        if change.forms:
+            state.apply(change)
+            queued.update(cilium.affected(change, state))
+
+    def reconcile(limit=None):
+        key = queued.pop() if len(queued) == 1 else rng.choice(sorted(queued))
+        queued.discard(key)
+        planned = changes(cilium, state, [key], config, rng)
+        for change in planned[:limit]:
+            happen(CiliumEndpointSlice, change.subject.key, change.new)
+        queued.update([key] * bool(planned))
+
+    for _ in range(150):
+        key, dice = f"{rng.choice('ab')}/p{rng.randrange(12)}", rng.random()
+        if dice < 0.5:
+            truth[key] = (rng.randint(1, 3), f"10.0.0.{rng.randint(1, 2)}")
+            happen(CiliumEndpoint, key, typed(cilium_endpoint(key, *truth[key])))
+        elif dice < 0.7:
+            truth.pop(key, None)
+            happen(CiliumEndpoint, key, rng.choice([None, typed(cilium_endpoint(key, networking=None))]))
+        elif dice < 0.75 and (names := sorted(state.store(CiliumEndpointSlice).keys())):
+            name = rng.choice(names)
+            forged = cilium_slice(name, *[cilium_endpoint(key, 2)] * rng.randrange(5), scope=rng.choice(["a", "b", ""]))
+            happen(CiliumEndpointSlice, name, rng.choice([None, typed(forged)]))
+        elif queued:
+            reconcile(rng.choice([None, 1]))
+    for _ in range(10):
+        if queued:
+            reconcile()
+
+    slices = list(state.store(CiliumEndpointSlice))
+    listed = Counter(
+        (f"{s.scope}/{e.name}", (e.id, e.networking.addressing[0].ipv4)) for s in slices for e in s.endpoints
+    )
+    assert listed == Counter(truth.items())
+    assert not queued and not changes(cilium, state, config=config)
+    for slice_ in slices:
+        assert 1 <= len(slice_.endpoints) <= 3
+        assert mode == "fcfs" or len({entry.id for entry in slice_.endpoints}) == 1
+        assert re.fullmatch("ces-[bcdfghjklmnpqrstvwxyz2456789]{9}-[bcdfghjklmnpqrstvwxyz2456789]{5}", slice_.name)

@@ -1,0 +1,146 @@
+"""Where a range may lie. Kubernetes accepts any CIDR. Overlap between ranges is fine: that is how they grow."""
+
+from itertools import islice
+
+from webhook.engine.claim import Use
+from webhook.engine.context import Context
+from webhook.engine.rule import DENY, WARN, Violation, Violations, change_rule, rule
+from webhook.model import net
+from webhook.model.meta import Change
+from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
+from webhook.model.text import amount, listing
+from webhook.servicecidr.coverage import ADDRESSES, LIVE_SPACE, RANGES, capacity, exposed
+from webhook.state.state import Read
+
+_FULL_PERCENT = 90
+SPECIAL = {"loopback": net.LOOPBACK, "link-local": net.LINK_LOCAL, "multicast": net.MULTICAST}
+WHOLE_SPACE = "is the whole address space, so a Service could take any address's traffic"
+HOLDS_NOTHING = "holds no address that can be allocated"
+
+
+def touches(what: str, network: net.Prefix) -> str:
+    return f"touches {what} space ({network}), where a ClusterIP cannot be reached"
+
+
+def _elsewhere(prefix: net.Prefix) -> str:
+    """How to find a free range like this one."""
+    length = min(max(prefix.length, 16), 28) if prefix.family == "IPv4" else min(max(prefix.length, 108), 124)
+    return f"Use another CIDR. To find a free one:\nipwarden ranges --suggest /{length}"
+
+
+def _clashes(range_: ServiceCIDR, ctx: Context, use: Use, victim: str) -> Violations:
+    """For each prefix of the range, the first claim that it overlaps."""
+    for field, prefix in range_.fields:
+        for claim in islice(ctx.claims(prefix.span, use), 1):
+            if claim.owner:
+                yield Read(type(claim.owner), claim.owner.key)
+            verb = "contains" if claim.span.size == 1 else "overlaps"
+            message = f"{prefix} {verb} {claim}, so a Service could take {victim} traffic"
+            yield Violation(field, f"{message}. {_elsewhere(prefix)}", prefix)
+
+
+def _unusable(prefix: net.Prefix) -> str | None:
+    if prefix.length == 0:
+        return WHOLE_SPACE
+    for what, networks in SPECIAL.items():
+        for network in networks:
+            if prefix.overlaps(network):
+                return touches(what, network)
+    return None if prefix.held.size else HOLDS_NOTHING
+
+
+@rule("range-unusable", ServiceCIDR, default=DENY)
+def unusable(range_: ServiceCIDR, _: Context) -> Violations:
+    """A range must not be /0, touch loopback, link-local or multicast space, or hold no address, as IPv4's
+    /31 and /32 do."""
+    for field, prefix in range_.fields:
+        if why := _unusable(prefix):
+            yield Violation(field, f"{prefix} {why}. {_elsewhere(prefix)}", prefix)
+
+
+@rule("range-overlaps-pods", ServiceCIDR, default=DENY, claims=("pods",))
+def overlaps_pods(range_: ServiceCIDR, ctx: Context) -> Violations:
+    """A range must not overlap a Node's pod CIDRs. If your CNI keeps its own pools, list them under `reserved`."""
+    return _clashes(range_, ctx, "pods", "a pod's")
+
+
+@rule("range-overlaps-node", ServiceCIDR, default=DENY, claims=("nodes",))
+def overlaps_node(range_: ServiceCIDR, ctx: Context) -> Violations:
+    """A range must not contain a Node's address, or a Service could cut that Node off."""
+    return _clashes(range_, ctx, "nodes", "that Node's")
+
+
+@rule("range-overlaps-externalnode", ServiceCIDR, default=DENY, claims=("machines",))
+def overlaps_externalnode(range_: ServiceCIDR, ctx: Context) -> Violations:
+    """A range must not contain an ExternalNode's address, or a Service could take that machine's traffic."""
+    return _clashes(range_, ctx, "machines", "that machine's")
+
+
+@rule("range-reserved", ServiceCIDR, default=DENY)
+def reserved(range_: ServiceCIDR, ctx: Context) -> Violations:
+    """A range must stay out of the networks that the configuration lists under `reserved`."""
+    for field, prefix in range_.fields:
+        if touched := [str(claim) for claim in ctx.claims(prefix.span, "reserved")]:
+            yield Violation(
+                field,
+                f"{prefix} overlaps {listing(touched)}, whose hosts pods could no longer reach. {_elsewhere(prefix)}",
+                prefix,
+            )
+
+
+@rule("range-not-allowed", ServiceCIDR, default=DENY)
+def not_allowed(range_: ServiceCIDR, ctx: Context) -> Violations:
+    """If the configuration lists networks under `allowed`, a range must lie inside them. That goes for both
+    families."""
+    allowed = ctx.config.allowed
+    if not allowed:
+        return
+    for field, prefix in range_.fields:
+        if net.subtract(prefix.span, (net.cidr(text).span for text in allowed)):
+            message = f"{prefix} is not inside the allowed networks ({listing(allowed, shown=5)})"
+            yield Violation(field, f"{message}. {_elsewhere(prefix)}", prefix)
+
+
+@rule("range-public", ServiceCIDR, default=WARN)
+def public(range_: ServiceCIDR, _: Context) -> Violations:
+    """A ClusterIP in public address space hides the host on the internet that has that address. Waive this
+    for space that is yours."""
+    for field, prefix in range_.fields:
+        if not _unusable(prefix) and any(prefix.first <= last and first <= prefix.last for first, last in net.PUBLIC):
+            yield Violation(
+                field, f"{prefix} has public addresses, which pods could no longer reach; use private space", prefix
+            )
+
+
+@rule("range-family-unserved", ServiceCIDR, default=WARN, reads=(RANGES,))
+def family_unserved(range_: ServiceCIDR, ctx: Context) -> Violations:
+    """The API server allocates only the families of its `--service-cluster-ip-range`, which the default range
+    shows. A range of another family is accepted, and never used."""
+    default = ctx.state.get(ServiceCIDR, DEFAULT_RANGE) if range_.name != DEFAULT_RANGE else None
+    served = {prefix.family for prefix in default.prefixes} if default and not default.terminating else net.FAMILIES
+    for field, prefix in range_.fields:
+        if prefix.family not in served:
+            yield Violation(
+                field,
+                f"the default range has no {prefix.family} CIDR, so {prefix} is not used until the API server's "
+                "--service-cluster-ip-range has one",
+                prefix,
+            )
+
+
+@change_rule("range-nearly-full", ServiceCIDR, default=WARN, on=("DELETE",), reads=(RANGES, LIVE_SPACE, ADDRESSES))
+def nearly_full(change: Change[ServiceCIDR], ctx: Context) -> Violations:
+    """A deletion should not leave an IP family over 90% full. Services that have to move out of a drained
+    range are counted too."""
+    range_, state = change.subject, ctx.state
+    if range_.terminating:
+        return
+    for field, prefix in range_.fields:
+        room = capacity(state, prefix.family) - sum(span.size for span in exposed(state, prefix, range_.name))
+        used = state.index(ADDRESSES).count(net.FAMILIES[prefix.family])
+        if room > 0 and {ServiceCIDR, IPAddress} <= state.complete and used * 100 > room * _FULL_PERCENT:
+            yield Violation(
+                field,
+                f"without {range_.title}, {prefix.family} is {used / room:.0%} full ({amount(used)} of "
+                f"{amount(room)} addresses); add a range before Services are refused",
+            )

@@ -1,3 +1,0 @@
-from webhook.derive import antrea, cilium, karmada
-
-DERIVATIONS = (antrea.DERIVATION, karmada.DERIVATION, cilium.DERIVATION)

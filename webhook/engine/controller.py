@@ -1,0 +1,68 @@
+"""What a controller is: a pure function from state to wanted writes, and when to run it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from webhook.engine.context import Context
+from webhook.model.config import Config
+from webhook.model.meta import Change, Object
+from webhook.state.state import Read, Source, State
+
+
+class Write(NamedTuple):
+    """Made only if the stored object is still `change.old`."""
+
+    change: Change[Any]
+    subresource: str = ""
+    # The reason of the Event that a failure raises, and the object that it is about.
+    on_failure: tuple[str, Object] | None = None
+    independent: bool = False  # of the writes before it
+
+
+class Event(NamedTuple):
+    """A Kubernetes Event to record."""
+
+    about: Object
+    reason: str
+    message: str
+    warning: bool = False
+
+
+class Requeue(NamedTuple):
+    """Reconcile the key again, though nothing may happen to it."""
+
+    after: float  # seconds
+
+
+# Steps are taken in order. After a write fails, only the independent ones that follow it are still tried.
+Step = Write | Event | Requeue
+Steps = Iterator[Step | Read]
+
+
+class Permission(NamedTuple):
+    """What RBAC must allow."""
+
+    kind: type[Object]
+    verbs: tuple[str, ...]
+    subresource: str = ""
+
+
+@dataclass(frozen=True)
+class Controller:
+    """What to reconcile, how, and at what pace. The runner supplies the queue, the reads and the writes."""
+
+    name: str
+    reads: tuple[Source, ...]  # it is idle unless all of these are being watched
+    writes: tuple[Permission, ...]
+    keys: Callable[[State], Iterable[str]]  # everything that there is to reconcile
+    affected: Callable[[Change[Any], State], Iterable[str]]  # what a change may have unsettled
+    reconcile: Callable[[str, Context], Steps]
+    delay: float = 0.1  # events within this time share one reconcile
+    backoff: tuple[float, float] = (0.005, 30)  # the first and the longest wait after a failure
+    workers: int = 4
+    # Writes per second, and their burst.
+    rate: Callable[[State, Config], tuple[float, int]] | None = None
+    consults: tuple[Source, ...] = ()  # watched, but not waited for
+    # If set, it stops when another writer keeps undoing its writes, and gives this advice.
+    rival_advice: str = ""

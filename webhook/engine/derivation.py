@@ -1,0 +1,65 @@
+"""One pure function says how derived objects differ from what their sources want.
+
+The controller makes its changes, `check --show-derived` prints them, and `audit` reports its drift.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from random import Random
+from typing import Any, Literal, NamedTuple
+
+from webhook.engine.context import Context
+from webhook.engine.controller import Controller, Event, Permission, Steps, Write
+from webhook.model.config import Config, ControllerName
+from webhook.model.meta import Change, Object
+from webhook.state.state import Read, Source, State
+
+
+class Drift(NamedTuple):
+    """A difference that upstream's controller should not have left either. Not every change comes with one."""
+
+    what: Literal["missing", "stale", "duplicated", "differs"]
+    about: Object
+    field: str
+    message: str
+
+
+def not_derived(source: Object, why: str) -> Event:
+    """For a source that gets no derived object. A rule reports the same thing."""
+    return Event(source, "NotDerived", why, warning=True)
+
+
+# Changes come in the order in which to make them.
+Differences = Iterator[Change[Any] | Drift | Event | Read]
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """How objects of one kind follow from those of another."""
+
+    name: ControllerName
+    source: type[Object]
+    derived: type[Object]
+    reads: tuple[Source, ...]
+    keys: Callable[[State], Iterable[str]]  # a key names objects that are settled together
+    affected: Callable[[Change[Any], State], Iterable[str]]
+    differences: Callable[[str, State, Config, Random], Differences]
+    upstream: str  # the controller that does this job otherwise
+    ordered: bool = True  # a derived object is changed or deleted only once the changes before it are made
+    # The object that gets the Event when a change for a key fails. By default, the source of that key.
+    blamed: Callable[[str, Change[Any], State], Object] | None = None
+
+    def controller(self, *further: Permission, **pace: Any) -> Controller:
+        """The controller that keeps the derived objects. `pace` has further fields of it."""
+        writes = (Permission(self.derived, ("create", "patch", "delete")), *further)
+        return Controller(self.name, self.reads, writes, self.keys, self.affected, self._reconcile, **pace)
+
+    def _reconcile(self, key: str, ctx: Context) -> Steps:
+        source = ctx.state.store(self.source).get(key)
+        for item in self.differences(key, ctx.state, ctx.config, ctx.random or Random()):
+            if isinstance(item, Change):
+                unordered = not self.ordered and isinstance(item.subject, self.derived)
+                blamed = self.blamed(key, item, ctx.state) if self.blamed else source or item.subject
+                yield Write(item, "", ("SyncFailed", blamed), unordered or item.old is None)
+            elif not isinstance(item, Drift):
+                yield item

@@ -1,0 +1,122 @@
+"""Runs the rules over one change. Admission, `check` and `audit` all call `Policy.evaluate`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+from typing import Any, Literal
+
+from msgspec import structs
+
+from webhook.engine.claim import Claim
+from webhook.engine.context import Context, EntryPoint
+from webhook.engine.feature import Features
+from webhook.engine.finding import Finding, Level, Reference
+from webhook.engine.reads import Progress, advance
+from webhook.engine.rule import Rule, Violation
+from webhook.model.config import Config
+from webhook.model.meta import Change, Object, Operation
+from webhook.model.text import listing
+from webhook.state.state import Read, Source
+
+
+@dataclass(slots=True)
+class Verdict:
+    """What the rules say of one change."""
+
+    findings: list[Finding] = field(default_factory=list)
+    reads: list[Read] = field(default_factory=list)  # until these are made, the findings are not final
+    lacking: dict[str, list[Read]] = field(default_factory=dict)  # for each rule that is unchecked for want of them
+
+
+def setting(rule: Rule, config: Config) -> Level | Literal["off"]:
+    level: Level | Literal["off"] = config.rules.get(rule.id) or rule.default
+    return "warn" if level == "deny" and config.mode == "warn" else level
+
+
+class Policy:
+    """The rules that a configuration leaves on at one entry point, each with its level."""
+
+    def __init__(self, features: Features, config: Config, entry_point: EntryPoint) -> None:
+        self.features, self.config, self.entry_point = features, config, entry_point
+        self._waived = {(waiver.rule, waiver.object) for waiver in config.waivers}
+        self._by_step: dict[tuple[type[Object], Operation], list[Rule]] = {}
+        self.rules: dict[Rule, Level] = {}
+        for rule in features.rules.values():
+            level = setting(rule, config)
+            enabled = entry_point != "admission" or rule.integration in (None, *config.integrations)
+            if level != "off" and entry_point in rule.entry_points and enabled:
+                self.rules[rule] = level
+                for step in product(rule.kinds, rule.on):
+                    self._by_step.setdefault(step, []).append(rule)
+
+    @property
+    def sources(self) -> set[Source]:
+        return {source for rule in self.rules for source in self.features.sources(rule)}
+
+    @cached_property
+    def configured_claims(self) -> list[Claim]:
+        return self.features.configured_claims(self.config)
+
+    @cached_property
+    def _enforcing(self) -> "Policy":
+        """Advice must still be good once warn mode has ended."""
+        return Policy(self.features, structs.replace(self.config, mode="enforce"), "admission")
+
+    def denies(self, obj: Object, ctx: Context) -> bool:
+        """Whether creating it would be denied, if the reads that the rules ask for bore the state out."""
+        rules = self._enforcing._by_step.get((type(obj), "CREATE"), ())
+        denying = [rule for rule in rules if self._enforcing.rules[rule] == "deny" and not rule.judges_change]
+        found = (item for rule in denying for item in rule.judge(obj, ctx))
+        return any(isinstance(item, Violation) and not item.advisory for item in found)
+
+    def report(self, rule: Rule, subject: Reference, violations: Iterable[Violation]) -> list[Finding]:
+        """Their findings, unless the rule is off or waived."""
+        if rule not in self.rules or (rule.id, str(subject)) in self._waived:
+            return []
+        level = self.rules[rule]
+        return [
+            Finding(rule.id, "warn" if each.advisory and level == "deny" else level, each.message, each.field, subject)
+            for each in violations
+        ]
+
+    def inspect(self, rule: Rule, subject: Reference, thing: object) -> list[Finding]:
+        """Run a rule that was declared with `inspection`."""
+        return self.report(rule, subject, (item for item in rule.judge(thing) if isinstance(item, Violation)))
+
+    def evaluate(self, change: Change[Any], ctx: Context) -> Verdict:
+        verdict, subject = Verdict(), change.subject
+        if subject.unreadable and change.new:
+            return verdict
+        same = change.operation == "UPDATE" and change.forms[0].substance() == subject.substance()
+        for rule in self._by_step.get((type(subject), change.operation), ()):
+            if same and not rule.judges_change:
+                continue
+            if self._waived and (rule.id, str(Reference.to(subject))) in self._waived:
+                continue
+            violations, reads, unreadable = _run(rule, change if rule.judges_change else subject, ctx)
+            if violations and change.old is not None and not rule.judges_change:
+                earlier = rule.judge(change.old, replace(ctx, state=ctx.base or ctx.state))
+                old = {item.value for item in earlier if isinstance(item, Violation)}
+                violations = [violation for violation in violations if violation.value not in old]
+            verdict.reads += reads
+            if violations:
+                verdict.findings += self.report(rule, Reference.to(subject), violations)
+            elif reads:
+                verdict.findings.append(unchecked(rule, subject, reads))
+                verdict.lacking[rule.id] = reads
+            elif unreadable:
+                what = listing(sorted(kind.__name__ for kind in unreadable))
+                message = f"a stored {what} cannot be read, and may matter here; `ipwarden audit` names it"
+                verdict.findings.append(Finding(rule.id, "unchecked", message, "", Reference.to(subject)))
+        return verdict
+
+
+def _run(rule: Rule, subject: object, ctx: Context) -> Progress[Violation]:
+    return advance(rule.judge(subject, ctx), ctx.state)
+
+
+def unchecked(rule: Rule, subject: Object, reads: Iterable[Read]) -> Finding:
+    kinds = listing(sorted({read.kind.__name__ for read in reads}))
+    message = f"needs the cluster's {kinds} objects: give --cluster, or a --state that lists them"
+    return Finding(rule.id, "unchecked", message, "", Reference.to(subject))

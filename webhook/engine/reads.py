@@ -1,0 +1,32 @@
+"""The one interpreter of `Read`, for rules, controllers and derivations alike."""
+
+from collections.abc import Iterable
+from typing import Generic, NamedTuple, TypeVar
+
+from webhook.model.meta import Object
+from webhook.state.state import Read, State
+
+V = TypeVar("V")
+
+
+class Progress(NamedTuple, Generic[V]):
+    """How far the state could bear out a generator."""
+
+    items: list[V]
+    reads: list[Read]  # until these are made, and it is run again, the items may not be all
+    unreadable: frozenset[type[Object]] = frozenset()  # kinds that it searched, and that have an unreadable object
+
+
+def advance(generator: Iterable[V | Read], state: State) -> Progress[V]:
+    """Take its items, up to the first read that the state does not satisfy. A search of a kind that is not complete
+    is a read of that kind too."""
+    state.take_searches()
+    items = []
+    for item in generator:
+        if not isinstance(item, Read):
+            items.append(item)
+        elif not state.satisfies(item):
+            return Progress(items, [item])
+    if searches := state.take_searches():
+        return Progress(items, [Read(kind) for kind in searches.incomplete], searches.unreadable)
+    return Progress(items, [])

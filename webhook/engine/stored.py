@@ -1,0 +1,57 @@
+"""Rules for stored objects of any kind: those that cannot be read, and derived ones that have drifted."""
+
+from collections.abc import Iterator
+
+from webhook.engine.derivation import Derivation, Drift
+from webhook.engine.kubectl import kubectl
+from webhook.engine.rule import WARN, Violation, inspection
+from webhook.model.meta import Object
+
+Drifted = tuple[Drift, Derivation]
+
+
+@inspection("object-unreadable", WARN, "audit")
+def unreadable(obj: Object) -> Iterator[Violation]:
+    """A stored object has a field of the wrong type, or is over a limit, so no rule can judge it. It is never taken
+    for cover, or for having no address: a rule that might have needed it is `unchecked`."""
+    if obj.unreadable:
+        yield Violation(
+            "", f"it cannot be read, so no rule judges it: {obj.unreadable}.\nMend it:\n{kubectl('edit', obj)}"
+        )
+
+
+def _violations(what: str, drifted: Drifted, deletable: bool = False) -> Iterator[Violation]:
+    drift, derivation = drifted
+    if drift.what != what:
+        return
+    advice = f"If it lasts, restart {derivation.upstream}, or replace it with the controller {derivation.name}."
+    if deletable and drift.about.namespace:  # a Cilium slice, which has no namespace, has other endpoints too
+        advice = f"Delete it:\n{kubectl('delete', drift.about)}"
+    yield Violation(drift.field, f"{drift.message}.\n{advice}")
+
+
+@inspection("derived-missing", WARN, "audit")
+def missing(drifted: Drifted) -> Iterator[Violation]:
+    """An ExternalNode has no ExternalEntity, a Work's slice is not imported, or a CiliumEndpoint is in no slice."""
+    return _violations("missing", drifted)
+
+
+@inspection("derived-stale", WARN, "audit")
+def stale(drifted: Drifted) -> Iterator[Violation]:
+    """A derived object, or an entry in one, has outlived its source."""
+    return _violations("stale", drifted, deletable=True)
+
+
+@inspection("derived-duplicated", WARN, "audit")
+def duplicated(drifted: Drifted) -> Iterator[Violation]:
+    """An ExternalNode has a second entity, or a CiliumEndpoint is listed twice."""
+    return _violations("duplicated", drifted, deletable=True)
+
+
+@inspection("derived-differs", WARN, "audit")
+def differs(drifted: Drifted) -> Iterator[Violation]:
+    """A derived object does not say what its source does. Neither Antrea nor Karmada repairs an edit."""
+    return _violations("differs", drifted)
+
+
+DRIFT_RULES = (missing, stale, duplicated, differs)

@@ -1,0 +1,18 @@
+"""The one list of subjects. Rules, watches, RBAC, registrations and the manual all follow from it."""
+
+from webhook import addressplan, servicecidr
+from webhook.engine import stored
+from webhook.engine.feature import Feature, Features, rules_in
+from webhook.gitops import rules as gitops
+from webhook.integrations import antrea, cilium, karmada, mesh
+
+FEATURES = Features(
+    servicecidr.FEATURE,
+    addressplan.FEATURE,
+    antrea.FEATURE,
+    karmada.FEATURE,
+    cilium.FEATURE,
+    mesh.FEATURE,
+    Feature(rules={"Stored and derived objects": rules_in(stored)}),
+    gitops.FEATURE,
+)

@@ -1,0 +1,71 @@
+"""Rules about a manifest beside its other revision, its other definitions and its cluster."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from webhook.engine.context import Context
+from webhook.engine.rule import DENY, Violation, Violations, change_rule, inspection
+from webhook.model.kinds import Kind
+from webhook.model.meta import Change, Object
+from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.service import Service
+from webhook.model.text import plain
+from webhook.state.state import State
+
+
+@change_rule("immutable-field", (ServiceCIDR, IPAddress), default=DENY, on=("UPDATE",), entry_points=("check",))
+def immutable_field(change: Change[Any], _: Context) -> Violations:
+    """A range's CIDRs cannot be changed, except to append one of the other family. Nor can the parent of
+    an IPAddress."""
+    old, new = change.forms
+    if isinstance(old, IPAddress) and old.spec != new.spec:
+        yield Violation("spec.parentRef", "the parent of an IPAddress cannot be changed")
+    elif isinstance(old, ServiceCIDR) and new.spec.cidrs[: len(old.spec.cidrs)] != old.spec.cidrs:
+        changed = [i for i, (a, b) in enumerate(zip(old.spec.cidrs, new.spec.cidrs, strict=False)) if a != b]
+        yield Violation(
+            f"spec.cidrs[{changed[0]}]" if changed else "spec.cidrs",
+            f"the CIDRs of {old.title} cannot be changed from {plain(', '.join(old.spec.cidrs))}; "
+            "add a ServiceCIDR with another name, and remove this one",
+        )
+
+
+class Duplicate(NamedTuple):
+    """Two definitions of one object, of which one is new or has changed."""
+
+    forms: tuple[Object, Object]
+    places: tuple[str, str]
+
+
+@inspection("duplicate-object", DENY, "check")
+def duplicate_object(duplicate: Duplicate) -> Iterator[Violation]:
+    """An object is defined twice, differently, so the result depends on the order of files. Check each cluster's
+    manifests by themselves. An old duplicate is not reported, nor a Service that pins no address."""
+    one, other = duplicate.forms
+    differ = one != other
+    if isinstance(one, Service) and isinstance(other, Service):
+        differ = bool(one.cluster_ips or other.cluster_ips) and one.spec != other.spec
+    if differ:
+        message = "it is defined differently by {} and by {}".format(*duplicate.places)
+        yield Violation("metadata.name", f"{message}; keep one, or check each cluster by itself")
+
+
+@inspection("version-unserved", DENY, "check")
+def version_unserved(asked: tuple[Kind, str, State]) -> Iterator[Violation]:
+    """The cluster does not serve the manifest's `apiVersion`. It only warns of an older version if the state does not
+    say which versions are served, as kubectl's output does not."""
+    kind, api_version, live = asked
+    version, best = api_version.rpartition("/")[2], live.versions.get(kind.model)
+    served = live.served.get(kind.model, ())
+    if best is None or version == best or version in served or version not in kind.versions:
+        return
+    proved = bool(served) or kind.versions.index(version) < kind.versions.index(best)
+    what = "does not serve" if proved else "may not serve"
+    message = f"the cluster {what} {kind.name} in {api_version}; write {kind.api_version(best)}"
+    yield Violation("apiVersion", message, advisory=not proved)
+
+
+@inspection("not-judged", "unchecked", "check")
+def not_judged(cause: Violation) -> Iterator[Violation]:
+    """Something changed that may bear on an address, and could not be rendered or read. The finding gives the cause and
+    the way out. It fails a run with `--strict`."""
+    yield cause

@@ -1,0 +1,1 @@
+"""A package for each product whose objects ipwarden understands. None imports another."""

@@ -1,0 +1,124 @@
+"""The service registry, kept current one event at a time, and the pushes that each event needs.
+
+An event costs as much as the Services that it touches. Only a change of network settings touches them all.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from webhook.integrations.mesh.services import PODS_BY_IP, SLICES, MeshService, Modeller, attached_to
+from webhook.model.core import Namespace, Pod
+from webhook.model.discovery import EndpointSlice
+from webhook.model.mesh import DUBBO_NETWORK, EXPORT_TO, Mesh
+from webhook.model.meta import Change
+from webhook.model.net import canonical_ip
+from webhook.model.service import Service
+from webhook.state.index import Groups, Index
+from webhook.state.state import State
+
+PushType = Literal["endpoints", "full"]
+
+
+class Push(NamedTuple):
+    type: PushType
+    cause: str  # the kind that changed, or "config"
+    old: MeshService | None
+    new: MeshService | None
+
+    @property
+    def forms(self) -> list[MeshService]:
+        return [form for form in (self.old, self.new) if form]
+
+
+def _pods_sought(slice_: EndpointSlice) -> Iterator[object]:
+    """An endpoint finds its pod by key, or else by namespace and address."""
+    for entry in slice_.endpoints:
+        yield from (
+            [(slice_.namespace, canonical_ip(ip)) for ip in entry.addresses]
+            if entry.pod_key is None
+            else [entry.pod_key]
+        )
+
+
+_SLICES_BY_POD = Index(EndpointSlice, Groups, _pods_sought)
+
+
+def _settings(service: Service) -> object:
+    """All that proxies are configured from, such as target ports and node ports."""
+    return service.spec, service.status, service.metadata.labels, service.mesh_annotations | {EXPORT_TO: ""}
+
+
+def _identities(service: MeshService) -> set[str]:
+    return {endpoint.pod.identity for endpoint in service.endpoints if endpoint.pod}
+
+
+def _needed(old: MeshService | None, new: MeshService | None, reconfigured: bool, by_slice: bool) -> PushType | None:
+    if all(form is None or form.hidden for form in (old, new)):
+        return None
+    if old is None or new is None or reconfigured or replace(old, endpoints=new.endpoints) != new:
+        return "full"
+    if old.endpoints == new.endpoints:
+        return None
+    # A headless Service's addresses are its endpoints, and identities are part of a proxy's configuration.
+    if by_slice and new.resolution == "Passthrough":
+        return "full"
+    if new.endpoints and (not old.endpoints or _identities(old) != _identities(new)):
+        return "full"
+    known = {(endpoint.address, endpoint.port_name) for endpoint in old.endpoints}
+    noticed = [e for e in new.endpoints if e.health != "UnHealthy" or (e.address, e.port_name) in known]
+    return "endpoints" if noticed != old.endpoints else None
+
+
+class Registry:
+    def __init__(self, state: State, mesh: Mesh) -> None:
+        """It takes the state over: from now on, change that only through `apply`."""
+        self._state, self._modeller = state, Modeller(state, mesh)
+        self.services = {service.key: self._modeller.service(service) for service in state.store(Service)}
+        state.index(SLICES)
+        state.index(PODS_BY_IP)
+        state.index(_SLICES_BY_POD)  # now, so that the first event costs no more than others
+
+    def apply(self, change: Change[Any]) -> list[Push]:
+        kind = type(change.subject)
+        change = Change(self._state.store(kind).get(change.subject.key), change.new)
+        if not change.forms:
+            return []
+        self._state.apply(change)
+        if (
+            change.old
+            and change.new
+            and change.old.with_meta(resource_version=change.new.metadata.resource_version) == change.new
+        ):
+            return []  # most events of a pod change nothing that is kept of it
+        reconfigured = kind is Service and _settings(change.forms[0]) != _settings(change.subject)
+        return self._refresh(self._affected(change), kind.__name__, reconfigured)
+
+    def configure(self, mesh: Mesh) -> list[Push]:
+        self._modeller = Modeller(self._state, mesh)
+        return self._refresh(self.services, "config", False)
+
+    def _affected(self, change: Change[Any]) -> Iterator[str]:
+        if isinstance(change.subject, Namespace):
+            was, now = (form and form.metadata.labels.get(DUBBO_NETWORK) for form in (change.old, change.new))
+            if was != now and change.subject.name == self._modeller.mesh.system_namespace:
+                yield from self.services
+            return
+        for form in change.forms:
+            if isinstance(form, Pod):
+                for sought in (form.key, *((form.namespace, ip) for ip in form.ips)):
+                    yield from (key for s in self._state.find(_SLICES_BY_POD, sought) for key in attached_to(s))
+            else:
+                yield from attached_to(form) if isinstance(form, EndpointSlice) else [form.key]
+
+    def _refresh(self, keys: Iterable[str], cause: str, reconfigured: bool) -> list[Push]:
+        pushes = []
+        for key in sorted(set(keys)):
+            old, service = self.services.pop(key, None), self._state.store(Service).get(key)
+            new = self._modeller.service(service) if service else None
+            if new:
+                self.services[key] = new
+            if needed := _needed(old, new, reconfigured, cause == EndpointSlice.__name__):
+                pushes.append(Push(needed, cause, old, new))
+        return pushes

@@ -1,0 +1,176 @@
+"""A Service as a mesh control plane models it. Each is a function of the state, whatever order that came in."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from webhook.model import net
+from webhook.model.core import Namespace, Pod
+from webhook.model.discovery import MULTICLUSTER_LABEL, Conditions, EndpointSlice
+from webhook.model.mesh import DUBBO_NETWORK, EVERYONE, EXPORT_TO, NETWORK_LABELS, NOBODY, OWN_NAMESPACE, Mesh
+from webhook.model.service import Service, ServicePort
+from webhook.model.text import plain
+from webhook.state.index import Groups, Index
+from webhook.state.state import State
+
+MESH_KINDS = (Service, EndpointSlice, Pod, Namespace)
+UNSUPPORTED = "UnsupportedProtocol"
+_PROTOCOLS = {name.lower(): name for name in ("TCP", "UDP", "GRPC", "HTTP", "HTTP_PROXY", "HTTP2", "HTTPS", "TLS")}
+_STANDARD = {"kubernetes.io/h2c": "HTTP2", "kubernetes.io/ws": "HTTP", "kubernetes.io/wss": "HTTPS"}
+
+Health = Literal["Healthy", "UnHealthy", "Terminating"]
+
+
+class _Entry(Struct, frozen=True, rename="camel", gc=False):
+    pass
+
+
+class Port(_Entry, frozen=True):
+    name: str
+    port: int
+    protocol: str
+
+
+class Workload(_Entry, frozen=True):
+    """What a pod gives its endpoints."""
+
+    name: str
+    namespace: str
+    identity: str
+    node: str
+    hostname: str
+    subdomain: str
+
+
+class Endpoint(_Entry, frozen=True):
+    address: str
+    port: int
+    port_name: str
+    health: Health
+    network: str
+    labels: dict[str, str]
+    pod: Workload | None
+
+    def __str__(self) -> str:
+        facts = [self.health, f"pod {self.pod.name}" if self.pod else "", self.network and f"network {self.network}"]
+        return plain(", ".join([f"{self.address} port {self.port}", *filter(None, facts)]))
+
+
+class MeshService(_Entry, frozen=True):
+    hostname: str
+    namespace: str
+    name: str
+    addresses: list[str]
+    resolution: Literal["ClientSideLB", "Passthrough", "Alias"]
+    ports: list[Port]
+    export_to: list[str]
+    endpoints: list[Endpoint]
+
+    @property
+    def hidden(self) -> bool:
+        return NOBODY in self.export_to and EVERYONE not in self.export_to
+
+    def visible_from(self, namespace: str) -> bool:
+        names = {EVERYONE, namespace, *([OWN_NAMESPACE] if namespace == self.namespace else [])}
+        return not self.hidden and not names.isdisjoint(self.export_to)
+
+
+def attached_to(slice_: EndpointSlice) -> list[str]:
+    ignored = slice_.address_type == "FQDN" or MULTICLUSTER_LABEL in slice_.metadata.labels
+    return [] if ignored or not slice_.service_key else [slice_.service_key]
+
+
+SLICES = Index(EndpointSlice, Groups, attached_to)
+PODS_BY_IP = Index(Pod, Groups, lambda pod: pod.ips)
+
+
+def protocol_named(text: str) -> str | None:
+    text = text.lower()
+    return "GRPC-Web" if text.startswith("grpc-web") else _STANDARD.get(text) or _PROTOCOLS.get(text.partition("-")[0])
+
+
+def protocol_of(port: ServicePort) -> str:
+    if port.protocol == "UDP":
+        return "UDP"
+    named = protocol_named(port.name if port.app_protocol is None else port.app_protocol)
+    return named or ("TCP" if port.port == 53 else UNSUPPORTED)
+
+
+def export_entries(service: Service) -> list[str]:
+    """As written. Empty if the mesh's default applies."""
+    text = service.metadata.annotations.get(EXPORT_TO, "")
+    return [entry.strip() for entry in text.split(",")] if text else []
+
+
+def _health(conditions: Conditions) -> Health:
+    if conditions.ready is not False:
+        return "Healthy"
+    return "UnHealthy" if conditions.terminating is False else "Terminating"
+
+
+class Modeller:
+    def __init__(self, state: State, mesh: Mesh) -> None:
+        self._state, self.mesh = state, mesh
+        self._registry_network, self._cidr_networks = mesh.registry_network, mesh.cidr_networks
+
+    def service(self, service: Service) -> MeshService:
+        spec = service.spec
+        endpoints: dict[tuple[str, str], Endpoint] = {}
+        for slice_ in self._state.find(SLICES, service.key):
+            for endpoint in self._endpoints(slice_):
+                key = (endpoint.address, endpoint.port_name)
+                # An endpoint that moves is in two slices for a while, and the one that says it is ready counts.
+                if key not in endpoints or endpoint.health == "Healthy" != endpoints[key].health:
+                    endpoints[key] = endpoint
+        alias = spec.type == "ExternalName" and spec.external_name
+        return MeshService(
+            self.mesh.hostname(service.key),
+            service.namespace,
+            service.name,
+            service.cluster_ips or ["0.0.0.0"],
+            "Passthrough" if spec.cluster_ip == "None" else "Alias" if alias else "ClientSideLB",
+            [Port(port.name, port.port, protocol_of(port)) for port in spec.ports],
+            list(dict.fromkeys(export_entries(service) or self.mesh.default_service_export_to or [EVERYONE])),
+            [endpoints[key] for key in sorted(endpoints)],
+        )
+
+    def _endpoints(self, slice_: EndpointSlice) -> Iterator[Endpoint]:
+        state = self._state
+        for entry in slice_.endpoints:
+            for address in entry.addresses:
+                if entry.pod_key is None:
+                    pods = state.each(PODS_BY_IP, net.canonical_ip(address))
+                    pod = next((pod for pod in pods if pod.ready and pod.namespace == slice_.namespace), None)
+                else:
+                    pod = state.store(Pod).get(entry.pod_key)
+                    if pod is None and Pod in state.complete:  # it has yet to arrive
+                        continue
+                network = self._network(pod, address)
+                labels, workload = self._labels(pod, network), self._workload(pod) if pod else None
+                for port in slice_.ports:
+                    yield Endpoint(
+                        address, port.port or 0, port.name, _health(entry.conditions), network, labels, workload
+                    )
+
+    def _network(self, pod: Pod | None, address: str) -> str:
+        for label in NETWORK_LABELS:
+            if pod and (network := pod.metadata.labels.get(label)):
+                return network
+        system = self._state.store(Namespace).get(self.mesh.system_namespace)
+        if network := (system.metadata.labels.get(DUBBO_NETWORK) if system else "") or self._registry_network:
+            return network
+        ip = net.parse_ip(address)
+        return next((name for p, name in self._cidr_networks if ip is not None and p.first <= ip <= p.last), "")
+
+    def _labels(self, pod: Pod | None, network: str) -> dict[str, str]:
+        labels = {**(pod.metadata.labels if pod else {}), "topology.istio.io/cluster": self.mesh.cluster_id}
+        if pod and pod.spec.node_name:
+            labels["kubernetes.io/hostname"] = pod.spec.node_name
+        return labels | dict.fromkeys(NETWORK_LABELS, network) if network else labels
+
+    def _workload(self, pod: Pod) -> Workload:
+        spec = pod.spec
+        identity = f"spiffe://{self.mesh.trust_domain}/ns/{pod.namespace}/sa/{spec.service_account_name or 'default'}"
+        hostname = spec.hostname or pod.name if spec.subdomain else ""
+        return Workload(pod.name, pod.namespace, identity, spec.node_name, hostname, spec.subdomain)

@@ -1,1 +1,0 @@
-"""The rules, a file per subject, and the engine that runs them."""

@@ -1,0 +1,1 @@
+"""One replica of `serve`: its listeners, certificates, health and gauges."""

@@ -1,0 +1,45 @@
+"""Gauges that are worked out from the cache when Prometheus asks."""
+
+import asyncio
+from collections import Counter
+
+from webhook.engine.context import Context
+from webhook.engine.policy import Policy
+from webhook.insight.usage import family_usage, prefix_usage
+from webhook.live.cache import Cache
+from webhook.model.meta import Change
+from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.servicecidr.damage import address_orphaned
+from webhook.telemetry import metrics
+
+_BATCH = 20  # ranges between two turns of the event loop
+
+
+async def export_gauges(cache: Cache, policy: Policy, grace: float) -> None:
+    """While a watch is down, the last values stand."""
+    cache.export_metrics()
+    if not cache.watching([ServiceCIDR, IPAddress]):
+        return
+    state = cache.view().taken_as_current()
+    ctx = Context(state, cache.clock(), policy, grace=grace)
+    found = Counter({rule.id: 0 for rule in policy.rules if ServiceCIDR in rule.kinds})
+    usage = []
+    for done, range_ in enumerate(list(state.all(ServiceCIDR)), 1):
+        usage += [prefix_usage(state, range_, prefix) for prefix in range_.prefixes]
+        found.update(f.rule for f in policy.evaluate(Change(None, range_), ctx).findings if f.level != "unchecked")
+        if done % _BATCH == 0:
+            await asyncio.sleep(0)
+    families = family_usage(state)
+    found[address_orphaned.id] = sum(family.orphaned for family in families)
+
+    for gauge in (metrics.RANGE_USED, metrics.RANGE_FREE, metrics.FAMILY_USED, metrics.FAMILY_FREE):
+        gauge.clear()
+    for row in usage:
+        metrics.RANGE_USED.labels(row.name, row.family).set(row.used)
+        metrics.RANGE_FREE.labels(row.name, row.family).set(row.free)
+    for family in families:
+        metrics.FAMILY_USED.labels(family.family).set(family.used)
+        metrics.FAMILY_FREE.labels(family.family).set(family.free)
+    for rule, count in found.items():
+        metrics.AUDIT.labels(rule).set(count)
+    metrics.BLOCKED.set(len({row.name for row in usage if row.state != "live" and row.dependent}))

@@ -1,0 +1,103 @@
+"""The commands that mend ranges, addresses and Services."""
+
+from collections.abc import Sequence
+from itertools import count
+
+from webhook.engine.context import Context
+from webhook.engine.kubectl import apply, compact, kubectl
+from webhook.model.meta import Meta, Object
+from webhook.model.names import respell_name
+from webhook.model.net import Prefix
+from webhook.model.networking import (
+    ALLOCATOR,
+    ALLOW_ORPHANS,
+    DRAIN,
+    FINALIZER,
+    IP_FAMILY,
+    MANAGED_BY,
+    IPAddress,
+    RangeSpec,
+    ServiceCIDR,
+)
+from webhook.model.service import Service, ServiceMeta
+from webhook.model.text import shell
+from webhook.state.state import State
+
+
+def drain(range_: ServiceCIDR) -> str:
+    return kubectl("annotate", range_, f"{DRAIN}=true")
+
+
+def break_glass(range_: ServiceCIDR) -> str:
+    return kubectl("annotate", range_, f"{ALLOW_ORPHANS}=your reason")
+
+
+def _patch_metadata(range_: ServiceCIDR, field: str, finalizer: str = FINALIZER) -> str:
+    # A strategic merge patch, which leaves other finalizers alone.
+    return kubectl("patch", range_, "-p", compact({"metadata": {field: [finalizer]}}))
+
+
+def add_finalizer(range_: ServiceCIDR) -> str:
+    return _patch_metadata(range_, "finalizers")
+
+
+def remove_finalizer(range_: ServiceCIDR, finalizer: str = FINALIZER) -> str:
+    return _patch_metadata(range_, "$deleteFromPrimitiveList/finalizers", finalizer)
+
+
+def clear_finalizers(obj: Object) -> str:
+    return kubectl("patch", obj, "--type=merge", "-p", compact({"metadata": {"finalizers": None}}))
+
+
+def new_range(stem: str, prefixes: Sequence[Prefix], state: State) -> ServiceCIDR:
+    """A range that is named after its first prefix, and unlike any that exists."""
+    name = respell_name(f"{stem}-{prefixes[0]}".replace(".", "-"))
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    unused = next(name for name in names if state.store(ServiceCIDR).get(name) is None)
+    return ServiceCIDR(Meta(unused), RangeSpec(tuple(map(str, prefixes))))
+
+
+def may_cover(prefixes: Sequence[Prefix], ctx: Context) -> bool:
+    """Whether a range of these prefixes may be proposed: no rule would deny it."""
+    return not ctx.would_deny(ServiceCIDR(spec=RangeSpec(tuple(map(str, prefixes)))))
+
+
+def cover(prefixes: Sequence[Prefix], state: State) -> str:
+    return apply(new_range("cover", prefixes, state), state)
+
+
+def reallocate(service: Service) -> str:
+    """Delete a Service and create it again, as it is but for its ClusterIP."""
+    patch = compact({"spec": {"clusterIP": None, "clusterIPs": None}})
+    without_ip = kubectl("patch", service, "--type=merge", "-p", patch, "--dry-run=client", "-o", "json")
+    return f"{without_ip} | kubectl replace --force -f -"
+
+
+def respell(service: Service) -> str:
+    """Give a Service its own addresses in canonical form. Only becoming an ExternalName frees one in place."""
+    ips, file = service.cluster_ips, f"{service.namespace}.{service.name}.json".replace("/", "-").lstrip("-")
+    right = {"metadata": {"resourceVersion": None}, "spec": {"clusterIP": ips[0], "clusterIPs": ips}}
+    alias = {"spec": {"type": "ExternalName", "externalName": "ipwarden.invalid"}}
+    save = kubectl("patch", service, "--type=merge", "-p", compact(right), "--dry-run=client", "-o", "json")
+    free = kubectl("patch", service, "--type=merge", "-p", compact(alias))
+    return f"{save} > {shell(file)}\n{free}\n{shell('kubectl', 'replace', '-f', file)}"
+
+
+def _address_labels(ip: str) -> dict[str, str]:
+    return {MANAGED_BY: ALLOCATOR, IP_FAMILY: "IPv6" if ":" in ip else "IPv4"}
+
+
+def restore_address(ip: str, service: Service, state: State) -> str:
+    return apply(IPAddress.allocated(ip, service.namespace, service.name).with_meta(labels=_address_labels(ip)), state)
+
+
+def delete_leaked(address: IPAddress, state: State) -> str:
+    """A state may be old or partial, so a Service that it lacks is looked for first."""
+    parent, delete = address.spec.parent_ref, kubectl("delete", address, "--ignore-not-found")
+    if not address.service_key or state.store(Service).get(address.service_key):
+        return delete
+    return f"{kubectl('get', Service(ServiceMeta(parent.name, parent.namespace)))} || {delete}"
+
+
+def relabel(address: IPAddress) -> str:
+    return kubectl("label", address, "--overwrite", *map("=".join, _address_labels(address.name).items()))

@@ -1,0 +1,140 @@
+"""When a terminating range may go. The second gate and the loop both ask here, so they cannot disagree.
+
+*Twins* are terminating ranges with an identical prefix. The API server goes on allocating from such a
+prefix, so it never drains. One twin, the *keeper*, therefore stays behind while the others go. Even then
+allocation stops only at the next write to a range, which the loop makes by setting a condition.
+
+A range is in the first of these stages that fits. docs/guarantee.md has the same table.
+
+    Stage             Holds while                                       Ends when
+    IN_USE            an address depends on it                          its Services go, or a range covers them
+    GRACE_PERIOD      API servers may not have seen the deletion        time passes
+    TWINS_REMAIN      it is the keeper, and has twins                   they go
+    KEEPER_UNMARKED   its keeper lacks AllocationStopped=False          the loop writes that
+    STILL_ALLOCATING  its last twin has gone, with no write since       the loop writes AllocationStopped=True
+    SETTLING          API servers may not have seen that write          time passes
+    RELEASABLE
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from webhook.model.net import Prefix, Span
+from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.text import counted, listing, quoted
+from webhook.servicecidr.coverage import RANGES, Addresses, exposed
+from webhook.state.clock import Clock
+from webhook.state.index import Groups, Index
+from webhook.state.state import Read, State
+
+GUARDED = Index(ServiceCIDR, Groups, lambda range_: range_.prefixes if range_.guarded else ())
+
+BLOCKED = "DeletionBlocked"
+# False while the range has twins; then true, and with the reason below if it ever had any.
+ALLOCATION_STOPPED = "ipwarden.internal/AllocationStopped"
+TWINS_GONE = "TwinsGone"
+# Two seconds for API servers to see that write, and one because a condition's time is rounded down.
+SETTLE_SECONDS = 3
+
+
+class Stage(Enum):
+    IN_USE = auto()
+    GRACE_PERIOD = auto()
+    TWINS_REMAIN = auto()
+    KEEPER_UNMARKED = auto()
+    STILL_ALLOCATING = auto()
+    SETTLING = auto()
+    RELEASABLE = auto()
+
+
+@dataclass(frozen=True)
+class ReleaseStatus:
+    """How far a terminating range is on its way out, and why it is no further."""
+
+    stage: Stage
+    message: str = ""
+    wait: float | None = None  # the seconds after which time alone will lift it
+    addresses: Addresses | None = None
+
+
+def twins(state: State, range_: ServiceCIDR) -> dict[Prefix, int]:
+    """For each prefix that live ranges do not wholly cover, how many other ranges have it."""
+    stored = state.store(ServiceCIDR).get(range_.name)
+    return {
+        prefix: state.index(RANGES).count(prefix) - bool(stored and prefix in stored.prefixes)
+        for prefix in range_.prefixes
+        if exposed(state, prefix, range_.name)
+    }
+
+
+def _keeper(state: State, range_: ServiceCIDR, prefix: Prefix) -> ServiceCIDR | None:
+    other = next((other for other in state.each(GUARDED, prefix) if other.name != range_.name), None)
+    return range_ if range_.guarded and (other is None or range_.name < other.name) else other
+
+
+def _at_stake(state: State, range_: ServiceCIDR) -> list[Span]:
+    """Where an address would be orphaned by the release: nothing covers it and no twin keeps it."""
+    return [
+        span
+        for prefix in twins(state, range_)
+        if _keeper(state, range_, prefix) in (range_, None)
+        for span in exposed(state, prefix, range_.name)
+    ]
+
+
+def _is_marked(keeper: ServiceCIDR) -> bool:
+    stopped = keeper.condition(ALLOCATION_STOPPED)
+    return stopped is not None and stopped.status == "False"
+
+
+def _waiting_for_twins(state: State, range_: ServiceCIDR, loop_runs: bool) -> ReleaseStatus | None:
+    for prefix, others in twins(state, range_).items():
+        keeper = _keeper(state, range_, prefix)
+        if keeper is range_ and others:
+            names = listing((quoted(name) for name in state.index(RANGES).keys(prefix) if name != range_.name), others)
+            return ReleaseStatus(Stage.TWINS_REMAIN, f"{prefix} is still being allocated from, until {names} is gone")
+        # The keeper must be marked before a twin goes, or nothing would tell it to wait afterwards.
+        # The mark also makes any release of the keeper that is already under way conflict.
+        if loop_runs and keeper and keeper is not range_ and not _is_marked(keeper):
+            return ReleaseStatus(Stage.KEEPER_UNMARKED, f"{keeper.title} has yet to take over {prefix}")
+    return None
+
+
+def _waiting_for_allocators(state: State, range_: ServiceCIDR, clock: Clock) -> ReleaseStatus | None:
+    """For a keeper whose twins have gone."""
+    stopped = range_.condition(ALLOCATION_STOPPED)
+    if not (stopped and range_.guarded and _at_stake(state, range_)):
+        return None
+    message = "a range with the same prefix has just gone, and allocation may not have stopped"
+    if stopped.status == "False" and not any(twins(state, range_).values()):
+        return ReleaseStatus(Stage.STILL_ALLOCATING, message)
+    wait = SETTLE_SECONDS - clock.since(range_, stopped, stopped.last_transition_time)
+    return ReleaseStatus(Stage.SETTLING, message, wait) if stopped.reason == TWINS_GONE and wait > 0 else None
+
+
+def status_of(state: State, range_: ServiceCIDR, clock: Clock, grace: float, loop_runs: bool = True) -> ReleaseStatus:
+    """As far as `state` knows. Without the loop, the stages that only it can end are passed over."""
+    if blockers := Addresses(state, _at_stake(state, range_)):
+        message = f"{counted(blockers.count, 'address')} would be left outside every range: {blockers}"
+        return ReleaseStatus(Stage.IN_USE, message, addresses=blockers)
+    wait = grace - clock.since(range_, range_.metadata.uid, range_.metadata.deletion_timestamp)
+    if wait > 0:
+        return ReleaseStatus(Stage.GRACE_PERIOD, f"its grace period of {grace:g}s is not over", wait)
+    waiting = _waiting_for_twins(state, range_, loop_runs)
+    if waiting is None and loop_runs:
+        waiting = _waiting_for_allocators(state, range_, clock)
+    return waiting or ReleaseStatus(Stage.RELEASABLE)
+
+
+def confirmed_status(
+    state: State, range_: ServiceCIDR, clock: Clock, grace: float, loop_runs: bool = True
+) -> Generator[Read, None, ReleaseStatus]:
+    """The same, on consistent reads. Addresses are listed only on the way to a release that needs it."""
+    yield Read(ServiceCIDR)
+    status = status_of(state, range_, clock, grace, loop_runs)
+    if status.addresses:
+        yield Read(IPAddress, status.addresses.first.key)
+    elif status.stage is Stage.RELEASABLE and _at_stake(state, range_):
+        yield Read(IPAddress)
+    return status
