@@ -1,6 +1,5 @@
 """Antrea's objects for machines outside the cluster."""
 
-from functools import lru_cache
 from typing import Self
 
 from msgspec.structs import replace
@@ -42,16 +41,13 @@ class ExternalNode(Object, frozen=True):
     @property
     def ips(self) -> tuple[tuple[str, str, int | None], ...]:
         """Each address: the path of its field, its text, and its value if it has one. None past the limit."""
-        return _ips(self.spec) if self.address_count <= MOST_ADDRESSES else ()
-
-
-@lru_cache(maxsize=2)  # each rule asks in turn, for a node and its old form
-def _ips(spec: ExternalNodeSpec) -> tuple[tuple[str, str, int | None], ...]:
-    return tuple(
-        (f"spec.interfaces[{i}].ips[{j}]", text, None if (ip := parse_ip(text)) is None else unmapped(ip))
-        for i, interface in enumerate(spec.interfaces)
-        for j, text in enumerate(interface.ips or ())
-    )
+        if self.address_count > MOST_ADDRESSES:
+            return ()
+        return tuple(
+            (f"spec.interfaces[{i}].ips[{j}]", text, None if (ip := parse_ip(text)) is None else unmapped(ip))
+            for i, interface in enumerate(self.spec.interfaces)
+            for j, text in enumerate(interface.ips or ())
+        )
 
 
 class EntityEndpoint(Model, frozen=True):
