@@ -10,13 +10,12 @@ from contextlib import ExitStack
 
 import msgspec
 
-from tests.harness.controlplane import ControlPlane
+from tests.harness.controlplane import CRDS, ControlPlane
 from tests.harness.objects import external_node, orphaned, service, service_cidr
 from tests.harness.process import until
 from tests.harness.warden import IPWARDEN, Warden
 from webhook.cli.config import load_config
 from webhook.model.errors import UserError
-from webhook.model.kinds import SUBJECTS
 from webhook.output.writer import dump_all
 
 FORCE = """patch servicecidr {} --type=merge -p '{{"metadata":{{"finalizers":null}}}}'"""
@@ -85,7 +84,7 @@ def main(sandbox, config):
             say("Starting etcd, kube-apiserver and the stock ServiceCIDR controller on loopback.")
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ipwarden-"))
             cluster = stack.enter_context(ControlPlane(folder))
-            cluster.install_crds(*(kind.plural for kind in SUBJECTS if kind.custom))
+            cluster.install_crds(*(file.stem for file in CRDS.glob("*.yaml")))
             cluster.start_stock_controller()
             if not sandbox:
                 without_ipwarden(cluster)

@@ -4,7 +4,7 @@ from webhook import addressplan, servicecidr
 from webhook.engine import stored
 from webhook.engine.feature import Feature, Features, rules_in
 from webhook.gitops import rules as gitops
-from webhook.integrations import antrea, cilium, karmada, mesh
+from webhook.integrations import antrea, calico, cilium, karmada, kubevip, mesh, metallb, proxies
 
 FEATURES = Features(
     servicecidr.FEATURE,
@@ -13,6 +13,10 @@ FEATURES = Features(
     karmada.FEATURE,
     cilium.FEATURE,
     mesh.FEATURE,
+    calico.FEATURE,
+    metallb.FEATURE,
+    kubevip.FEATURE,
+    proxies.FEATURE,
     Feature(rules={"Stored and derived objects": rules_in(stored)}),
     gitops.FEATURE,
 )

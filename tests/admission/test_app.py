@@ -21,7 +21,7 @@ NEVER = {"refused": ApiError("forbidden", 403), "silent": lambda: asyncio.sleep(
 
 
 async def app_of(failing="", answer=None, max_in_flight=9):
-    script = Script(servicecidrs=[], ipaddresses=[], nodes=[], externalnodes=[])
+    script = Script(servicecidrs=[], ipaddresses=[], nodes=[], externalnodes=[], services=[], configmaps=[])
     script.answer("GET", failing, answer)
     policy = context(state_of()).policy
     cache = Cache(script.api, policy.sources)

@@ -4,7 +4,7 @@ import argparse
 import compileall
 import signal
 
-from tests.bench import admission, derived, limits, offline, verdict
+from tests.bench import admission, derived, limits, offline, plan, verdict
 from tests.harness.warden import ROOT
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "kustomize": offline.kustomize,
     "audit": offline.audit,
     "verdict": verdict.run,
+    "plan": plan.run,
     "registry": derived.registry,
     "admission": admission.run,
     "limits": limits.memory,

@@ -256,7 +256,9 @@ def test_integrations_wait_for_their_crds_and_fail_open(fresh):
     assert all(fresh.try_create(obj, DRY_RUN).ok for obj in faulty.values())
 
 
-def test_by_default_nothing_more_is_watched(warden):
+def test_by_default_only_ranges_and_what_they_keep_off_are_watched(warden):
     exported_ = warden.health.request("GET", "/metrics").body
     watched = {line.split('"')[1] for line in exported_.splitlines() if line.startswith("ipwarden_cache_objects")}
-    assert watched == {"ServiceCIDR", "IPAddress", "Node", "ExternalNode"}
+    pools = {kind.model.__name__ for kind in KINDS.values() if kind.optional}
+    assert watched - pools == {"ServiceCIDR", "IPAddress", "Node", "ExternalNode"}
+    assert "Pod" not in watched

@@ -86,7 +86,8 @@ def test_a_snapshot_gives_the_same_registry_and_little_of_a_pod(cluster, corner,
     saved = ipwarden("snapshot", "--endpoints", env=cluster.env).stdout
     assert "private-" not in saved
     plain = json.loads(ipwarden("snapshot", env=cluster.env).stdout)
-    assert not {"Pod", "EndpointSlice"} & {item["kind"] for item in plain["items"]}
+    assert "EndpointSlice" not in {item["kind"] for item in plain["items"]}
+    assert not any("labels" in item["metadata"] for item in plain["items"] if item["kind"] == "Pod")
     (tmp_path / "state.json").write_text(saved)
 
     live = ipwarden("services", "-n", ns, "-o", "json", env=cluster.env).stdout

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.harness import pools as p
 from tests.harness.objects import manifest, service_cidr
 from tests.harness.repository import BAD, PRUNED, UNJUDGED, UNUSABLE, URL, application, helm_release
 from webhook.model.errors import UserError
@@ -124,3 +125,18 @@ def test_post_renderers_are_applied(chart):
 def test_a_values_file_that_nothing_names_is_not_judged_when_it_changes(chart):
     assert chart.write({"chart/values-prod.yaml": USED}).change({}).rules == []
     assert chart.change({"chart/values-prod.yaml": NONE}).rules == UNJUDGED
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ({"service": {"clusterIP": "10.43.0.10"}}, ["warn service-cluster-ip"]),
+        ({"service": {"loadBalancerIP": "172.21.0.5"}}, ["warn pin-outside-pools"]),
+        ({"main": {"service": {"annotations": {p.METALLB_PIN: "172.20.0.7"}}}}, ["warn pin-duplicated"]),
+        ({"service": {"annotations": {p.METALLB_PIN: "172.20.0.8"}, "clusterIP": "None"}}, []),
+    ],
+)
+def test_a_pin_in_the_values_of_a_remote_chart_can_only_warn(check, values, expected):
+    state = [service_cidr("kubernetes", "10.96.0.0/16"), p.metallb_pool("172.20.0.0/24")]
+    state.append(p.balancer("edge/ingress", has="172.20.0.7"))
+    assert check(helm_release("net/app", "app", "HelmRepository", values=values), state=state).rules == expected

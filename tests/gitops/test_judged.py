@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.harness import pools as p
 from tests.harness.engine import NOW
 from tests.harness.objects import exported, service, service_cidr
 from tests.harness.repository import BAD, KEEP, LIVE, PRUNED, UNJUDGED, UNUSABLE, USED, flux
@@ -178,3 +179,10 @@ def test_a_fleet_is_checked_in_one_run_each_against_its_own_state(repo, monkeypa
 )
 def test_whether_an_address_is_at_stake(text, at_stake):
     assert bool(stake_of([text])) == at_stake
+
+
+def test_pools_and_pins_pass_a_strict_pipeline_that_has_no_state(check):
+    pinned = p.balancer("a/lb", {p.METALLB_PIN: "172.20.0.5"})
+    manifests = [p.metallb_pool("172.20.0.0/24"), p.calico_pool("10.244.0.0/16"), p.kubeadm_config("10.244.0.0/16")]
+    assert check(*manifests, pinned, flags=["--strict"]).rules == []
+    assert check(base=manifests, flags=["--strict"]).rules == []

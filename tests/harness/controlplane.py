@@ -20,13 +20,16 @@ from webhook.model.kinds import KINDS
 CRDS = Path(os.environ.get("IPWARDEN_TEST_CRDS") or Path(__file__).parent / "crds")
 DEFAULT_RANGES = "10.96.0.0/16,fd00:96::/112"
 
-_PATHS = {kind.name: (kind.group, kind.versions[0], kind.plural, kind.namespaced) for kind in KINDS.values()} | {
+_PATHS = {
+    kind.model.__name__: (kind.group, kind.versions[0], kind.plural, kind.namespaced) for kind in KINDS.values()
+} | {
     "Namespace": ("", "v1", "namespaces", False),
     "Event": ("", "v1", "events", True),
     "Deployment": ("apps", "v1", "deployments", True),
     "ConfigMap": ("", "v1", "configmaps", True),
     "ServiceAccount": ("", "v1", "serviceaccounts", True),
 }
+_MODELS = {(kind.name, kind.group): kind.model.__name__ for kind in KINDS.values() if kind.custom}
 
 
 @cache
@@ -168,11 +171,12 @@ class ControlPlane:
         self._etcd("compaction", revision=revision)
 
     def install_crds(self, *plurals):
+        """Each is a plural, with its group where several products have one of that name."""
         files = [file for plural in plurals for file in CRDS.glob(f"{plural}.*yaml")]
         arguments = [word for file in files for word in ("-f", file)]
         self.kubectl("apply", "--server-side", *arguments)
-        for kind, (_, _, plural, _) in _PATHS.items():
-            if plural in plurals:
+        for kind, (group, _, plural, _) in _PATHS.items():
+            if plural in plurals or f"{plural}.{group}" in plurals:
                 until(lambda kind=kind: self.client.request("GET", self.path(kind)).ok, what=f"the {kind} CRD")
 
     @property
@@ -203,7 +207,8 @@ class ControlPlane:
         return "".join(f"/{part}" for part in parts if part)
 
     def try_create(self, obj, query=""):
-        path = self.path(obj["kind"], namespace=obj["metadata"].get("namespace", ""))
+        kind = _MODELS.get((obj["kind"], obj.get("apiVersion", "").partition("/")[0]), obj["kind"])
+        path = self.path(kind, namespace=obj["metadata"].get("namespace", ""))
         return self.client.request("POST", path + query, obj)
 
     def try_delete(self, kind, key, query=""):

@@ -7,9 +7,10 @@ import msgspec
 from webhook.engine.context import Context
 from webhook.engine.policy import Policy
 from webhook.features import FEATURES
+from webhook.files.items import kind_of
 from webhook.insight.audit import Audit
 from webhook.model.config import Config
-from webhook.model.kinds import SUBJECTS, subject_named
+from webhook.model.kinds import SUBJECTS
 from webhook.model.meta import Change
 from webhook.state.clock import Clock
 from webhook.state.state import State
@@ -22,7 +23,7 @@ def ago(seconds):
 
 
 def typed(manifest):
-    return msgspec.convert(manifest, subject_named(manifest["kind"]).model) if isinstance(manifest, dict) else manifest
+    return msgspec.convert(manifest, kind_of(manifest).model) if isinstance(manifest, dict) else manifest
 
 
 def state_of(*manifests):

@@ -172,7 +172,7 @@ def test_text_fits_80_columns_but_for_commands_and_has_no_colour(run, command):
 
 def test_a_suggestion_passes_check_and_keeps_clear_of_the_pod_network(run):
     manifest = run("ranges", "--suggest", "/20").stdout
-    assert yaml.safe_load(manifest)["spec"] == {"cidrs": ["10.98.0.0/20"]}
+    assert yaml.safe_load(manifest)["spec"] == {"cidrs": ["10.11.240.0/20"]}  # next to a range
     assert run("check", "-", "--strict", stdin=manifest).returncode == 0
     assert yaml.safe_load(run("ranges", "--suggest", "/112").stdout)["spec"] == {"cidrs": ["fd00:96:0:1::/112"]}
 

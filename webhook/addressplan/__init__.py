@@ -1,10 +1,13 @@
-"""Rules over claims: where a range may lie, given all else that has addresses."""
+"""Rules over claims: where a range or a pool may lie, which pools are in use, which pins can work, and what is full."""
 
-from webhook.addressplan import claims, ranges
+from webhook.addressplan import capacity, claims, pins, pools, ranges
 from webhook.engine.feature import Feature, rules_in
 
 FEATURE = Feature(
-    rules={"The address plan": rules_in(ranges)},
-    claimants=[claims.pod_cidrs, claims.node_addresses],
+    rules={
+        "The address plan": rules_in(ranges),
+        "Pools and pins": [*rules_in(pools), *rules_in(pins), *rules_in(capacity)],
+    },
+    claimants=claims.CLAIMANTS,
     configured_claims=claims.reserved,
 )

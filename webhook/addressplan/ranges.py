@@ -12,7 +12,7 @@ from webhook.model.text import amount, listing
 from webhook.servicecidr.coverage import ADDRESSES, LIVE_SPACE, RANGES, capacity, exposed
 from webhook.state.state import Read
 
-_FULL_PERCENT = 90
+FULL_PERCENT = 90
 SPECIAL = {"loopback": net.LOOPBACK, "link-local": net.LINK_LOCAL, "multicast": net.MULTICAST}
 WHOLE_SPACE = "is the whole address space, so a Service could take any address's traffic"
 HOLDS_NOTHING = "holds no address that can be allocated"
@@ -22,7 +22,7 @@ def touches(what: str, network: net.Prefix) -> str:
     return f"touches {what} space ({network}), where a ClusterIP cannot be reached"
 
 
-def _elsewhere(prefix: net.Prefix) -> str:
+def elsewhere(prefix: net.Prefix) -> str:
     """How to find a free range like this one."""
     length = min(max(prefix.length, 16), 28) if prefix.family == "IPv4" else min(max(prefix.length, 108), 124)
     return f"Use another CIDR. To find a free one:\nipwarden ranges --suggest /{length}"
@@ -31,12 +31,12 @@ def _elsewhere(prefix: net.Prefix) -> str:
 def _clashes(range_: ServiceCIDR, ctx: Context, use: Use, victim: str) -> Violations:
     """For each prefix of the range, the first claim that it overlaps."""
     for field, prefix in range_.fields:
-        for claim in islice(ctx.claims(prefix.span, use), 1):
+        for claim in islice(ctx.held(prefix.span, use, insist=True), 1):
             if claim.owner:
                 yield Read(type(claim.owner), claim.owner.key)
             verb = "contains" if claim.span.size == 1 else "overlaps"
             message = f"{prefix} {verb} {claim}, so a Service could take {victim} traffic"
-            yield Violation(field, f"{message}. {_elsewhere(prefix)}", prefix)
+            yield Violation(field, f"{message}. {elsewhere(prefix)}", prefix)
 
 
 def _unusable(prefix: net.Prefix) -> str | None:
@@ -55,12 +55,13 @@ def unusable(range_: ServiceCIDR, _: Context) -> Violations:
     /31 and /32 do."""
     for field, prefix in range_.fields:
         if why := _unusable(prefix):
-            yield Violation(field, f"{prefix} {why}. {_elsewhere(prefix)}", prefix)
+            yield Violation(field, f"{prefix} {why}. {elsewhere(prefix)}", prefix)
 
 
 @rule("range-overlaps-pods", ServiceCIDR, default=DENY, claims=("pods",))
 def overlaps_pods(range_: ServiceCIDR, ctx: Context) -> Violations:
-    """A range must not overlap a Node's pod CIDRs. If your CNI keeps its own pools, list them under `reserved`."""
+    """A range must not overlap a Node's pod CIDR or block, or a running pod's address: kube-proxy may drop all traffic
+    to addresses in a range that no Service has. `serve` watches no Pods, and knows only its own."""
     return _clashes(range_, ctx, "pods", "a pod's")
 
 
@@ -80,10 +81,10 @@ def overlaps_externalnode(range_: ServiceCIDR, ctx: Context) -> Violations:
 def reserved(range_: ServiceCIDR, ctx: Context) -> Violations:
     """A range must stay out of the networks that the configuration lists under `reserved`."""
     for field, prefix in range_.fields:
-        if touched := [str(claim) for claim in ctx.claims(prefix.span, "reserved")]:
+        if touched := [str(claim) for claim in ctx.configured(prefix.span, "reserved")]:
             yield Violation(
                 field,
-                f"{prefix} overlaps {listing(touched)}, whose hosts pods could no longer reach. {_elsewhere(prefix)}",
+                f"{prefix} overlaps {listing(touched)}, whose hosts pods could no longer reach. {elsewhere(prefix)}",
                 prefix,
             )
 
@@ -98,7 +99,7 @@ def not_allowed(range_: ServiceCIDR, ctx: Context) -> Violations:
     for field, prefix in range_.fields:
         if net.subtract(prefix.span, (net.cidr(text).span for text in allowed)):
             message = f"{prefix} is not inside the allowed networks ({listing(allowed, shown=5)})"
-            yield Violation(field, f"{message}. {_elsewhere(prefix)}", prefix)
+            yield Violation(field, f"{message}. {elsewhere(prefix)}", prefix)
 
 
 @rule("range-public", ServiceCIDR, default=WARN)
@@ -128,6 +129,35 @@ def family_unserved(range_: ServiceCIDR, ctx: Context) -> Violations:
             )
 
 
+@change_rule("default-range-family-added", ServiceCIDR, default=WARN, on=("UPDATE",))
+def default_range_family_added(change: Change[ServiceCIDR], _: Context) -> Violations:
+    """The API server adds a second family to the default range by itself, once its flag has one. Added by hand before
+    that, the family looks served and is not, and a CIDR that differs from the flag's cannot be taken back."""
+    old, new = change.forms
+    if new.name == DEFAULT_RANGE:
+        for field, prefix in new.fields[len(old.fields) :]:
+            message = f"see that every API server's --service-cluster-ip-range has {prefix} first"
+            yield Violation(field, f"{message}: until then no Service gets {prefix.family}, and this cannot be undone")
+
+
+@rule(
+    "range-not-followed",
+    ServiceCIDR,
+    default=WARN,
+    on=("CREATE",),
+    entry_points=("admission", "check"),
+    reads_caveats=True,
+)
+def not_followed(range_: ServiceCIDR, ctx: Context) -> Violations:
+    """Some network plugins keep their own copy of the Service range, and do not follow a second ServiceCIDR. Services
+    in it may be unreachable until the plugin is told."""
+    default = ctx.state.store(ServiceCIDR).get(DEFAULT_RANGE)
+    for field, prefix in range_.fields:
+        inside = range_.name == DEFAULT_RANGE or (default and any(each.contains(prefix) for each in default.prefixes))
+        if not inside and (caveat := ctx.caveat(prefix)):
+            yield Violation(field, f"Services in {prefix} may be unreachable.{caveat}")
+
+
 @change_rule("range-nearly-full", ServiceCIDR, default=WARN, on=("DELETE",), reads=(RANGES, LIVE_SPACE, ADDRESSES))
 def nearly_full(change: Change[ServiceCIDR], ctx: Context) -> Violations:
     """A deletion should not leave an IP family over 90% full. Services that have to move out of a drained
@@ -138,9 +168,9 @@ def nearly_full(change: Change[ServiceCIDR], ctx: Context) -> Violations:
     for field, prefix in range_.fields:
         room = capacity(state, prefix.family) - sum(span.size for span in exposed(state, prefix, range_.name))
         used = state.index(ADDRESSES).count(net.FAMILIES[prefix.family])
-        if room > 0 and {ServiceCIDR, IPAddress} <= state.complete and used * 100 > room * _FULL_PERCENT:
+        if room > 0 and {ServiceCIDR, IPAddress} <= state.complete and used * 100 > room * FULL_PERCENT:
             yield Violation(
                 field,
                 f"without {range_.title}, {prefix.family} is {used / room:.0%} full ({amount(used)} of "
-                f"{amount(room)} addresses); add a range before Services are refused",
+                f"{amount(room)} addresses); add a range before Services are refused.{ctx.caveat(None)}",
             )

@@ -22,6 +22,7 @@ from webhook.model.config import Cluster, Config
 from webhook.model.errors import UserError
 from webhook.model.kinds import KINDS
 from webhook.output.reports.report import FORMATS, Report
+from webhook.state.state import kind_of
 
 # From the PATHs and their tree to the same before the change, and what of that is not known.
 BaseOf = Callable[[list[str], Tree], tuple[Tree | None, list[tuple[str, str]]]]
@@ -136,8 +137,9 @@ def run(args: Namespace) -> int:
             raise UserError(f"{path}: no such file or folder")
     policy = Policy(FEATURES, config, "check")
     judged = [KINDS[model] for rule in FEATURES.rules.values() if "check" in rule.entry_points for model in rule.kinds]
+    judged += [KINDS[kind_of(caveat.reads)] for caveat in FEATURES.caveats if KINDS[kind_of(caveat.reads)].custom]
     shared = Options(
-        judged={kind.name.lower(): kind for kind in judged},
+        judged=frozenset(judged),
         exclude=args.exclude,
         namespace=args.namespace or "",
         values=args.values,

@@ -12,7 +12,7 @@ from webhook.output.writer import dump_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("target", help="a range's name or CIDR, an address, namespace/service, or a hostname")
+    parser.add_argument("target", help="a range's name, any CIDR or address, namespace/service, or a hostname")
     flags.add_output(parser)
     flags.add_state(parser, "the cluster")
 

@@ -1,12 +1,13 @@
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator
 
 from webhook.cli import flags
 from webhook.cli.config import load_config
-from webhook.cli.state import load_context, load_state, require_addresses
+from webhook.cli.state import load_context, require_addresses
+from webhook.cli.tree import branches, plan_lines
 from webhook.features import FEATURES
 from webhook.insight import suggest
+from webhook.insight.address_plan import address_plan
 from webhook.insight.usage import FamilyUsage, PrefixUsage, family_usage, range_tree
 from webhook.model.config import Config
 from webhook.model.errors import UserError
@@ -30,6 +31,7 @@ def _size(text: str) -> tuple[Family, int]:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="the whole address plan: also pools, Nodes and pins")
     parser.add_argument("--suggest", type=_size, metavar="/LENGTH", help="print a free range, such as /20 or /112")
     parser.add_argument("--count", type=int, default=1, metavar="N", help="how many to suggest (default: 1)")
     flags.add_output(parser)
@@ -41,11 +43,15 @@ def run(args: Namespace) -> int:
     if args.suggest:
         _suggest(args, config)
         return 0
-    state, _ = load_state(args, [ServiceCIDR, IPAddress])
+    ctx = load_context(args, config, suggest.kinds_needed(FEATURES) if args.all else [ServiceCIDR, IPAddress])
+    state = ctx.state
     require_addresses(state)
     rows, families = range_tree(state), family_usage(state)
     if args.output == "json":
-        print(dump_json({"ranges": rows, "families": families}))
+        print(dump_json({"ranges": rows, "families": families} | ({"plan": address_plan(ctx)} if args.all else {})))
+        return 0
+    if args.all:
+        print("\n".join(plan_lines(address_plan(ctx))))
         return 0
     _draw(rows)
     terminal.show(["", *map(_summary, families), "ALONE: addresses that no other live range covers."])
@@ -75,6 +81,8 @@ def _suggest(args: Namespace, config: Config) -> None:
         print(dump_json({"apiVersion": "v1", "kind": "List", "items": manifests}))
         return
     print("# Networks outside the cluster are avoided only if listed under `reserved`.")
+    if caveat := ctx.caveat(found.prefixes[0]):
+        print(f"#{caveat}")
     if spare := found.prefixes[args.count :]:
         print(f"# Also free: {listing(map(str, spare))}")
     print(dump_all(manifests), end="")
@@ -87,19 +95,6 @@ def _summary(family: FamilyUsage) -> str:
     if family.orphaned:
         text += f"; {counted(family.orphaned, 'address')} outside every range: run `ipwarden audit`"
     return text + "."
-
-
-def _branches(rows: list[PrefixUsage], glyphs: list[str]) -> Iterator[tuple[str, str]]:
-    """The tree's lines before each row's first line of text, and before its others. From the last row up."""
-    pipe, tee, corner, dash = glyphs
-    continues: list[bool] = []  # at each depth, whether a later row hangs from the same parent
-    below = 0
-    for row in reversed(rows):
-        continues = (continues + [False] * (row.depth + 1))[: row.depth + 1]
-        trunk = [f"{pipe} " if more else "  " for more in continues[1:]]
-        twig = [(tee if continues[-1] else corner) + dash] if row.depth else []
-        yield "".join(trunk[:-1] + twig), "".join(trunk) + (f"{pipe} " if below > row.depth else "  ")
-        continues[-1], below = True, row.depth
 
 
 def _draw(rows: list[PrefixUsage]) -> None:
@@ -120,7 +115,7 @@ def _draw(rows: list[PrefixUsage]) -> None:
         table.add_column(heading, overflow="fold")
     for heading in ("STATE", "USAGE", "USED", "FREE", "ALONE"):
         table.add_column(heading, no_wrap=True, justify="left" if heading in ("STATE", "USAGE") else "right")
-    for row, (branch, under) in zip(rows, reversed(list(_branches(rows, list(glyphs)))), strict=True):
+    for row, (branch, under) in zip(rows, branches([row.depth for row in rows], glyphs), strict=True):
         share = row.used / row.capacity if row.capacity else 0
         filled = min(max(round(share * _BAR), row.used > 0), _BAR - (row.free > 0))
         bar = Text(shades[0] * filled, "red" if share > 0.9 else "green") + Text(shades[1] * (_BAR - filled), "dim")

@@ -26,6 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _runs(rule: Rule) -> str:
+    if rule.on_pools and "admission" in rule.entry_points:
+        return ", ".join(rule.entry_points).replace("admission", "admission (with `guard`)")
     admission = f"admission (with integration {rule.integration})" if rule.integration else "admission"
     return ", ".join(admission if entry_point == "admission" else entry_point for entry_point in rule.entry_points)
 
@@ -50,7 +52,7 @@ def run(args: Namespace) -> int:
                 "id": rule.id,
                 "level": setting(rule, config),
                 "default": rule.default,
-                "kinds": [kind.__name__ for kind in rule.kinds],
+                "kinds": [kind.KIND for kind in rule.kinds],
                 "entrances": rule.entry_points,
                 "integration": rule.integration,
                 "description": rule.doc,
@@ -62,7 +64,7 @@ def run(args: Namespace) -> int:
         print(_markdown(rules, config))
     elif args.id:
         (rule,) = rules
-        kinds = ", ".join(kind.__name__ for kind in rule.kinds) or "several kinds"
+        kinds = ", ".join(dict.fromkeys(kind.KIND for kind in rule.kinds)) or "several kinds"
         print(f"{rule.id}\n  level:   {setting(rule, config)}\n  judges:  {kinds}\n  runs in: {_runs(rule)}\n")
         print(textwrap.fill(rule.doc, 80, break_on_hyphens=False))
     else:

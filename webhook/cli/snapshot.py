@@ -7,12 +7,11 @@ from webhook.cli import flags
 from webhook.cli.config import load_config
 from webhook.cli.state import load_state
 from webhook.files.snapshot import header_and_items
-from webhook.model.cilium import CiliumNode
 from webhook.model.core import Pod
 from webhook.model.discovery import EndpointSlice
 from webhook.model.karmada import Work
 from webhook.model.kinds import SUBJECTS
-from webhook.model.meta import Object
+from webhook.model.meta import Change, Object
 from webhook.output.writer import dump
 
 
@@ -24,10 +23,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     load_config(args.config)
-    unread: set[type[Object]] = {CiliumNode} if args.endpoints else {CiliumNode, Pod}
-    state, taken = load_state(args, [kind.model for kind in SUBJECTS if kind.model not in unread])
+    unread: set[type[Object]] = set()
+    state, taken = load_state(args, [kind.model for kind in SUBJECTS])
     if not (args.endpoints or state.versions.get(Work)):  # Karmada's slices are derived objects, which rules read
         unread.add(EndpointSlice)
+        state = state.after([Change(pod, pod.addresses_only()) for pod in state.store(Pod)])
     header, items = header_and_items(state, taken, unread)
     if args.output == "yaml":
         print(dump({**header, "items": list(items)}), end="")

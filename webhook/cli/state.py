@@ -10,6 +10,7 @@ from webhook.features import FEATURES
 from webhook.files.snapshot import Snapshot, read_state
 from webhook.model.config import Config
 from webhook.model.errors import UserError
+from webhook.model.kinds import KINDS
 from webhook.model.meta import Object
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
@@ -19,7 +20,7 @@ from webhook.state.clock import Clock
 from webhook.state.state import State
 
 
-def _doubt_services(state: State) -> None:
+def _warn_of_one_namespace(state: State) -> None:
     listed = {service.namespace for service in state.store(Service)}
     named = {address.spec.parent_ref.namespace for address in state.store(IPAddress) if address.managed}
     if len(listed) == 1 and named - listed:
@@ -38,7 +39,10 @@ def load_snapshot(args: Namespace, kinds: Collection[type[Object]]) -> Snapshot:
             status("Reading the state")
             state, taken = read_state(args.state)
             if taken is None:
-                _doubt_services(state)
+                _warn_of_one_namespace(state)
+            wanted = FEATURES.pool_kinds.keys() & set(kinds)
+            if wanted and not any(KINDS[kind].optional for kind in state.complete):
+                warn("the state lists no pools, so only those in manifests are known; a new snapshot has them")
             return Snapshot(state, taken)
         # Only here, so that an offline run imports no cluster client.
         from webhook.cli.cluster import with_cluster

@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from random import Random
 from typing import TYPE_CHECKING, Any, Literal
 
 from webhook.engine.claim import Claim, Use
 from webhook.model.config import DEFAULT_GRACE_SECONDS, Config
 from webhook.model.meta import Object
-from webhook.model.net import Span
+from webhook.model.net import Prefix, Span
 from webhook.state.clock import Clock
 from webhook.state.state import State
 
@@ -42,12 +43,46 @@ class Context:
     def entry_point(self) -> EntryPoint:
         return self.policy.entry_point
 
-    def claims(self, span: Span, *uses: Use) -> Iterator[Claim]:
-        """The claims that overlap a span: for these uses, or for any."""
-        for claimant in self.policy.features.claimants:
-            if not uses or not set(uses).isdisjoint(claimant.uses):
-                yield from (claim for claim in claimant.overlapping(self.state, span) if not uses or claim.use in uses)
-        yield from (c for c in self.policy.configured_claims if (not uses or c.use in uses) and c.span.overlaps(span))
+    def held(self, span: Span, *uses: Use, product: str | None = None, insist: bool = False) -> Iterator[Claim]:
+        """What holds addresses in a span: for these uses, or for any."""
+        for claimant in self.policy.claimants:
+            if not claimant.pools and product in (None, claimant.product) and (not uses or claimant.uses[0] in uses):
+                yield from claimant.overlapping(self.state, span, insist)
+        if product is None:
+            yield from (claim for claim in self.configured(span, *uses) if claim.held)
+
+    def pools(self, span: Span) -> Iterator[Claim]:
+        for claimant in self.policy.claimants:
+            if claimant.pools:
+                yield from claimant.overlapping(self.state, span)
+
+    def balancer_pools(self, span: Span, product: str) -> Iterator[Claim]:
+        for claimant in self.policy.claimants:
+            if claimant.pools and claimant.product == product and "load-balancers" in claimant.uses:
+                yield from (pool for pool in claimant.overlapping(self.state, span) if pool.use != "pods")
+
+    def configured(self, span: Span, *uses: Use) -> Iterator[Claim]:
+        """The claims in a span that no object makes."""
+        return (c for c in self.policy.configured_claims if (not uses or c.use in uses) and c.span.overlaps(span))
+
+    def claims(self, span: Span) -> Iterator[Claim]:
+        """All that lies in a span, other than ranges and their addresses."""
+        return chain(self.held(span), self.pools(span), (claim for claim in self.configured(span) if not claim.held))
+
+    def pools_of(self, obj: Object) -> list[Claim]:
+        return [
+            pool for each in self.policy.claimants if each.pools and each.kind is type(obj) for pool in each.claims(obj)
+        ]
+
+    def knows_pools(self, product: str) -> bool:
+        """Whether the state lists a product's load-balancer pools."""
+        kinds = (each for each in self.policy.claimants if each.pools and each.product == product)
+        return any(each.kind in self.state.complete for each in kinds if "load-balancers" in each.uses)
+
+    def caveat(self, prefix: Prefix | None) -> str:
+        """A sentence to go with the advice to create a range, or nothing. It starts with a space."""
+        state = self.state.copy()  # what is not known of the network plugin leaves no rule unchecked
+        return "".join(f" {says}." for caveat in self.policy.features.caveats if (says := caveat.says(state, prefix)))
 
     def would_deny(self, obj: Object) -> bool:
         """Whether advice to create this would be denied, as far as the state shows. It needs no further read."""

@@ -1,20 +1,32 @@
 """What a subject adds to ipwarden, and the sum of all subjects."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
+from webhook.engine.allocator import Allocator
 from webhook.engine.claim import Claim, Claimant
 from webhook.engine.controller import Controller
 from webhook.engine.derivation import Derivation
 from webhook.engine.rule import Rule
 from webhook.model.config import Config
-from webhook.state.state import Source
+from webhook.model.core import Pod
+from webhook.model.kinds import KINDS
+from webhook.model.net import Prefix
+from webhook.model.service import Service
+from webhook.state.state import Source, State
 
 
 def rules_in(module: ModuleType) -> list[Rule]:
     return [value for value in vars(module).values() if isinstance(value, Rule)]
+
+
+class Caveat(NamedTuple):
+    """Why a new range may not work in this cluster, though no rule denies it."""
+
+    reads: Source
+    says: Callable[[State, Prefix | None], str]  # of that range, or of any; empty if nothing
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,8 @@ class Feature:
     derivations: Sequence[Derivation] = ()
     claimants: Sequence[Claimant[Any]] = ()
     configured_claims: Callable[[Config], Iterable[Claim]] = lambda _: ()
+    allocators: Sequence[Allocator] = ()
+    caveats: Sequence[Caveat] = ()
 
 
 class Features:
@@ -33,14 +47,27 @@ class Features:
 
     def __init__(self, *features: Feature) -> None:
         self._features = features
-        self.headings = {heading: rules for feature in features for heading, rules in feature.rules.items()}
-        self.rules: dict[str, Rule] = {}
-        for rule in (rule for feature in features for rules in feature.rules.values() for rule in rules):
-            if rule.id in self.rules:
-                raise ValueError(f"there are two rules with the id {rule.id}")
-            self.rules[rule.id] = rule
         self.derivations = [derivation for feature in features for derivation in feature.derivations]
-        self.claimants = [claimant for feature in features for claimant in feature.claimants]
+        self.allocators = [allocator for feature in features for allocator in feature.allocators]
+        self.caveats = [caveat for feature in features for caveat in feature.caveats]
+        self._claimants = [claimant for feature in features for claimant in feature.claimants]
+        self._claimants += [claimant for allocator in self.allocators for claimant in allocator.claimants()]
+        # For each kind that has pools, its product.
+        self.pool_kinds = {each.kind: each.product for each in self.claimants(serving=False) if each.pools}
+        self.headings: dict[str, list[Rule]] = {}
+        self.rules: dict[str, Rule] = {}
+        for heading, rules in (entry for feature in features for entry in feature.rules.items()):
+            for rule in rules:
+                if rule.id in self.rules:
+                    raise ValueError(f"there are two rules with the id {rule.id}")
+                self.rules[rule.id] = replace(rule, kinds=(*rule.kinds, *self.pool_kinds)) if rule.on_pools else rule
+                self.headings.setdefault(heading, []).append(self.rules[rule.id])
+
+    def claimants(self, serving: bool) -> list[Claimant[Any]]:
+        """`serve` watches no Pods, and of Services only its view. Elsewhere a view's objects are with their kind."""
+        if serving:
+            return [each for each in self._claimants if each.kind not in (Pod, Service)]
+        return [each for each in self._claimants if not KINDS[each.kind].view_of]
 
     def controllers(self, config: Config) -> list[Controller]:
         """Those that the config enables."""
@@ -48,7 +75,3 @@ class Features:
 
     def configured_claims(self, config: Config) -> list[Claim]:
         return [claim for feature in self._features for claim in feature.configured_claims(config)]
-
-    def sources(self, rule: Rule) -> list[Source]:
-        """All that a rule searches."""
-        return [*rule.reads, *(each.index for each in self.claimants if set(rule.claims).intersection(each.uses))]

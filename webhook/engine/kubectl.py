@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from webhook.model.kinds import manifest_of
+from webhook.model.kinds import KINDS, manifest_of
 from webhook.model.meta import Object
 from webhook.model.text import shell
 from webhook.state.state import State
@@ -16,7 +16,7 @@ def compact(value: Any) -> str:
 def kubectl(verb: str, obj: Object, *rest: str) -> str:
     namespace = ("-n", obj.namespace) if obj.namespace else ()
     # No valid name starts with a dash, and one that does must not be read as a flag.
-    return shell("kubectl", verb, type(obj).__name__.lower(), obj.name.lstrip("-"), *namespace, *rest)
+    return shell("kubectl", verb, KINDS[type(obj)].for_kubectl, obj.name.lstrip("-"), *namespace, *rest)
 
 
 def apply(obj: Object, state: State) -> str:

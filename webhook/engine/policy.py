@@ -15,6 +15,7 @@ from webhook.engine.finding import Finding, Level, Reference
 from webhook.engine.reads import Progress, advance
 from webhook.engine.rule import Rule, Violation
 from webhook.model.config import Config
+from webhook.model.kinds import KINDS
 from webhook.model.meta import Change, Object, Operation
 from webhook.model.text import listing
 from webhook.state.state import Read, Source
@@ -37,7 +38,17 @@ def setting(rule: Rule, config: Config) -> Level | Literal["off"]:
 class Policy:
     """The rules that a configuration leaves on at one entry point, each with its level."""
 
-    def __init__(self, features: Features, config: Config, entry_point: EntryPoint) -> None:
+    def __init__(
+        self,
+        features: Features,
+        config: Config,
+        entry_point: EntryPoint,
+        serving: bool = False,
+        own: Iterable[Claim] = (),
+    ) -> None:
+        """`serving` is for a state that is `serve`'s cache. `own` are the addresses of this process's pod."""
+        self.claimants = features.claimants(serving or entry_point == "admission")
+        self._own = list(own)
         self.features, self.config, self.entry_point = features, config, entry_point
         self._waived = {(waiver.rule, waiver.object) for waiver in config.waivers}
         self._by_step: dict[tuple[type[Object], Operation], list[Rule]] = {}
@@ -45,18 +56,33 @@ class Policy:
         for rule in features.rules.values():
             level = setting(rule, config)
             enabled = entry_point != "admission" or rule.integration in (None, *config.integrations)
-            if level != "off" and entry_point in rule.entry_points and enabled:
+            kinds = [kind for kind in rule.kinds if entry_point != "admission" or self._is_admitted(kind)]
+            if level != "off" and entry_point in rule.entry_points and enabled and (kinds or not rule.kinds):
                 self.rules[rule] = level
-                for step in product(rule.kinds, rule.on):
+                for step in product(kinds, rule.on):
                     self._by_step.setdefault(step, []).append(rule)
+
+    def _is_admitted(self, kind: type[Object]) -> bool:
+        """Pools are judged at admission only under `guard`, and never those in a ConfigMap."""
+        product = self.features.pool_kinds.get(kind)
+        return product is None or (product in self.config.guard and KINDS[kind].custom)
+
+    def operations(self, kind: type[Object]) -> set[Operation]:
+        """Those of a kind that some rule judges."""
+        return {operation for judged, operation in self._by_step if judged is kind}
+
+    def sources_of(self, rule: Rule) -> list[Source]:
+        """All that a rule searches."""
+        claimed = [each.index for each in self.claimants if set(rule.claims).intersection(each.uses)]
+        return [*rule.reads, *claimed, *(caveat.reads for caveat in self.features.caveats if rule.reads_caveats)]
 
     @property
     def sources(self) -> set[Source]:
-        return {source for rule in self.rules for source in self.features.sources(rule)}
+        return {source for rule in self.rules for source in self.sources_of(rule)}
 
     @cached_property
     def configured_claims(self) -> list[Claim]:
-        return self.features.configured_claims(self.config)
+        return self.features.configured_claims(self.config) + self._own
 
     @cached_property
     def _enforcing(self) -> "Policy":

@@ -43,6 +43,8 @@ class Rule:
     entry_points: tuple[EntryPoint, ...] = ("admission", "check", "audit")
     reads: tuple[Source, ...] = ()  # what it searches, which `serve` must watch
     claims: tuple[Use, ...] = ()  # the claims that it searches, of whatever kind
+    on_pools: bool = False  # it also judges every kind that has pools; at admission, those under `guard`
+    reads_caveats: bool = False
     gets: tuple[type[Object], ...] = ()  # what it only reads by name
     integration: Integration | None = None  # runs at admission only when this is enabled
     # Part of the guarantee: if a read that it needs fails, the request gets no verdict. Any other rule is passed over.
@@ -59,6 +61,8 @@ class Options(TypedDict, total=False):
     entry_points: tuple[EntryPoint, ...]
     reads: tuple[Source, ...]
     claims: tuple[Use, ...]
+    on_pools: bool
+    reads_caveats: bool
     gets: tuple[type[Object], ...]
     integration: Integration
     fails_closed: bool

@@ -7,7 +7,7 @@ from unicodedata import normalize
 from webhook.files.documents import Document
 from webhook.model.kinds import SUBJECTS, Kind, subject_named
 
-_FOLDED = {kind.name.lower(): kind for kind in SUBJECTS}
+_FOLDED = {kind.name.lower(): kind for kind in SUBJECTS if not kind.optional}
 
 
 class Item(NamedTuple):
@@ -26,7 +26,8 @@ def kind_of(data: Any) -> Kind | None:
     """The kind of a manifest, if ipwarden has a model of it."""
     if not isinstance(data, dict) or not isinstance(data.get("kind"), str):
         return None
-    return subject_named(data["kind"], group_of(data))
+    name = data["metadata"].get("name") if isinstance(data.get("metadata"), dict) else ""
+    return subject_named(data["kind"], group_of(data), str(name))
 
 
 def folded(kind: str) -> str:

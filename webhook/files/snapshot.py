@@ -27,6 +27,7 @@ from webhook.state.state import State
 
 FORMAT = 1
 MAX_STATE = 1024 * 2**20
+_BY_MODEL = {kind.model.__name__: kind for kind in SUBJECTS}  # unlike their kinds, these names differ
 _HEADER = re.compile(r'kind"?: *"?List"?,?\s*"?ipwarden"?:')
 
 
@@ -54,6 +55,14 @@ class _Type(Model, frozen=True):
     kind: str
 
 
+class _Name(Model, frozen=True):
+    name: str = ""
+
+
+class _Named(Model, frozen=True):
+    metadata: _Name = _Name()
+
+
 def looks_like_snapshot(text: str) -> bool:
     return bool(_HEADER.search(text, 0, 500))
 
@@ -62,11 +71,11 @@ def header_and_items(
     state: State, taken: float, left_out: Collection[type[Object]]
 ) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
     kinds = [kind for kind in SUBJECTS if kind.model in state.complete and kind.model not in left_out]
-    versions = {kind.name: state.versions.get(kind.model) for kind in kinds}
-    served = {kind.name: state.served[kind.model] for kind in kinds if kind.model in state.served}
+    versions = {kind.model.__name__: state.versions.get(kind.model) for kind in kinds}
+    served = {kind.model.__name__: state.served[kind.model] for kind in kinds if kind.model in state.served}
     header = _Header(FORMAT, datetime.fromtimestamp(int(taken), UTC), versions, served)
     return {"apiVersion": "v1", "kind": "List", "ipwarden": header}, (
-        manifest_of(store[key].for_snapshot(), versions[kind.name])
+        manifest_of(store[key].for_snapshot(), versions[kind.model.__name__])
         for kind in kinds
         for store in [state.store(kind.model)]
         for key in sorted(store.keys())
@@ -112,7 +121,8 @@ class _LiveReader:
             found = decode_json(raw, _Type)
             if found.kind.endswith("List"):
                 raise ValueError
-            if kind := subject_named(found.kind, found.api_version.rpartition("/")[0]):
+            name = decode_json(raw, _Named).metadata.name if found.kind == "ConfigMap" else ""
+            if kind := subject_named(found.kind, found.api_version.rpartition("/")[0], name):
                 self._add((decode_stored if kind.custom else decode)(raw, kind.model), kind, found.api_version)
             elif kind_meant({"kind": found.kind}) and not subject_named(found.kind):
                 raise ValueError
@@ -164,6 +174,6 @@ class _LiveReader:
             raise UserError(f"{file}: the snapshot's key `ipwarden` is damaged: {error}") from None
         self.taken = header.taken.timestamp()
         for name, version in header.kinds.items():
-            if kind := subject_named(name):
+            if kind := _BY_MODEL.get(name):
                 self.state.listed(kind.model)
                 self.state.serves(kind.model, version, header.served.get(name, ()))

@@ -38,7 +38,7 @@ def applied(manifest: Object, old: Object, base: Object | None) -> Object:
 
 
 def _ips(service: Service | None) -> list[str]:
-    return service.cluster_ips if service else []
+    return service.cluster_ips if service and not service.guessed else []
 
 
 def _allocations(state: State, services: list[Change[Service]]) -> Iterator[Change[IPAddress]]:

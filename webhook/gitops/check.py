@@ -30,11 +30,19 @@ from webhook.state.state import State, kind_of
 _APPLIED_ANYWAY = (manifests.duplicate_key, manifests.finalizer_in_manifest, mesh_rules.export_to)
 
 
+_ABOUT_PINS = ("service-cluster-ip", "pin-duplicated", "pin-outside-pools", "pin-on-node")
+
+
+def _as_guess(finding: Finding) -> Finding:
+    message = f"{finding.message}.\nThis is read from the values of a chart that was not rendered."
+    return replace(finding, level="warn", message=message)
+
+
 def kinds_needed(found: list[Manifest], old: list[Manifest], policy: Policy, with_derived: bool) -> set[type[Object]]:
     """What to read of a cluster in order to judge these manifests."""
     present = {manifest.kind.model for manifest in found + old}
     rules = [rule for rule in policy.rules if present.intersection(rule.kinds)]
-    read = {kind_of(source) for rule in rules for source in (*policy.features.sources(rule), *rule.gets)}
+    read = {kind_of(source) for rule in rules for source in (*policy.sources_of(rule), *rule.gets)}
     ranges = [{(m.identity, source_id(m.source)) for m in side if m.kind.model is ServiceCIDR} for side in (old, found)]
     if ranges[0] - ranges[1]:
         read.update(MESH_KINDS)  # the plan says who depends on a removed range
@@ -72,6 +80,8 @@ class Check:
                 findings = policy.evaluate(change, ctx).findings
             if change.new and manifest.source.app and manifest.source.app.forces:
                 findings = [f for f in findings if not f.message.startswith(order.NOT_IN_PLACE)]
+            if change.subject.guessed:
+                findings = [_as_guess(f) for f in findings if f.level != "unchecked" and f.rule in _ABOUT_PINS]
             self.findings += _placed(findings, manifest)
 
     def _inspect(self, rule: Rule, manifest: Manifest, thing: object) -> list[Finding]:
@@ -106,13 +116,15 @@ class Check:
             asked = (manifest.kind, manifest.reference.api_version, self._live)
             findings = self._inspect(objects.version_unserved, manifest, asked)
             denials += [objects.version_unserved for finding in findings if finding.level == "deny"]
+        if manifest.unresolved and (manifest.identity, manifest.unresolved) not in self._definitions.old_unresolved:
+            self._inspect(objects.not_judged, manifest, manifest.unresolved)
         if manifest.obj is None and not denials:
             self.skipped += 1
             if manifest.unreadable and self._definitions.is_changed(manifest):
                 self._inspect(objects.not_judged, manifest, manifest.unreadable)
         elif manifests.unrendered_template in denials:
             self.skipped += 1
-        else:
+        elif not (manifest.obj and manifest.obj.guessed):
             self.checked += 1
         return manifest.obj is not None and not denials
 

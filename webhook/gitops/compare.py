@@ -46,7 +46,8 @@ class Comparison:
             # A `--base` may lead to the very folder that the PATHs lead to, which says nothing of what was before.
             same_folder = source.folder and source.folder in folders and not base.tree.contains(source.folder)
             for manifest in source.manifests:
-                manifest.presumed = bool(switched_on or same_folder or source.rendering.failed)
+                unrendered = source.rendering.failed and not (manifest.obj and manifest.obj.guessed)
+                manifest.presumed = bool(switched_on or same_folder or unrendered)
 
     def unjudged(self) -> Iterator[Unjudged]:
         """A source is reported if the part of it that was not rendered could bear on an address, and has changed."""

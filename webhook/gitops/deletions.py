@@ -11,6 +11,7 @@ from webhook.gitops.compare import Comparison
 from webhook.gitops.definitions import Definitions
 from webhook.gitops.manifest import Manifest
 from webhook.gitops.prune import Pruning, source_id
+from webhook.model.gateway import Gateway
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Change
 from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
@@ -52,10 +53,12 @@ class Deletions:
             for m in versions
         ]
         fate, manifest = max(fates, key=lambda entry: ("kept", "unknown", "pruned").index(entry[0].outcome))
-        if fate.outcome == "pruned" and stored:
+        if stored and (fate.outcome == "pruned" or stored.guessed):
             self.steps.append((Change(stored, None), manifest))
-        if kind is not ServiceCIDR:  # deleting anything else only frees addresses
-            return
+        if kind is not ServiceCIDR:
+            if fate.outcome == "unknown" and stored and KINDS[kind].optional and kind is not Gateway:
+                self.unjudged.append((manifest, f"this pool may be deleted: {fate.why}"))
+            return  # deleting anything else only frees addresses
         if fate.outcome == "kept":
             self.kept.append(Kept(key, fate.why))
         elif fate.outcome == "unknown":

@@ -19,6 +19,7 @@ from webhook.gitops.sources.source import Output, Source
 from webhook.gitops.stakes import searchable, stake_of
 from webhook.integrations.mesh import rules as mesh
 from webhook.model.errors import UserError
+from webhook.model.gateway import Gateway
 from webhook.model.kinds import Kind
 from webhook.model.meta import Object, key_of
 from webhook.model.networking import ServiceCIDR
@@ -79,6 +80,7 @@ class Manifest(Struct, eq=False):
     obj: Object | None = None  # None if what the rules need of it cannot be read
     violations: list[tuple[Rule, Violation]] = []
     unreadable: Violation | None = None  # why there is no `obj`, if an address can be at stake
+    unresolved: Violation | None = None  # a load balancer's pin that is still a template. The rest is judged
     line: int = 0  # in a document that is not YAML, where it stops being that
     namespace_known: bool = True
     # Of the base: it may never have been applied. It shows what can be deleted, and not what is old.
@@ -127,7 +129,7 @@ def as_applied(written: dict[str, Any]) -> dict[str, Any]:
 
 def _matters(field: str, kind: Kind) -> bool:
     """Whether the rules that guard addresses are blind without this field."""
-    if kind.model is Service:
+    if kind.model in (Service, Gateway):
         return field in ("", "metadata", "spec", "metadata.name") or field.startswith("spec.clusterIP")
     return not field.startswith((*_DECORATION, "status"))
 
@@ -165,6 +167,8 @@ def examine(item: Item, kind: Kind, source: Source, output: Output, origin: Orig
     templates = bool(item.path) or source.templated or any(mark in item.document.text for mark in ("{{", "${", "ENC["))
     written = manifests.Written(data, kind, errors, obj, item.document.duplicates_in(item.path), templates)
     manifest = Manifest(kind, reference, item, source, origin, obj, _violations(written), namespace_known=known)
+    if templates and obj and (pin := _templated_pin(obj)):
+        manifest.unresolved = Violation(pin.field, _unset(pin, source), pin.value)
     if isinstance(obj, Service):
         if templates:
             kept = {key: value for key, value in obj.metadata.annotations.items() if not TEMPLATE.search(value)}
@@ -174,6 +178,24 @@ def examine(item: Item, kind: Kind, source: Source, output: Output, origin: Orig
     if manifest.violations or output.unrendered:
         _weigh_violations(manifest, output)
     return manifest
+
+
+def _templated_pin(obj: Object) -> Violation | None:
+    if isinstance(obj, Gateway):
+        spec = obj.trimmed().spec
+        texts = {
+            "spec.addresses": [a.value for a in spec.addresses],
+            "spec.infrastructure": list(spec.infrastructure.annotations.values()),
+        }
+    elif isinstance(obj, Service) and obj.is_exposed:
+        texts = {"spec.loadBalancerIP": [obj.spec.load_balancer_ip], "spec.externalIPs": list(obj.spec.external_ips)}
+        texts["metadata.annotations"] = [
+            text for key, text in obj.balancer_annotations.items() if key.lower().endswith("ips")
+        ]
+    else:
+        return None
+    found = ((field, TEMPLATE.search(text)) for field, some in texts.items() for text in some)
+    return next((manifests.unrendered(field, template[0]) for field, template in found if template), None)
 
 
 def _violations(written: manifests.Written) -> list[tuple[Rule, Violation]]:
@@ -210,7 +232,8 @@ def _weigh_violations(manifest: Manifest, output: Output) -> None:
     blinding = [violation for violation in templates if _matters(violation.field, kind)]
     no_prefix = isinstance(obj, ServiceCIDR) and not obj.prefixes
     at_stake = kind.model is not Service or bool(stake_of([searchable(_at(manifest.item.data, "spec"))]))
-    is_violation = at_stake and not source.templated
+    at_stake = at_stake and kind.model is not Gateway
+    is_violation = at_stake and not source.templated and not kind.optional  # a pool's own product may fill it in
     manifest.violations = [
         (rule, violation)
         for rule, violation in manifest.violations
@@ -248,11 +271,11 @@ def unparsed(document: Document, kind: Kind, source: Source, output: Output, cau
     reference = Reference(kind.api_version(), kind.name, where if kind.namespaced else None, written)
     line = text.count("\n", 0, text.find(cause)) if isinstance(cause, str) else cause.line
     manifest = Manifest(kind, reference, Item(None, document), source, line=line)
-    if output.unrendered or (kind.model is Service and not stake_of([text])):
+    if output.unrendered or (kind.model in (Service, Gateway) and not stake_of([text])):
         return manifest
     if isinstance(cause, str):
         rule, manifest.unreadable = manifests.unrendered_template, manifests.unrendered("", cause)
-        manifest.violations = [] if source.templated else [(rule, manifest.unreadable)]
+        manifest.violations = [] if source.templated or kind.optional else [(rule, manifest.unreadable)]
     else:
         manifest.unreadable = Violation("", f"it is not YAML: {cause}")
     return manifest

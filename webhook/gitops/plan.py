@@ -71,7 +71,7 @@ def _steps(changes: list[Change[ServiceCIDR]], after: State, config: Config) -> 
         range_, left = change.subject, []
         if change.new is None and range_.spec not in listed:
             listed.add(range_.spec)
-            left = dependants(orphans(after, range_), after, config.mesh)
+            left = dependants(orphans(after, range_), after, config)
         yield RangeStep(_ACTIONS[change.operation], range_.name, range_.spec.cidrs, left)
 
 

@@ -107,4 +107,4 @@ def _rows(sources: list[Source], cluster: str | None) -> Iterator[SourceRow]:
 
 
 def _objects(source: Source) -> int:
-    return len(source.manifests) + source.skipped
+    return sum(not (manifest.obj and manifest.obj.guessed) for manifest in source.manifests) + source.skipped

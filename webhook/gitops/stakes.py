@@ -30,6 +30,10 @@ def stake_of(texts: Iterable[str]) -> Stake:
     return texts if "" in pins or has_address_kind(texts) else tuple(pins)
 
 
+def beyond_literal_pins(stake: Stake) -> Stake:
+    return tuple(part for part in stake if not re.fullmatch(f"(?i){_ADDRESS}", part))
+
+
 def has_address_kind(texts: Iterable[str]) -> bool:
     return any(map(_ADDRESS_KIND.search, texts))
 

@@ -15,7 +15,6 @@ from webhook.engine.finding import Finding, Reference
 from webhook.engine.policy import Policy, unchecked
 from webhook.engine.reads import advance
 from webhook.model.config import Config
-from webhook.model.core import Pod
 from webhook.model.kinds import SUBJECTS
 from webhook.model.meta import Change, Object
 from webhook.state.clock import Clock
@@ -36,10 +35,9 @@ class Audit:
     @property
     def kinds(self) -> set[type[Object]]:
         """What to read of a cluster."""
-        kinds = self._judged.union(
+        return self._judged.union(
             map(kind_of, self._policy.sources), *((d.source, d.derived) for d in self._derivations)
         )
-        return kinds if "mesh" in self._config.integrations else kinds - {Pod}  # a long list, for one rule
 
     def findings(self, state: State, now: float, progress: Callable[[int], None]) -> list[Finding]:
         """A rule that lacks state says so once, and not for every object."""

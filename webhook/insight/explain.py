@@ -7,12 +7,14 @@ from typing import Literal
 from msgspec import Struct
 
 from webhook.engine.context import Context
+from webhook.insight.address_plan import SpanExplanation, explain_span
 from webhook.insight.explain_range import RangeExplanation, explain_range
-from webhook.insight.impact import known_ready, visibility
+from webhook.insight.impact import in_mesh, known_ready, visibility
 from webhook.insight.usage import RangeState, state_of
-from webhook.integrations.mesh.services import PODS_BY_IP, MeshService, Modeller, attached_to
+from webhook.integrations.mesh.services import MeshService, Modeller, attached_to
 from webhook.model import net
 from webhook.model.config import Config
+from webhook.model.core import Pod
 from webhook.model.discovery import EndpointSlice
 from webhook.model.errors import UserError
 from webhook.model.networking import IPAddress, ServiceCIDR
@@ -61,10 +63,16 @@ class Backing(Struct, rename="camel"):
     pinned: bool
     ready_endpoints: int | None
     registry: MeshService
+    type: str
+    managed_by: str | None
+    meshed: bool
 
     def lines(self) -> Iterator[str]:
         model = self.registry
-        yield f"Service {plain(self.service)} is {plain(model.hostname)}, visible to {plain(visibility(model))}."
+        manager = f", managed by {plain(self.managed_by)}" if self.managed_by else ""
+        yield f"Service {plain(self.service)} is of type {plain(self.type)}{manager}."
+        if self.meshed:
+            yield f"  In the mesh it is {plain(model.hostname)}, visible to {plain(visibility(model))}."
         if self.pinned:
             yield "  Its ClusterIP is pinned, so clients may have it written down."
         if model.resolution == "Alias":
@@ -92,8 +100,7 @@ class Explanation(Struct):
 
 def _other_uses(ip: int, ctx: Context) -> Iterator[str]:
     state, host = ctx.state, net.Prefix.around(ip)
-    yield from (f"it is the address of {pod.title}" for pod in state.find(PODS_BY_IP, net.format_ip(ip)))
-    for claim in ctx.claims(host.span):
+    for claim in islice(ctx.claims(host.span), 2 * _SHOWN):
         yield (
             f"it is {claim.what} of {claim.owner.title}"
             if claim.owner and claim.span.size == 1
@@ -119,8 +126,9 @@ def _cluster_ip(ip: int, ctx: Context) -> ClusterIP:
         notes.append(f"{listing(user.title for user in users)} share it; `ipwarden audit` has the remedy")
     held = [Holder(r.name, str(p), state_of(r)) for r in ranges for p in r.prefixes if p.holds(ip)]
     found = ClusterIP(text, "covered", held, [*notes, *_other_uses(ip, ctx)], None)
-    if not (record or users or held) and EndpointSlice not in state.complete:
-        found.notes.append("it may be a pod's: the state lacks endpoints, which `snapshot --endpoints` saves")
+    if not (record or users or held or found.notes):
+        unknown = "it may be a pod's: the state lacks them, which a new snapshot has"
+        found.notes.append("it is free: no pool, Node or pod has it" if Pod in state.complete else unknown)
     live = covered(state, ip)
     if not (record or users):
         found.standing = "free" if live else "outside"
@@ -135,7 +143,15 @@ def _cluster_ip(ip: int, ctx: Context) -> ClusterIP:
 
 def _backing(service: Service, state: State, config: Config) -> Backing:
     model = Modeller(state, config.mesh).service(service)
-    return Backing(service.key, service.pinned, known_ready(model, state), model)
+    return Backing(
+        service.key,
+        service.pinned,
+        known_ready(model, state),
+        model,
+        service.spec.type,
+        service.manager or None,
+        in_mesh(service, config),
+    )
 
 
 def _served_by(text: str, state: State) -> list[Service]:
@@ -148,7 +164,7 @@ def _served_by(text: str, state: State) -> list[Service]:
     return [service for service in map(state.store(Service).get, keys) if service]
 
 
-def explain(target: str, ctx: Context) -> RangeExplanation | Explanation:
+def explain(target: str, ctx: Context) -> RangeExplanation | SpanExplanation | Explanation:
     state, config = ctx.state, ctx.config
     ranges, services = state.store(ServiceCIDR), state.store(Service)
     name = target.partition("/")[2] if target.lower().startswith(("servicecidr/", "servicecidrs/")) else target
@@ -162,7 +178,12 @@ def explain(target: str, ctx: Context) -> RangeExplanation | Explanation:
     if (ip := net.parse_ip(net.canonical_ip(target))) is not None:
         text = net.format_ip(ip := net.unmapped(ip))
         behind = state.find(BY_IP, text) or _served_by(text, state)
+        behind = behind or list(
+            {c.owner.key: c.owner for c in ctx.held(net.Span(ip, ip)) if isinstance(c.owner, Service)}.values()
+        )
         return Explanation("Address", text, [_cluster_ip(ip, ctx)], [_backing(s, state, config) for s in behind])
+    if ("/" in target or "-" in target) and "," not in target and (span := next(net.read_spans(target), None)):
+        return explain_span(span, ctx)
     if service := services.get(config.mesh.service_key(target)):
         ips = [ip for ip in map(net.parse_ip, service.cluster_ips) if ip is not None]
         addresses = [_cluster_ip(ip, ctx) for ip in ips]
@@ -171,4 +192,4 @@ def explain(target: str, ctx: Context) -> RangeExplanation | Explanation:
     known = namesakes or [*ranges.keys(), *islice(services.keys(), 20_000)]
     hint = did_you_mean(target, known, 0 if namesakes else 0.7)
     unlisted = "" if Service in state.complete else " (the state lists no Services)"
-    raise UserError(f"{quoted(target)} is no range, address, namespace/service or hostname here{unlisted}{hint}")
+    raise UserError(f"{quoted(target)} is no range, CIDR, address, namespace/service or hostname here{unlisted}{hint}")

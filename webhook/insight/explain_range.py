@@ -106,12 +106,13 @@ class _Advice:
             return
         if commands.may_cover(covers, self._ctx):
             yield Step(
-                "Cover its addresses. Nothing is disturbed.", [commands.cover(covers, self._state), *self.delete()]
+                f"Cover its addresses. Nothing is disturbed.{self._ctx.caveat(covers[0])}",
+                [commands.cover(covers, self._state), *self.delete()],
             )
         if self._range.name != DEFAULT_RANGE and (spare or not needed):
             text = f"{'Add room for its Services, then drain' if needed else 'Drain'} it. Each Service is deleted and "
             text += "created again with a new address; unpin the pinned ones in their manifests."
-            yield Step(text, spare + self._drain() + self._recreate)
+            yield Step(text + self._ctx.caveat(None) * needed, spare + self._drain() + self._recreate)
         annotate = "" if self._range.break_glass_reason else commands.break_glass(self._range)
         yield Step("Orphan its addresses on purpose.", [*self.delete(annotate), commands.remove_finalizer(self._range)])
 
@@ -155,7 +156,7 @@ def explain_range(range_: ServiceCIDR, ctx: Context) -> RangeExplanation:
     ctx = replace(ctx, state=ctx.state.after(unrecorded(ctx.state)))
     state, config = ctx.state, ctx.config
     left, situation = orphans(state, range_), _situation(range_, ctx)
-    blockers = dependants(left, state, config.mesh)
+    blockers = dependants(left, state, config)
     advice = _Advice(range_, ctx, blockers)
     ways = list(advice.ways(left.covering(), situation == "last"))
     if left:

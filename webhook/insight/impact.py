@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from webhook.integrations.mesh.services import MeshService, Modeller
+from webhook.model.config import Config
 from webhook.model.discovery import EndpointSlice
 from webhook.model.mesh import EVERYONE, OWN_NAMESPACE, Mesh
 from webhook.model.networking import IPAddress
@@ -21,6 +22,9 @@ class Dependant(Struct, rename="camel"):
     pinned: bool = False
     export_to: list[str] | None = None
     visibility: str | None = None
+    type: str | None = None
+    managed_by: str | None = None
+    meshed: bool = False  # otherwise its hostname and visibility are not worth showing
 
     def __str__(self) -> str:
         facts = [", ".join(self.addresses) + " (pinned)" * self.pinned]
@@ -30,7 +34,9 @@ class Dependant(Struct, rename="camel"):
             facts.append(
                 counted(self.ready_endpoints, "ready endpoint") if self.ready_endpoints else "no ready endpoint"
             )
-        facts += filter(None, [self.hostname, self.visibility and f"visible to {self.visibility}"])
+        facts += filter(None, [self.type, self.managed_by and f"managed by {self.managed_by}"])
+        if self.meshed:
+            facts += [str(self.hostname), f"visible to {self.visibility}"]
         return f"{plain(self.service or 'no Service')}: {'; '.join(map(plain, facts))}"
 
 
@@ -38,6 +44,10 @@ def visibility(service: MeshService) -> str:
     if service.hidden or EVERYONE in service.export_to:
         return "nobody" if service.hidden else "all"
     return listing(dict.fromkeys(service.namespace if name == OWN_NAMESPACE else name for name in service.export_to))
+
+
+def in_mesh(service: Service, config: Config) -> bool:
+    return "mesh" in config.integrations or config.mesh != Mesh() or bool(service.mesh_annotations)
 
 
 def ready_endpoints(service: MeshService) -> int:
@@ -48,19 +58,20 @@ def known_ready(service: MeshService, state: State) -> int | None:
     return ready_endpoints(service) if EndpointSlice in state.complete else None
 
 
-def dependants(addresses: Iterable[IPAddress], state: State, mesh: Mesh) -> list[Dependant]:
+def dependants(addresses: Iterable[IPAddress], state: State, config: Config) -> list[Dependant]:
     """Those with ready endpoints, then those of which that is unknown, then the dead."""
     found: dict[str, Dependant] = {}
     for address in addresses:
         key = address.service_key
         found.setdefault(key or address.name, Dependant(key, [])).addresses.append(address.name)
-    modeller = Modeller(state, mesh)
+    modeller = Modeller(state, config.mesh)
     for key, dependant in found.items():
         if service := state.store(Service).get(key):
             model = modeller.service(service)
             dependant.hostname, dependant.pinned = model.hostname, service.pinned
             dependant.export_to, dependant.visibility = model.export_to, visibility(model)
-            dependant.ready_endpoints = known_ready(model, state)
+            dependant.ready_endpoints, dependant.meshed = known_ready(model, state), in_mesh(service, config)
+            dependant.type, dependant.managed_by = service.spec.type, service.manager or None
         elif Service in state.complete:
             dependant.ready_endpoints = 0
     return sorted(found.values(), key=lambda d: (d.ready_endpoints == 0, -(d.ready_endpoints or 0), d.service or ""))

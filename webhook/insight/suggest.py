@@ -1,9 +1,11 @@
 """Free ranges that pass every rule."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+from webhook.addressplan.ranges import not_followed
 from webhook.engine.context import Context
 from webhook.engine.feature import Features
 from webhook.engine.finding import Finding
@@ -11,7 +13,8 @@ from webhook.model import net
 from webhook.model.meta import Change, Object
 from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
 from webhook.servicecidr.commands import new_range
-from webhook.servicecidr.coverage import unheld
+from webhook.servicecidr.coverage import live_ranges, unheld
+from webhook.state.state import kind_of
 
 # The nodes of tomorrow get their addresses and pod CIDRs from beside those of today.
 _MARGIN = {"IPv4": 16, "IPv6": 48}
@@ -26,7 +29,12 @@ class Suggestions:
 
 
 def kinds_needed(features: Features) -> set[type[Object]]:
-    return {ServiceCIDR, IPAddress, *(claimant.kind for claimant in features.claimants)}
+    return {
+        ServiceCIDR,
+        IPAddress,
+        *(each.kind for each in features.claimants(serving=False)),
+        *(kind_of(each.reads) for each in features.caveats),
+    }
 
 
 def _occupied(ctx: Context, family: net.Family, margin: bool) -> list[net.Span]:
@@ -35,25 +43,39 @@ def _occupied(ctx: Context, family: net.Family, margin: bool) -> list[net.Span]:
     spans += [net.Span(address.value or 0, address.value or 0) for address in unheld(state, everything)]
     for claim in ctx.claims(everything):
         spans.append(claim.span)
-        if margin and claim.held:
+        if margin and claim.held and claim.use in ("pods", "nodes", "machines"):
             spans.append(net.Prefix.around(claim.span.first, _MARGIN[family]).span)
     return spans
 
 
+def _nearest_first(gaps: list[net.Span], edges: list[int], start: int) -> list[tuple[net.Span, bool]]:
+    """Each gap, and whether its lower end is the one that is nearer to the edge of a range."""
+
+    def distance(address: int) -> int:
+        at = bisect_left(edges, address)
+        return min((abs(edge - address) for edge in edges[max(at - 1, 0) : at + 1]), default=0)
+
+    # Within a /16 counts as next to it. Then the gap above the default range wins.
+    ends = [(min(distance(g.first), distance(g.last)) >> 16 > 0, g.first < start, g) for g in gaps]
+    return [(gap, distance(gap.first) >> 16 <= distance(gap.last) >> 16 or not edges) for *_, gap in sorted(ends)]
+
+
 def _candidates(ctx: Context, family: net.Family, length: int) -> Iterator[net.Prefix]:
-    """Those after the default range come first, so that Services stay together."""
+    """Those next to a range come first, above it before below, so that Services stay together."""
     state, config = ctx.state, ctx.config
     networks = [net.cidr(text) for text in config.allowed] or net.PRIVATE
     default = state.store(ServiceCIDR).get(DEFAULT_RANGE)
     start = next((p.first for p in (default.prefixes if default else ()) if p.family == family), 0)
+    edges = sorted(edge for prefix, _ in live_ranges(state, family) for edge in prefix.span)
     seen = set()
     for margin, public in ((True, net.PUBLIC), (False, net.PUBLIC), (False, [])):
         occupied = _occupied(ctx, family, margin) + public
         spans = net.merged(network.span for network in networks if network.family == family)
         gaps = [gap for span in spans for gap in net.subtract(span, occupied)]
-        for gap in sorted(gaps, key=lambda gap: (gap.first < start, gap.first)):
+        for gap, upwards in _nearest_first(gaps, edges, start):
             size = 1 << net.bits(gap.first) - length
-            for first in range(-(-gap.first // size) * size, gap.last - size + 2, size):
+            firsts = range(-(-gap.first // size) * size, gap.last - size + 2, size)
+            for first in firsts if upwards else reversed(firsts):
                 if first not in seen:
                     seen.add(first)
                     yield net.Prefix(first, length)
@@ -65,7 +87,7 @@ def suggest(ctx: Context, family: net.Family, length: int, count: int) -> Sugges
     for prefix in islice(_candidates(ctx, family, length), count + _MOST_REFUSALS):
         findings = policy.evaluate(Change(None, new_range("services", [prefix], state)), ctx).findings
         found.unchecked.update(finding.rule for finding in findings if finding.level == "unchecked")
-        if refusal := next((finding for finding in findings if finding.level != "unchecked"), None):
+        if refusal := next((f for f in findings if f.level != "unchecked" and f.rule != not_followed.id), None):
             found.refusal = refusal
             continue
         found.prefixes.append(prefix)

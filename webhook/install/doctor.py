@@ -15,7 +15,7 @@ from webhook.install.rbac import roles
 from webhook.install.registrations import registrations
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError, NotServed
-from webhook.model.kinds import manifest_of
+from webhook.model.kinds import KINDS, manifest_of
 from webhook.model.meta import Meta
 from webhook.model.networking import FINALIZER, ServiceCIDR
 from webhook.model.plumbing import NAME, REGISTRATIONS, SECRET_NAME, Lease, Secret
@@ -193,13 +193,19 @@ async def _rbac(api: Api, install: Install) -> Results:
         for verb in rule["verbs"]
     ]
     answers = await asyncio.gather(*map(allowed, needed))
-    lacking = [
-        f"{need['verb']} {need['resource']}/{need['subresource']}".rstrip("/")
-        for need, answer in zip(needed, answers, strict=True)
-        if not answer
-    ]
-    if lacking:
+    refused = [need for need, answer in zip(needed, answers, strict=True) if not answer]
+    lacking = [f"{need['verb']} {need['resource']}/{need['subresource']}".rstrip("/") for need in refused]
+    optional = {kind.plural for kind in KINDS.values() if kind.optional}
+    if any(
+        need["resource"] not in optional or (need["verb"], need["resource"]) == ("get", "services") for need in refused
+    ):
         yield "fail", f"the service account may not {listing(lacking, shown=6)}", _REAPPLY
+    elif lacking:
+        yield (
+            "warn",
+            f"the service account may not {listing(lacking)}, so ranges are not kept off those pools",
+            _REAPPLY,
+        )
     else:
         yield "ok", f"the service account has the {counted(len(needed), 'permission')} that it needs", ""
 

@@ -27,15 +27,19 @@ def watched(config: Config) -> set[Source]:
 
 
 def _rules(permissions: Iterable[Permission], name: str = "") -> list[Json]:
-    verbs: dict[tuple[str, str], set[str]] = {}
+    verbs: dict[tuple[str, str, str], set[str]] = {}
     for permission in permissions:
         kind = KINDS[permission.kind]
         resource = f"{kind.plural}/{permission.subresource}".rstrip("/")
-        verbs.setdefault((kind.group, resource), set()).update(permission.verbs)
-    only = {"resourceNames": [name]} if name else {}
+        verbs.setdefault((kind.group, resource, name or kind.only_named), set()).update(permission.verbs)
     return [
-        {"apiGroups": [group], "resources": [resource], **only, "verbs": sorted(verbs[group, resource])}
-        for group, resource in sorted(verbs)
+        {
+            "apiGroups": [group],
+            "resources": [resource],
+            **({"resourceNames": [only]} if only else {}),
+            "verbs": sorted(verbs[group, resource, only]),
+        }
+        for group, resource, only in sorted(verbs)
     ]
 
 

@@ -71,11 +71,16 @@ _CORE = (
 
 def _integrations(install: Install) -> Iterator[_Hook]:
     """A hook for each further kind that an enabled rule judges."""
-    rules = Policy(FEATURES, install.config, "admission").rules
+    policy = Policy(FEATURES, install.config, "admission")
     for model, kind in KINDS.items():
-        judged = {operation for rule in rules if model in rule.kinds for operation in rule.on}
+        pooled = (kind.view_of or model) in FEATURES.pool_kinds
+        judged = policy.operations(kind.view_of or model if pooled else model)
         if judged and all(hook.kind is not model for hook in _CORE):
-            yield _Hook(kind.plural, model, [op for op in get_args(Operation) if op in judged], kind.admit_if)
+            operations = [operation for operation in get_args(Operation) if operation in judged]
+            if pooled:  # several products have ippools
+                yield _Hook(f"{kind.plural}.{kind.group}", model, operations, f"{_DELETE} || {_NEW_SPEC}")
+            else:
+                yield _Hook(kind.plural, model, operations, kind.admit_if)
 
 
 def _webhook(hook: _Hook, path: str, install: Install) -> Json:

@@ -5,6 +5,7 @@ from hashlib import sha256
 from webhook.install.options import LABELS, Install, Json, manifest
 from webhook.model.plumbing import NAME
 
+POD_IPS = "POD_IPS"
 CONFIG_FILE = "config.yaml"
 _CONFIG_FOLDER = "/etc/ipwarden"
 _USER = 65532
@@ -22,6 +23,7 @@ def _container(install: Install) -> Json:
             f"--config={_CONFIG_FOLDER}/{CONFIG_FILE}",
             *([f"--api-server={install.api_server}"] if install.api_server else []),
         ],
+        "env": [{"name": POD_IPS, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "status.podIPs"}}}],
         "ports": [
             {"name": "https", "containerPort": install.port, "protocol": "TCP"},
             {"name": "health", "containerPort": install.health_port, "protocol": "TCP"},

@@ -28,6 +28,9 @@ class Scope(NamedTuple):
     namespace: str = ""
     name: str = ""
 
+    def of(self, model: type[Object]) -> "Scope":
+        return self._replace(name=self.name or KINDS[model].only_named)
+
     @property
     def params(self) -> dict[str, str]:
         return {"fieldSelector": f"metadata.name={self.name}"} if self.name else {}
@@ -148,7 +151,7 @@ class Api:
 
     async def pages(self, model: type[T], scope: Scope = EVERYTHING) -> AsyncIterator[Page[T]]:
         """A consistent list, because it names no resourceVersion. It comes in small portions."""
-        path = await self.path(model, scope.namespace)
+        path, scope = await self.path(model, scope.namespace), scope.of(model)
         size = PAGE_SIZE
 
         async def fetch(params: dict[str, str]) -> bytes:

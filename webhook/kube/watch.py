@@ -18,6 +18,7 @@ from webhook.telemetry import log
 _STREAM_SECONDS = (10, 15)
 _SLACK_SECONDS = 3
 _FIRST_RETRY, _LAST_RETRY = 0.1, 3.0
+_IDLE_RETRY = 10.0
 
 
 class Sink(Protocol[T]):
@@ -42,10 +43,15 @@ class Watcher(Generic[T]):
     """Keeps a sink told of one kind."""
 
     def __init__(self, api: Api, model: type[T], sink: Sink[T], scope: Scope = EVERYTHING) -> None:
-        self._api, self._model, self._sink, self._scope = api, model, sink, scope
+        self._api, self._model, self._sink, self._scope = api, model, sink, scope.of(model)
         self._version = ""  # where to resume; empty if a list must come first
         self._stream: asyncio.Timeout | None = None
         self.error: ApiError | None = None  # why it is not watching
+
+    @property
+    def idle(self) -> bool:
+        """Whether the kind is optional, and the cluster lacks it or does not let it be listed."""
+        return KINDS[self._model].optional and self.error is not None and self.error.status in (403, 404)
 
     def restart(self) -> None:
         """Give up on the current stream, which is known to be missing events."""
@@ -69,7 +75,7 @@ class Watcher(Generic[T]):
                     log.bug("the watcher failed", kind=self._model.__name__)
             await self._failed(failure)
             await asyncio.sleep(max(failure.retry_after, delay * random.uniform(0.5, 1)))
-            delay = min(2 * delay, _LAST_RETRY)
+            delay = min(2 * delay, _IDLE_RETRY if self.idle else _LAST_RETRY)
 
     async def _failed(self, error: ApiError) -> None:
         self._sink.live(False)

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, Generic
 
 from webhook.kube.api import EVERYTHING, Api, Scope
@@ -18,6 +19,7 @@ from webhook.telemetry import log, metrics
 
 Handler = Callable[[Change[Any]], None]
 
+_WORTH_CACHING = attrgetter("worth_caching")
 _BATCH = 500  # changes applied between two turns of the event loop
 
 
@@ -50,7 +52,9 @@ class Informer(Generic[T]):
     async def relist(self, pages: AsyncIterator[list[T]]) -> None:
         vanished, changed = self.store.as_dict(), []
         async for page in pages:
-            changed += [obj for obj in map(self.adopt, page) if vanished.pop(obj.key, None) is not obj]
+            changed += [
+                obj for obj in map(self.adopt, filter(_WORTH_CACHING, page)) if vanished.pop(obj.key, None) is not obj
+            ]
         # Nothing believes the store until the watch is up, so others may run in between.
         for objects, deleted in ((changed, False), (list(vanished.values()), True)):
             for done, obj in enumerate(objects, 1):
@@ -63,7 +67,7 @@ class Informer(Generic[T]):
 
     def event(self, obj: T, deleted: bool) -> None:
         self.heard = time.monotonic()
-        self._apply(obj.trimmed(), deleted)
+        self._apply(obj.trimmed(), deleted or not obj.worth_caching)
 
     def _apply(self, obj: T, deleted: bool) -> None:
         if deleted:
@@ -142,7 +146,8 @@ class Cache:
     def view(self) -> State:
         """What can be believed. A kind whose watch is down is not in it."""
         stores = {kind: informer.store for kind, informer in self.informers.items() if informer.watching}
-        return State(stores)
+        down = (kind for kind, informer in self.informers.items() if not (informer.watching or informer.watcher.idle))
+        return State(stores, down)
 
     def clock(self) -> Clock:
         return ObservedClock(self._api.transport.now(), self)
@@ -159,7 +164,9 @@ class Cache:
         for kind, informer in self.informers.items():
             metrics.CACHE_OBJECTS.labels(kind.__name__).set(len(informer.store))
             metrics.UNREADABLE.labels(kind.__name__).set(len(informer.store.unreadable))
-            absent = informer.watcher.error is not None and informer.watcher.error.status == 404
+            absent = informer.watcher.idle or (
+                informer.watcher.error is not None and informer.watcher.error.status == 404
+            )
             metrics.CACHE_AGE.labels(kind.__name__).set(0 if absent else time.monotonic() - informer.heard)
 
     def _notify(self, change: Change[Any]) -> None:

@@ -91,10 +91,11 @@ class LiveReader:
         changes, portions, known = informer.changes, [], 0
         try:
             async for page in self._api.pages(kind):
-                portions.append([informer.adopt(obj) for obj in page.items])
+                portions.append([informer.adopt(obj) for obj in page.items if obj.worth_caching])
                 known += sum(informer.store.get(obj.key) is obj for obj in portions[-1])
-        except NotServed:
-            if not KINDS[kind].custom:
+        except ApiError as error:
+            absent = isinstance(error, NotServed) and KINDS[kind].custom
+            if not (absent or (KINDS[kind].optional and error.status == 403)):
                 raise
         finally:
             del self._lists[kind]

@@ -3,12 +3,16 @@
 import time
 from collections.abc import Callable, Collection
 
+from msgspec.structs import astuple
+
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError, NotServed
-from webhook.model.kinds import SUBJECTS
+from webhook.model.core import Pod
+from webhook.model.kinds import SUBJECTS, VIEWS, Kind
 from webhook.model.meta import Object, T
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
+from webhook.model.text import listing
 from webhook.state.state import State
 
 _MOST_REREADS = 200
@@ -22,26 +26,22 @@ async def survey(
 ) -> tuple[State, float]:
     """The state, and the API server's time when the reading began."""
     state, started = State(), time.monotonic()
-    for kind in SUBJECTS:
-        if kind.model not in kinds:
+    forbidden = []
+    # A view of a custom kind may have objects that the kind itself lacks.
+    for kind in (*SUBJECTS, *(view for view in VIEWS if view.custom)):
+        if (kind.view_of or kind.model) not in kinds:
             continue
-        store = state.store(kind.model)
         try:
-            best = await api.version(kind.model)
-            state.serves(kind.model, best, await api.served(kind.model) if len(kind.versions) > 1 else ())
-            async for page in api.pages(kind.model):
-                for obj in page.items:
-                    store.put(obj.trimmed())
-                progress(kind.plural, len(store))
+            await _list(api, kind, state, progress)
         except ApiError as error:
-            if isinstance(error, NotServed) and kind.custom:
-                state.serves(kind.model, None)
-            elif error.status == 403 and not kind.essential:
-                warn(f"going on without {kind.plural}, so what needs them is unchecked: {error}")
-                continue
-            else:
+            if kind.essential or error.status not in (403, 503):
                 raise
-        state.listed(kind.model)
+            if kind.optional or kind.model is Pod:
+                forbidden.append(kind.only_named or kind.plural)
+            else:
+                warn(f"going on without {kind.plural}, so what needs them is unchecked: {error}")
+    if forbidden:
+        warn(f"going on without {listing(dict.fromkeys(forbidden), shown=20)}, which cannot be listed")
     if {ServiceCIDR, IPAddress} <= state.complete:  # or the addresses of a range made meanwhile would be orphans
         async for ranges in api.pages(ServiceCIDR):
             for range_ in ranges.items:
@@ -49,6 +49,23 @@ async def survey(
     if {IPAddress, Service} <= state.complete:
         await _reread_mismatches(api, state)
     return state, api.transport.now() - (time.monotonic() - started)
+
+
+async def _list(api: Api, kind: Kind, state: State, progress: Callable[[str, int], None]) -> None:
+    model = kind.view_of or kind.model
+    store, best = state.store(model), None
+    try:
+        best = await api.version(kind.model)
+        async for page in api.pages(kind.model):
+            for obj in page.items:
+                store.put(model(*astuple(obj.trimmed())) if kind.view_of else obj.trimmed())
+            progress(kind.plural, len(store))
+    except NotServed:
+        if not kind.custom:
+            raise
+    if not kind.view_of:
+        state.serves(model, best, await api.served(model) if best and len(kind.versions) > 1 else ())
+        state.listed(model)
 
 
 async def _reread_mismatches(api: Api, state: State) -> None:

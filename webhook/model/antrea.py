@@ -1,7 +1,8 @@
-"""Antrea's objects for machines outside the cluster."""
+"""Antrea's objects for machines outside the cluster, and its pools."""
 
 from typing import Self
 
+from msgspec import field
 from msgspec.structs import replace
 
 from webhook.model.meta import Model, Object, Owner
@@ -76,3 +77,43 @@ class ExternalEntity(Object, frozen=True):
         owners = self.metadata.owner_references
         ours = owners and owners[0].kind == ExternalNode.__name__ and owners[0].api_version.startswith("crd.antrea.io/")
         return owners[0] if ours else None
+
+
+class IPRange(Model, frozen=True):
+    cidr: str = ""
+    start: str = ""
+    end: str = ""
+
+
+class PoolSpec(Model, frozen=True):
+    ip_ranges: tuple[IPRange, ...] = ()
+
+
+class Allocated(Model, frozen=True):
+    ip_address: str = ""
+
+
+class PoolStatus(Model, frozen=True):
+    ip_addresses: tuple[Allocated, ...] = ()
+
+
+class AntreaIPPool(Object, frozen=True):
+    KIND = "IPPool"
+    spec: PoolSpec = PoolSpec()
+    status: PoolStatus = PoolStatus()
+
+    def inheriting(self, stored: Self) -> Self:
+        return replace(self, status=stored.status)
+
+
+class ExternalIPPool(Object, frozen=True):
+    spec: PoolSpec = PoolSpec()
+
+
+class EgressSpec(Model, frozen=True):
+    egress_ip: str = field(default="", name="egressIP")
+    egress_ips: tuple[str, ...] = field(default=(), name="egressIPs")
+
+
+class Egress(Object, frozen=True):
+    spec: EgressSpec = EgressSpec()

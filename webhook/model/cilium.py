@@ -1,4 +1,4 @@
-"""Cilium's endpoints and their slices, as of v1.16, and how slicing is configured."""
+"""Cilium's endpoints and their slices, as of v1.16; its pools; and how slicing is configured."""
 
 import math
 from collections.abc import Iterator
@@ -72,11 +72,59 @@ class CiliumEndpointSlice(Object, frozen=True, omit_defaults=False):
         return self.scope, self.endpoints
 
 
+class PoolAllocation(Model, frozen=True):
+    cidrs: tuple[str, ...] = ()
+
+
+class NodePools(Model, frozen=True):
+    allocated: tuple[PoolAllocation, ...] = ()
+
+
+class NodeIPAM(Model, frozen=True):
+    pod_cidrs: tuple[str, ...] = field(default=(), name="podCIDRs")
+    pools: NodePools = NodePools()
+
+
+class CiliumNodeSpec(Model, frozen=True):
+    ipam: NodeIPAM = NodeIPAM()
+
+
 class CiliumNode(Object, frozen=True):
-    """These are only counted."""
+    spec: CiliumNodeSpec = CiliumNodeSpec()
 
     def trimmed(self) -> Self:
         return self._keeping(labels=()).with_meta(owner_references=())
+
+
+class FamilyPool(Model, frozen=True):
+    cidrs: tuple[str, ...] = ()
+    mask_size: int = 0
+
+
+class PodPoolSpec(Model, frozen=True):
+    ipv4: FamilyPool = FamilyPool()
+    ipv6: FamilyPool = FamilyPool()
+
+
+class CiliumPodIPPool(Object, frozen=True):
+    spec: PodPoolSpec = PodPoolSpec()
+
+
+class Block(Model, frozen=True):
+    cidr: str = ""
+    start: str = ""
+    stop: str = ""
+
+
+class LoadBalancerPoolSpec(Model, frozen=True):
+    blocks: tuple[Block, ...] = ()
+    cidrs: tuple[Block, ...] = ()  # what `blocks` was called before v1.15
+    allow_first_last_ips: str = field(default="", name="allowFirstLastIPs")
+    disabled: bool = False
+
+
+class CiliumLoadBalancerIPPool(Object, frozen=True):
+    spec: LoadBalancerPoolSpec = LoadBalancerPoolSpec()
 
 
 class RateLimit(Section, frozen=True):

@@ -12,6 +12,7 @@ from webhook.model.text import did_you_mean, quoted
 
 Setting = Literal["deny", "warn", "off"]
 Integration = Literal["antrea", "karmada", "cilium", "mesh"]
+Guarded = Literal["metallb", "cilium", "calico", "antrea"]
 ControllerName = Literal["servicecidr", "externalentity", "karmada-endpointslice", "cilium-endpointslice"]
 
 # How long Kubernetes gives API servers to notice that a range is terminating.
@@ -47,6 +48,7 @@ class Config(Section, frozen=True):
     reserved: tuple[Reserved, ...] = ()
     allowed: tuple[str, ...] = ()
     integrations: tuple[Integration, ...] = ()
+    guard: tuple[Guarded, ...] = ()
     controllers: tuple[ControllerName, ...] = ("servicecidr",)
     cilium: Slicing = Slicing()
     mesh: Mesh = Mesh()

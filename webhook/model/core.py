@@ -9,6 +9,9 @@ from webhook.model.mesh import NETWORK_LABELS
 from webhook.model.meta import Meta, Model, Object
 from webhook.model.net import Prefix, canonical_ip, parse_ip, read_cidr, unmapped
 
+# How the annotations start that some network plugins put on every Node.
+PLUGIN_ANNOTATIONS = ("k8s.ovn.org/", "ovn.kubernetes.io/", "kube-router.io/")
+
 
 class Namespace(Object, frozen=True):
     def trimmed(self) -> Self:
@@ -43,9 +46,17 @@ class Node(Object, frozen=True):
             unmapped(ip) for entry in self.status.addresses if (ip := parse_ip(canonical_ip(entry.address))) is not None
         ]
 
+    @property
+    def plugins(self) -> list[str]:
+        return [
+            start for start in PLUGIN_ANNOTATIONS if any(key.startswith(start) for key in self.metadata.annotations)
+        ]
+
     def trimmed(self) -> Self:
         addresses = tuple(entry for entry in self.status.addresses if parse_ip(canonical_ip(entry.address)) is not None)
-        return replace(self._keeping(labels=()), status=NodeStatus(addresses))
+        kept = self._keeping(labels=())
+        kept = kept.with_meta(annotations=kept.metadata.annotations | dict.fromkeys(self.plugins, ""))
+        return replace(kept, status=NodeStatus(addresses))
 
 
 class PodSpec(Model, frozen=True):
@@ -53,6 +64,7 @@ class PodSpec(Model, frozen=True):
     node_name: str = ""
     hostname: str = ""
     subdomain: str = ""
+    host_network: bool = False
 
 
 class PodCondition(Model, frozen=True):
@@ -89,6 +101,12 @@ class Pod(Object, frozen=True):
     @property
     def ready(self) -> bool:
         return _READY[0] in self.status.conditions and not self.terminating
+
+    def addresses_only(self) -> Self | None:
+        """What the address plan needs of it. None if it has no address of its own."""
+        if self.spec.host_network or not self.ips:
+            return None
+        return type(self)(Meta(self.name, self.namespace), status=PodStatus(pod_ips=tuple(map(PodIP, self.ips))))
 
     def trimmed(self) -> Self:
         meta = self.metadata

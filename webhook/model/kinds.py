@@ -4,7 +4,21 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from webhook.model import antrea, cilium, core, discovery, karmada, mesh, networking, plumbing, service
+from webhook.model import (
+    antrea,
+    calico,
+    cilium,
+    configmaps,
+    core,
+    discovery,
+    gateway,
+    karmada,
+    mesh,
+    metallb,
+    networking,
+    plumbing,
+    service,
+)
 from webhook.model.meta import Object
 
 
@@ -22,10 +36,19 @@ class Kind(NamedTuple):
     # One that came and went can only delay a release, so a cache that equals a consistent list may stand in for it.
     # A range that did so would pass for cover.
     only_blocks: bool = False
+    optional: bool = False  # a state without it, or an install without the right to list it, is judged without it
+    only_named: str = ""  # the one object, in any namespace, that the model is for
+    # Another way to list the objects of that model. `serve` watches it apart; elsewhere its objects are that model's.
+    view_of: type[Object] | None = None
 
     @property
     def name(self) -> str:
-        return self.model.__name__
+        return self.model.KIND
+
+    @property
+    def for_kubectl(self) -> str:
+        shared = self.name != self.model.__name__ and self.group
+        return f"{self.plural}.{self.group}" if shared else self.name.lower()
 
     def api_version(self, version: str | None = None) -> str:
         return f"{self.group}/{version or self.versions[0]}".removeprefix("/")
@@ -41,6 +64,17 @@ _EXPORTS = (
     f"'{karmada.SERVICE_NAME}' in o.metadata.labels)"
 )
 
+
+def _provider(
+    model: type[Object], group: str, versions: tuple[str, ...], plural: str, namespaced: bool = False
+) -> Kind:
+    return Kind(model, group, versions, plural, namespaced, custom=True, optional=True)
+
+
+def _config_map(model: type[Object], name: str) -> Kind:
+    return Kind(model, "", ("v1",), "configmaps", namespaced=True, optional=True, only_named=name)
+
+
 # What rules and controllers read.
 SUBJECTS = (
     Kind(networking.ServiceCIDR, "networking.k8s.io", _NETWORKING, "servicecidrs", essential=True),
@@ -55,7 +89,25 @@ SUBJECTS = (
     Kind(core.Pod, "", ("v1",), "pods", namespaced=True),
     Kind(cilium.CiliumEndpoint, "cilium.io", ("v2",), "ciliumendpoints", namespaced=True, custom=True),
     Kind(cilium.CiliumEndpointSlice, "cilium.io", ("v2alpha1",), "ciliumendpointslices", custom=True),
-    Kind(cilium.CiliumNode, "cilium.io", ("v2",), "ciliumnodes", custom=True),
+    _provider(cilium.CiliumNode, "cilium.io", ("v2",), "ciliumnodes"),
+    _provider(cilium.CiliumPodIPPool, "cilium.io", ("v2alpha1", "v2"), "ciliumpodippools"),
+    _provider(cilium.CiliumLoadBalancerIPPool, "cilium.io", ("v2", "v2alpha1"), "ciliumloadbalancerippools"),
+    _provider(calico.CalicoIPPool, "crd.projectcalico.org", ("v1",), "ippools"),
+    _provider(calico.IPAMBlock, "crd.projectcalico.org", ("v1",), "ipamblocks"),
+    _provider(calico.BGPConfiguration, "crd.projectcalico.org", ("v1",), "bgpconfigurations"),
+    _provider(calico.Installation, "operator.tigera.io", ("v1",), "installations"),
+    _provider(antrea.AntreaIPPool, "crd.antrea.io", ("v1beta1", "v1alpha2"), "ippools"),
+    _provider(antrea.ExternalIPPool, "crd.antrea.io", ("v1beta1", "v1alpha2"), "externalippools"),
+    _provider(antrea.Egress, "crd.antrea.io", ("v1beta1", "v1alpha2"), "egresses"),
+    _provider(metallb.IPAddressPool, "metallb.io", ("v1beta1",), "ipaddresspools", namespaced=True),
+    _provider(gateway.Gateway, "gateway.networking.k8s.io", ("v1", "v1beta1"), "gateways", namespaced=True),
+    _config_map(configmaps.CiliumConfig, "cilium-config"),
+    _config_map(configmaps.KubeVipConfig, "kubevip"),
+    _config_map(configmaps.KubeadmConfig, "kubeadm-config"),
+)
+VIEWS = (
+    _provider(calico.CalicoV3IPPool, "projectcalico.org", ("v3",), "ippools")._replace(view_of=calico.CalicoIPPool),
+    Kind(service.ExposedService, "", ("v1",), "services", namespaced=True, optional=True, view_of=service.Service),
 )
 _PLUMBING = (
     Kind(plumbing.Secret, "", ("v1",), "secrets", namespaced=True),
@@ -64,14 +116,15 @@ _PLUMBING = (
     Kind(plumbing.MutatingWebhookConfiguration, _ADMISSION, ("v1",), "mutatingwebhookconfigurations"),
 )
 
-KINDS: dict[type[Object], Kind] = {kind.model: kind for kind in SUBJECTS + _PLUMBING}
-_BY_NAME = {kind.name: kind for kind in SUBJECTS}
+KINDS: dict[type[Object], Kind] = {kind.model: kind for kind in SUBJECTS + VIEWS + _PLUMBING}
+_BY_TYPE = {(kind.name, kind.group, kind.only_named): KINDS[kind.view_of or kind.model] for kind in SUBJECTS + VIEWS}
 
 
-def subject_named(name: str, group: str | None = None) -> Kind | None:
-    """Names are not unique across groups: Knative has a Service too."""
-    kind = _BY_NAME.get(name)
-    return kind if kind and group in (None, kind.group) else None
+def subject_named(name: str, group: str | None = None, object_name: str = "") -> Kind | None:
+    """Names are not unique across groups: Knative has a Service too. Without a group, the first of that name."""
+    if group is None:
+        return next((kind for kind in SUBJECTS if kind.name == name), None)
+    return _BY_TYPE.get((name, group, "")) or _BY_TYPE.get((name, group, object_name))
 
 
 def manifest_of(obj: Object, version: str | None = None) -> dict[str, Any]:

@@ -23,3 +23,20 @@ def sync_options(annotations: Mapping[str, str]) -> set[str]:
 def is_recreated(marks: Mapping[str, str]) -> bool:
     """Whether its tool deletes and creates the object, where it cannot be changed in place."""
     return {"Replace=true", "Force=true"} <= sync_options(marks) or marks.get(FLUX_FORCE, "").lower() == "enabled"
+
+
+_MANAGERS = {
+    "helm.toolkit.fluxcd.io/name": "Flux HelmRelease",
+    "kustomize.toolkit.fluxcd.io/name": "Flux Kustomization",
+    "argocd.argoproj.io/tracking-id": "Argo CD Application",
+    "argocd.argoproj.io/instance": "Argo CD Application",
+    "meta.helm.sh/release-name": "Helm release",
+    "app.kubernetes.io/managed-by": "",
+}
+MANAGERS = tuple(_MANAGERS)
+
+
+def manager_of(marks: Mapping[str, str]) -> str:
+    return next(
+        (f"{what} {marks[key].partition(':')[0]}".strip() for key, what in _MANAGERS.items() if key in marks), ""
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from datetime import datetime
-from typing import Generic, Literal, Self, TypeVar
+from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ Operation = Literal["CREATE", "UPDATE", "DELETE"]
 _READ_ANNOTATIONS = ("ipwarden.internal/", *marks.ANNOTATIONS)
 # Never written to a cluster. It is no valid key, so nobody else can set it.
 _UNREADABLE = "ipwarden.internal/(unreadable)"
+_GUESSED = "ipwarden.internal/(guessed)"
 
 
 class Model(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
@@ -49,9 +50,14 @@ def key_of(namespace: str, name: str) -> str:
 
 
 class Object(Model, frozen=True):
-    """A subclass is named after its kind."""
+    """A subclass is named after its kind, unless it sets KIND because two products use that name."""
 
+    KIND: ClassVar[str] = ""
     metadata: Meta = Meta()
+
+    def __init_subclass__(cls, **options: object) -> None:
+        if not cls.KIND:
+            cls.KIND = cls.__name__
 
     @property
     def name(self) -> str:
@@ -71,7 +77,7 @@ class Object(Model, frozen=True):
 
     @property
     def title(self) -> str:
-        return f"{type(self).__name__} {plain(self.key) if self.namespace else quoted(self.name)}"
+        return f"{self.KIND} {plain(self.key) if self.namespace else quoted(self.name)}"
 
     @property
     def marks(self) -> dict[str, str]:
@@ -86,6 +92,18 @@ class Object(Model, frozen=True):
     def as_unreadable(self, why: str) -> Self:
         meta = self.metadata
         return type(self)(replace(meta, annotations=meta.annotations | {_UNREADABLE: plain(why)}))
+
+    @property
+    def guessed(self) -> bool:
+        """Whether it only stands for what a chart that cannot be rendered probably makes."""
+        return _GUESSED in self.metadata.annotations
+
+    def as_guess(self) -> Self:
+        return self.with_meta(annotations=self.metadata.annotations | {_GUESSED: ""})
+
+    @property
+    def worth_caching(self) -> bool:
+        return True
 
     def moments(self) -> tuple[Hashable, ...]:
         """What has happened to it that something waits out. `serve` notes when it first sees each."""

@@ -176,6 +176,29 @@ def read_cidr(text: str) -> Prefix | None:
     return parse_cidr(text) or parse_cidr(respell_cidr(text) or "")
 
 
+def read_ip(text: str) -> int | None:
+    """For fields that are parsed leniently."""
+    return parse_ip(canonical_ip(text.strip()))
+
+
+def read_spans(text: str) -> Iterator[Span]:
+    """A list, with commas, of CIDRs, addresses and FIRST-LAST, as pools are written. What is none of those is left
+    out."""
+    for part in filter(None, text.split(",")):
+        if "/" in part:
+            yield from (prefix.span for prefix in [read_cidr(part.strip())] if prefix)
+            continue
+        start, dash, end = part.partition("-")
+        first, last = read_ip(start), read_ip(end if dash else start)
+        if first is not None and last is not None and first <= last and family_of(first) == family_of(last):
+            yield Span(first, last)
+
+
+def size_of(within: Span, length: int) -> int:
+    """The addresses in a prefix of that length and of that span's family; 0 if there is no such prefix."""
+    return 1 << bits(within.first) - length if 0 < length <= bits(within.first) else 0
+
+
 def merged(spans: Iterable[Span]) -> list[Span]:
     """The same addresses as disjoint spans, in order."""
     result: list[Span] = []

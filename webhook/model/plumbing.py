@@ -48,11 +48,11 @@ class Registration(Object, frozen=True):
 
 
 class ValidatingWebhookConfiguration(Registration, frozen=True):
-    pass
+    KIND = "ValidatingWebhookConfiguration"
 
 
 class MutatingWebhookConfiguration(Registration, frozen=True):
-    pass
+    KIND = "MutatingWebhookConfiguration"
 
 
 REGISTRATIONS: tuple[type[Registration], ...] = (ValidatingWebhookConfiguration, MutatingWebhookConfiguration)

@@ -1,3 +1,5 @@
+"""Services: their ClusterIPs, and the addresses at which they are exposed."""
+
 from typing import Self
 
 from msgspec import field
@@ -5,11 +7,23 @@ from msgspec.structs import replace
 
 from webhook.model import marks, mesh
 from webhook.model.meta import Meta, Model, Object
-from webhook.model.net import canonical_ip
+from webhook.model.net import canonical_ip, read_ip
 
 # Never written to a cluster. It is what a snapshot keeps of the evidence that someone chose the ClusterIP.
 _PINNED = "ipwarden.internal/pinned"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# How the annotations start by which a load balancer's allocator is asked for an address.
+LOAD_BALANCER_ANNOTATIONS = (
+    *("metallb.io/", "metallb.universe.tf/", "lbipam.cilium.io/", "io.cilium/lb-ipam-", "kube-vip.io/"),
+    *("projectcalico.org/loadBalancerIPs", "projectcalico.org/ipv", "service.antrea.io/"),
+)
+# Labels that name the Gateway for which a Service was made.
+_GATEWAY_LABELS = (
+    "gateway.networking.k8s.io/gateway-name",
+    "gateway.envoyproxy.io/owning-gateway",
+    "io.cilium.gateway/owning-gateway",
+)
+_MOST_EXTERNAL_IPS = 1024
 
 
 class _OwnedSpec(Model, frozen=True):
@@ -47,9 +61,12 @@ class ServiceSpec(Model, frozen=True):
     traffic_distribution: str = ""
     ip_families: tuple[str, ...] = ()
     ip_family_policy: str = ""
-    # The rest matters only to a watch of the registry, which must tell when it changes.
     selector: dict[str, str] | None = None
     external_ips: tuple[str, ...] = field(default=(), name="externalIPs")
+    load_balancer_ip: str = field(default="", name="loadBalancerIP")
+    load_balancer_class: str = ""
+    external_traffic_policy: str = "Cluster"
+    # The rest matters only to a watch of the registry, which must tell when it changes.
     publish_not_ready_addresses: bool = False
     internal_traffic_policy: str = "Cluster"
 
@@ -101,8 +118,40 @@ class Service(Object, frozen=True):
     def mesh_annotations(self) -> dict[str, str]:
         return {key: value for key, value in self.metadata.annotations.items() if key in mesh.ANNOTATIONS}
 
+    @property
+    def is_exposed(self) -> bool:
+        return self.spec.type == "LoadBalancer" or bool(self.spec.external_ips)
+
+    @property
+    def ingress_ips(self) -> list[int]:
+        return [ip for entry in self.status.load_balancer.ingress if (ip := read_ip(entry.ip))]
+
+    @property
+    def port_numbers(self) -> frozenset[tuple[str, object]]:
+        return frozenset((port.protocol, port.port) for port in self.spec.ports)
+
+    @property
+    def balancer_annotations(self) -> dict[str, str]:
+        return {
+            key: text for key, text in self.metadata.annotations.items() if key.startswith(LOAD_BALANCER_ANNOTATIONS)
+        }
+
+    @property
+    def gateway_name(self) -> str | None:
+        """Of the Gateway that it was made for."""
+        named = [text for key, text in self.metadata.labels.items() if key.startswith(_GATEWAY_LABELS)]
+        return next(
+            iter([owner.name for owner in self.metadata.owner_references if owner.kind == "Gateway"] + named), None
+        )
+
+    @property
+    def manager(self) -> str:
+        """What would put it back if it were changed by hand; empty if nothing is known to."""
+        owner = next((f"{each.kind} {each.name}" for each in self.metadata.owner_references if each.controller), "")
+        return owner or marks.manager_of(self.marks)
+
     def substance(self) -> object:
-        return self.spec, self.mesh_annotations
+        return self.spec, self.mesh_annotations, self.balancer_annotations
 
     def _marked(self, pinned: bool) -> Self:
         if not pinned and not self.metadata.managed_fields:
@@ -111,7 +160,7 @@ class Service(Object, frozen=True):
         return self.with_meta(annotations=self.metadata.annotations | mark, managed_fields=())
 
     def trimmed(self) -> Self:
-        return self._keeping(mesh.ANNOTATIONS)._marked(self.pinned)
+        return self._keeping(mesh.ANNOTATIONS + LOAD_BALANCER_ANNOTATIONS + marks.MANAGERS)._marked(self.pinned)
 
     def for_snapshot(self) -> Self:
         spec = self.spec
@@ -120,12 +169,22 @@ class Service(Object, frozen=True):
             spec.type, spec.cluster_ip, spec.cluster_ips, ports, spec.external_name, spec.traffic_distribution
         )
         kept = replace(kept, ip_families=spec.ip_families, ip_family_policy=spec.ip_family_policy)
-        return type(self)(super().for_snapshot()._keeping(("",), marks.LABELS).metadata, kept)
+        meta = super().for_snapshot()._keeping(("",), marks.LABELS + marks.MANAGERS + _GATEWAY_LABELS).metadata
+        if not self.is_exposed:
+            return type(self)(meta, kept)
+        # The selector decides only whether Services with local traffic may share an address.
+        selector = spec.selector if spec.external_traffic_policy == "Local" else None
+        return type(self)(meta, replace(spec, ports=ports, selector=selector), self.status)
 
     def as_manifest(self) -> Self:
-        return super().as_manifest()._marked(bool(self.cluster_ips))
+        return replace(super().as_manifest()._marked(bool(self.cluster_ips)), status=ServiceStatus())
 
     def inheriting(self, stored: Self) -> Self:
+        asks = [(each.spec.type, each.spec.load_balancer_ip) for each in (self, stored)]
+        same = asks[0] == asks[1] and self.balancer_annotations.items() <= stored.balancer_annotations.items()
+        return replace(self._with_cluster_ips(stored), status=stored.status if same else self.status)
+
+    def _with_cluster_ips(self, stored: Self) -> Self:
         spec, old = self.spec, stored.spec
         primary = spec.cluster_ip or next(iter(spec.cluster_ips), "")
         if spec.type == "ExternalName" or primary not in ("", old.cluster_ip):
@@ -141,3 +200,20 @@ class Service(Object, frozen=True):
             ip_family_policy=spec.ip_family_policy or old.ip_family_policy,
         )
         return replace(self, spec=kept)
+
+
+class ExposedService(Service, frozen=True):
+    """What `serve` keeps of Services: only those with an address beside their ClusterIP, which are few."""
+
+    @property
+    def worth_caching(self) -> bool:
+        return self.is_exposed or bool(self.unreadable)
+
+    def trimmed(self) -> Self:
+        asked = len(self.spec.external_ips) + sum(text.count(",") for text in self.balancer_annotations.values())
+        kept = self._keeping(LOAD_BALANCER_ANNOTATIONS, ()).with_meta(managed_fields=(), owner_references=())
+        if asked > _MOST_EXTERNAL_IPS:
+            return kept._keeping(labels=()).as_unreadable(
+                f"it has more addresses than the limit of {_MOST_EXTERNAL_IPS:,}"
+            )
+        return replace(kept, spec=replace(self.spec, ports=(), selector=None))

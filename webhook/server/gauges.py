@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 
+from webhook.addressplan.capacity import by_family, fullness
 from webhook.engine.context import Context
 from webhook.engine.policy import Policy
 from webhook.insight.usage import family_usage, prefix_usage
@@ -32,8 +33,26 @@ async def export_gauges(cache: Cache, policy: Policy, grace: float) -> None:
     families = family_usage(state)
     found[address_orphaned.id] = sum(family.orphaned for family in families)
 
-    for gauge in (metrics.RANGE_USED, metrics.RANGE_FREE, metrics.FAMILY_USED, metrics.FAMILY_FREE):
+    pools = []
+    for kind, product in policy.features.pool_kinds.items():
+        for obj in list(state.store(kind)):
+            for family_name, group in by_family(ctx.pools_of(obj)):
+                if not any(pool.manual for pool in group):
+                    pools.append(((f"{obj.KIND}/{obj.key}", product, family_name), fullness(group, ctx)))
+            await asyncio.sleep(0)
+
+    for gauge in (
+        metrics.POOL_USED,
+        metrics.POOL_FREE,
+        metrics.RANGE_USED,
+        metrics.RANGE_FREE,
+        metrics.FAMILY_USED,
+        metrics.FAMILY_FREE,
+    ):
         gauge.clear()
+    for labels, full in pools:
+        metrics.POOL_USED.labels(*labels).set(full.used)
+        metrics.POOL_FREE.labels(*labels).set(full.size - full.used)
     for row in usage:
         metrics.RANGE_USED.labels(row.name, row.family).set(row.used)
         metrics.RANGE_FREE.labels(row.name, row.family).set(row.free)

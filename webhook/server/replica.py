@@ -31,6 +31,7 @@ from webhook.server.gauges import export_gauges
 from webhook.server.health import create_health_app
 from webhook.server.heap import keep_trimmed
 from webhook.server.http import HttpServer
+from webhook.server.own_address import own_claims
 from webhook.telemetry import log
 from webhook.telemetry.supervise import supervised
 
@@ -53,7 +54,10 @@ class Replica:
         self._cache = Cache(api, watched(config))
         self._reader = LiveReader(api, self._cache)
         self._keeper = _keeper(args, api, serving)
-        policy, audit = Policy(FEATURES, config, "admission"), Policy(FEATURES, config, "audit")
+        policy, audit = (
+            Policy(FEATURES, config, "admission", own=own_claims()),
+            Policy(FEATURES, config, "audit", serving=True),
+        )
         self._runners = [Runner(c, api, self._reader, policy, args.grace_period) for c in FEATURES.controllers(config)]
         self._elector = Elector(api, args.namespace, f"{socket.gethostname()}_{secrets.token_hex(4)}")
         judge = Judge(self._reader, policy, args.grace_period, args.max_in_flight)

@@ -34,7 +34,7 @@ def harmless_cover(ip: int, ctx: Context) -> net.Prefix | None:
 
 def orphan_remedy(ip: int, owner: str | None, ctx: Context) -> str:
     if prefix := harmless_cover(ip, ctx):
-        return f"Create a range that covers it:\n{commands.cover([prefix], ctx.state)}"
+        return f"{ctx.caveat(prefix)} Create a range that covers it:\n{commands.cover([prefix], ctx.state)}".lstrip()
     service = ctx.state.store(Service).get(owner or "")
     command = f":\n{commands.reallocate(service)}" if service else "."
     return f"No range may lie there, so recreate the Service with a new address{command}"

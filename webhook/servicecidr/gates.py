@@ -37,7 +37,8 @@ def _advice(addresses: Addresses, other_way: str, ctx: Context) -> str:
     """The smallest cover, unless a rule would deny that, and another way out."""
     covers, them = addresses.covering(), "it" if addresses.count == 1 else "them"
     if commands.may_cover(covers, ctx):
-        return f"Create a ServiceCIDR that covers {them} ({listing(map(str, covers))}), or {other_way}"
+        caveat = f"{ctx.caveat(covers[0])}\n".lstrip()
+        return f"{caveat}Create a ServiceCIDR that covers {them} ({listing(map(str, covers))}), or {other_way}"
     return f"No one range may cover {them}, so {other_way}"
 
 

@@ -53,7 +53,9 @@ def service_cluster_ip(change: Change[Service], ctx: Context) -> Violations:
         if other:
             was = before.store(Service).get(other.key)
             how = "is taken by" if was and ip in was.cluster_ips else "is also pinned by"
-            yield Violation(field, f"{ip} {how} {other.title}; pick another address, or leave clusterIP out")
+            yield Violation(
+                field, f"{ip} {how} {other.title}; pick another address, or leave clusterIP out", advisory=other.guessed
+            )
         elif address and address.service_key != service.key:
             missing = " (Service missing)" if Service in ctx.state.complete and address.service_key else ""
             owner = plain(address.service_key or address.spec.parent_ref.name)
@@ -70,5 +72,5 @@ def service_cluster_ip(change: Change[Service], ctx: Context) -> Violations:
             yield Violation(
                 field_of(service, ip),
                 f"no live range holds {ip}, so the Service would be refused; pick an address inside a range "
-                "(not its network or broadcast address), or add a ServiceCIDR",
+                f"(not its network or broadcast address), or add a ServiceCIDR.{ctx.caveat(None)}".removesuffix("."),
             )

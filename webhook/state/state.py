@@ -42,8 +42,11 @@ class State:
     comes from a consistent list, or from a file, which is as current as it will get.
     """
 
-    def __init__(self, stores: Mapping[type[Object], Store[Any]] | None = None) -> None:
-        """`stores` are complete, and not current, as a cache's are."""
+    def __init__(
+        self, stores: Mapping[type[Object], Store[Any]] | None = None, down: Iterable[type[Object]] = ()
+    ) -> None:
+        """`stores` are complete, and not current, as a cache's are. `down` are kinds whose watch is down for now."""
+        self._down = frozenset(down)
         self._stores = dict(stores or {})
         self._complete = set(self._stores)
         self._current: set[Read] = set()
@@ -77,6 +80,10 @@ class State:
     def served(self) -> Mapping[type[Object], tuple[str, ...]]:
         """Every version that it serves, where that is known."""
         return self._served
+
+    def expects(self, kind: type[Object]) -> bool:
+        """Whether it has the kind, or a live read should get it. Otherwise an optional kind is done without."""
+        return kind in self._complete or kind in self._down
 
     def satisfies(self, read: Read) -> bool:
         if self.has_read(read):
@@ -120,7 +127,7 @@ class State:
     # Other states made from this one. They share its stores, except where they differ.
 
     def copy(self) -> "State":
-        state = State()
+        state = State(down=self._down)
         state._stores, state._complete, state._current = dict(self._stores), set(self._complete), set(self._current)
         state._versions, state._served = dict(self._versions), dict(self._served)
         return state

@@ -39,6 +39,9 @@ RANGE_USED = Gauge("ipwarden_range_used_addresses", "Allocated addresses that a 
 RANGE_FREE = Gauge("ipwarden_range_free_addresses", "The other addresses that it holds.", ["range", "family"])
 FAMILY_USED = Gauge("ipwarden_family_used_addresses", "Allocated addresses in live ranges, counted once.", ["family"])
 FAMILY_FREE = Gauge("ipwarden_family_free_addresses", "Addresses that new Services can be given.", ["family"])
+_POOL = ["pool", "product", "family"]
+POOL_USED = Gauge("ipwarden_pool_used_addresses", "Addresses that a pool has handed out; a block counts whole.", _POOL)
+POOL_FREE = Gauge("ipwarden_pool_free_addresses", "Its other addresses.", _POOL)
 AUDIT = Gauge("ipwarden_audit_findings", "What an audit of the cached ranges and addresses finds.", ["rule"])
 
 CERTIFICATE_EXPIRY = Gauge(

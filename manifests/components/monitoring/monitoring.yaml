@@ -63,3 +63,8 @@ spec:
           for: 1m
           labels: {severity: critical}
           annotations: {summary: "No {{ $labels.family }} Service can be created. Add a ServiceCIDR."}
+        - alert: IpwardenPoolRunningOut
+          expr: max by (pool, family) (ipwarden_pool_used_addresses > 9 * ipwarden_pool_free_addresses) > 1
+          for: 15m
+          labels: {severity: warning}
+          annotations: {summary: "{{ $labels.pool }} is over 90% full. `ipwarden ranges --all` shows the plan."}

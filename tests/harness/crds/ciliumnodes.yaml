@@ -1,4 +1,3 @@
-# These are only counted.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: ciliumnodes.cilium.io}

@@ -16,9 +16,18 @@ from webhook.files.discover import CHART, SUFFIXES
 from webhook.files.text import read_bytes
 from webhook.gitops.sources import helm, kustomize
 from webhook.gitops.sources.kustomization import kustomization_in
-from webhook.gitops.sources.plain import file_output, files_below, rough_text, settings_in
+from webhook.gitops.sources.plain import file_output, files_below, merged, rough_text, settings_in
 from webhook.gitops.sources.references import REMOTE_CHART, Elsewhere, References
-from webhook.gitops.sources.source import IN_CLUSTER, App, Found, Reading, Rendering, Source, unrendered
+from webhook.gitops.sources.source import (
+    IN_CLUSTER,
+    App,
+    Found,
+    Reading,
+    Rendering,
+    Source,
+    unrendered,
+    unrendered_chart,
+)
 from webhook.gitops.stakes import searchable, stake_of
 from webhook.model import argocd
 from webhook.model.argocd import Application, AppSource
@@ -115,7 +124,7 @@ class _Application:
 
     def overridden(self, written: dict[str, Any], folder: Path) -> AppSource:
         for name in (".argocd-source.yaml", f".argocd-source-{self.obj.metadata.name}.yaml"):
-            written = _merged(written, settings_in(folder / name) or {})
+            written = merged(written, settings_in(folder / name) or {})
         return convert(without_nulls(written), AppSource)
 
     def render(self, source: AppSource, root: Path, folder: Path) -> Rendering:
@@ -141,12 +150,6 @@ def _glob(folder: Path, pattern: str) -> list[Path]:
     if "*" not in pattern:
         return [path for path in [Path(os.path.realpath(folder / pattern))] if path.is_file()]
     return [path.resolve() for path in sorted(folder.glob(pattern)) if path.is_file()]
-
-
-def _merged(under: Any, over: Any) -> Any:
-    if not (isinstance(under, dict) and isinstance(over, dict)):
-        return over
-    return under | {key: _merged(under.get(key), value) for key, value in over.items()}
 
 
 def _app(found: Found, obj: Application) -> App:
@@ -178,14 +181,10 @@ def application(found: Found, parent: Source, refs: References) -> Iterator[Sour
         revision = str(source.target_revision)
         place = REMOTE_CHART if source.chart else refs.locate(source.repo_url, revision, source.path)
         if isinstance(place, Elsewhere):
-            texts = [
-                *application.release(source.helm or argocd.Helm(), None)[0].texts,
-                searchable(written.get("kustomize")),
-            ]
-            stake = stake_of(text.replace("\\n", "\n") for text in texts)
-            yield Source(
-                "argocd", found.file, unrendered(place.why, place.stake + stake), app, parent, destination=cluster
-            )
+            release, _ = application.release(source.helm or argocd.Helm(), None)
+            stake = place.stake + stake_of([searchable(written.get("kustomize"))])
+            render = unrendered_chart(place.why, stake, release.texts, release.namespace)
+            yield Source("argocd", found.file, render, app, parent, destination=cluster)
         elif not reading.excludes(place[1], place[0]):
             source = application.overridden(written, place[1])
             yield Source(

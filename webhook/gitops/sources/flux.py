@@ -17,7 +17,7 @@ from webhook.gitops.sources.envsubst import Variables
 from webhook.gitops.sources.kustomization import entries, kustomization_in
 from webhook.gitops.sources.plain import rough_text
 from webhook.gitops.sources.references import ENCRYPTED, REMOTE_CHART, Elsewhere, References
-from webhook.gitops.sources.source import App, Found, Output, Reading, Rendering, Source, unrendered
+from webhook.gitops.sources.source import App, Found, Output, Reading, Rendering, Source, unrendered, unrendered_chart
 from webhook.gitops.stakes import searchable, stake_of
 from webhook.gitops.tools import ToolError
 from webhook.model import flux
@@ -223,11 +223,9 @@ def helm_release(found: Found, parent: Source, refs: References) -> Iterator[Sou
     local = chart.source_ref.kind in ("GitRepository", "ExternalArtifact")
     place = _locate(chart.source_ref, chart.chart, found, parent, refs) if local else REMOTE_CHART
     if isinstance(place, Elsewhere):
-        texts = [
-            *_release(obj, [], found, parent, refs).texts,
-            searchable([each.kustomize for each in obj.spec.post_renderers]),
-        ]
-        render = unrendered(place.why, place.stake + stake_of(text.replace("\\n", "\n") for text in texts))
+        release = _release(obj, [], found, parent, refs)
+        stake = place.stake + stake_of([searchable([each.kustomize for each in obj.spec.post_renderers])])
+        render = unrendered_chart(place.why, stake, release.texts, release.namespace)
         yield Source("helm", found.file, render, app, parent, destination=destination)
     elif not reading.excludes(place[1], place[0]):
         root, folder, _ = place

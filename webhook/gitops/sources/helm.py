@@ -17,7 +17,7 @@ from webhook.gitops.sources.build import build
 from webhook.gitops.sources.kustomization import entries
 from webhook.gitops.sources.plain import file_output, files_below, rough_text, settings_in
 from webhook.gitops.sources.source import Output, Reading, Rendering
-from webhook.gitops.stakes import has_address_kind, stake_of
+from webhook.gitops.stakes import beyond_literal_pins, has_address_kind, stake_of
 from webhook.gitops.tools import ToolError
 from webhook.model.errors import UserError
 from webhook.model.text import listing
@@ -104,6 +104,8 @@ def render(folder: Path, release: Release, reading: Reading) -> Rendering:
     inputs = {folder, *chart.written.values(), *(f.parent for f in chart.written.values() if f.name == CHART)}
     if (settings_in(folder / CHART) or {}).get("type") == "library":
         return Rendering(inputs=inputs)
+    values = [chart.files.get(folder / "values.yaml", b"").decode(errors="replace"), *release.texts]
+    values_file = reading.tree.shown(folder / "values.yaml")
     way_out = "run `helm dependency build` first" if chart.missing else "give its values with --values, or use --render"
     try:
         text = _build(folder, chart, release, reading)
@@ -113,12 +115,14 @@ def render(folder: Path, release: Release, reading: Reading) -> Rendering:
             file_output(file, reading, unrendered=True) for file in templates if file.suffix in (".yaml", ".yml")
         ]
         problem = str(error) if release.unknown or not shutil.which("helm") else f"{error}; {way_out}"
-        return Rendering(written, inputs, problem, stake_of([*chart.texts(True), *release.texts]), failed=True)
+        stake = stake_of([*chart.texts(True), *release.texts])
+        return Rendering(written, inputs, problem, stake, True, values, release.namespace, values_file)
     outputs = [Output(reading.tree.shown(folder / CHART), lambda: text, partial(_origin, folder, chart))]
     if not chart.missing:
         return Rendering(outputs, inputs)
     problem = f"rendered without the remote chart {listing(chart.missing)}; to render it all, {way_out}"
-    return Rendering(outputs, inputs, problem, stake_of([*chart.texts(False), *release.texts]))
+    stake = beyond_literal_pins(stake_of([*chart.texts(False), *release.texts]))
+    return Rendering(outputs, inputs, problem, stake, False, values, release.namespace, values_file)
 
 
 def render_alone(folder: Path, release: Release, reading: Reading) -> Rendering:

@@ -63,6 +63,7 @@ class Inputs:
         self.files: set[Path] = set()
         self.resources: dict[Path, str] = {}  # the files of objects, each with the namespace that it is put in
         self.charts: set[Path] = set()
+        self.chart_values: list[str] = []  # each under the name of its chart
         self._inline_values: list[Any] = []
         self.excluded: set[Path] = set()
         self.left_out: dict[str, str] = {}  # what it is, and the text by which to tell whether it has changed
@@ -171,6 +172,11 @@ class Inputs:
                     self.charts.add(file)
             if self._local_only:
                 self.left_out[f"the chart {name}"] = ""
+            files = [chart.get("valuesFile"), *entries(chart, "additionalValuesFiles")]
+            layers = [layer for file in files if file for layer in mappings_in(rough_text(folder / str(file)))]
+            self.chart_values += [
+                json.dumps({str(name): layer}) for layer in [*layers, chart.get("valuesInline") or {}]
+            ]
         self._add_named(folder, charts)
         if self._local_only:
             self._inline_values += [chart.get("valuesInline") for chart in charts]

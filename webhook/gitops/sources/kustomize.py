@@ -14,7 +14,7 @@ from webhook.gitops.sources.build import build
 from webhook.gitops.sources.kustomization import Inputs, entries, kustomization_in
 from webhook.gitops.sources.plain import file_output, files_below, rough_text, settings_in
 from webhook.gitops.sources.source import Output, Reading, Rendering
-from webhook.gitops.stakes import stake_of
+from webhook.gitops.stakes import beyond_literal_pins, stake_of
 from webhook.gitops.tools import ToolError
 from webhook.model.text import listing
 
@@ -70,7 +70,12 @@ def render(whole: Inputs, reading: Reading) -> Rendering:
             cause = str(error)
         else:
             problem = f"rendered without {listing(local.left_out)}; {_way_out(local, reading, cause)}"
-            return Rendering([output], whole.accounted_for, problem, left_out + stake_of(local.settings_texts()))
+            stake = stake_of(local.settings_texts())
+            stake = left_out + (beyond_literal_pins(stake) if local.chart_values and not left_out else stake)
+            namespace = str(local.kustomizations[local.folder].get("namespace") or "")
+            return Rendering(
+                [output], whole.accounted_for, problem, stake, False, local.chart_values, namespace, output.name
+            )
     written = [file_output(file, reading, namespace, local.transforms) for file, namespace in local.resources.items()]
     stake = stake_of([*map(rough_text, local.resources), *local.settings_texts(), *_renames(local)])
     problem = f"{cause}; mend that, give --kustomize-options, or leave it out with --exclude"

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from webhook.files.builder import Malformed, OverLimit
@@ -25,7 +25,7 @@ _APPS = {
     "ApplicationSet": "argoproj.io",
 }
 _REFERENCES = {"ConfigMap", "Secret", "GitRepository", "ArtifactGenerator"}
-_ALSO_PARSED = {"namespace", *map(str.lower, _APPS)}
+_ALSO_PARSED = {"namespace", "clusterconfiguration", *map(str.lower, _APPS)}
 _KIND = re.compile(r"""\bkind["']?\s*:\s*["']?(\w+)""")
 _API_VERSION = re.compile(r"^apiVersion: +[\"']?([\w./-]+)", re.MULTILINE)
 _NO_SUBSTITUTION = re.compile(r"""kustomize\.toolkit\.fluxcd\.io/substitute["']?: *["']?disabled""")
@@ -44,14 +44,23 @@ def parse(source: Source, reading: Reading) -> None:
                 source.error = source.error or error
         except UserError as error:
             source.error = source.error or error
+    if source.rendering.values:
+        from webhook.gitops.chart_pins import guessed_services
+
+        source.manifests += guessed_services(source)
 
 
-def _judged_kind(data: Any, judged: Mapping[str, Kind]) -> Kind | None:
+@cache
+def _by_name(judged: frozenset[Kind]) -> dict[str, list[Kind]]:
+    return {kind.name.lower(): [each for each in judged if each.name == kind.name] for kind in judged}
+
+
+def _judged_kind(data: Any, judged: frozenset[Kind]) -> Kind | None:
     if kind := kind_of(data):
-        return kind if kind.name.lower() in judged else None
+        return kind if kind in judged else None
     # A slip in `kind` or `apiVersion` must not make a range look like someone else's object, and so deleted.
     kind = kind_meant(data)
-    if kind is None or kind.name.lower() not in judged:
+    if kind is None or kind not in judged:
         return None
     group = group_of(data)
     if "apiVersion" not in data:
@@ -60,11 +69,12 @@ def _judged_kind(data: Any, judged: Mapping[str, Kind]) -> Kind | None:
     return kind if group == kind.group or close else None
 
 
-def _kind_named(text: str, judged: Mapping[str, Kind], evident: str | None = None) -> Kind | None:
+def _kind_named(text: str, judged: frozenset[Kind], evident: str | None = None) -> Kind | None:
     """The kind of ours that text seems to have, which cannot be parsed."""
     version = _API_VERSION.search(text)
     for name in [evident] if evident else sorted(_KIND.findall(text), key=lambda name: name != "ServiceCIDR"):
-        kind = judged.get(name.lower())
+        kinds = [kind for kind in _by_name(judged).get(name.lower(), ()) if not kind.only_named]
+        kind = next((kind for kind in kinds if not kind.optional or f"{kind.group}/" in text), None)
         if kind and not (
             evident and version and not _judged_kind({"apiVersion": version[1], "kind": kind.name}, judged)
         ):
@@ -76,11 +86,12 @@ class _Parser:
     def __init__(self, source: Source, output: Output, reading: Reading) -> None:
         self._source, self._output, self._reading = source, output, reading
         self._judged = reading.options.judged
+        self._by_name = _by_name(self._judged)
 
     def read(self, document: Document) -> None:
         source, evident = self._source, document.evident_kind
         try:
-            if evident and not self._is_parsed(evident):
+            if evident and not self._is_parsed(evident, document.text):
                 if not self._output.origin:
                     document.check_syntax()
                 source.documents += 1
@@ -95,8 +106,10 @@ class _Parser:
             source.documents += 1
             self._read_broken(document, error)
 
-    def _is_parsed(self, kind: str) -> bool:
-        return folded(kind) in self._judged or kind.lower() in _ALSO_PARSED or kind.endswith("List")
+    def _is_parsed(self, kind: str, text: str) -> bool:
+        if judged := self._by_name.get(folded(kind)):
+            return any(each.only_named in text for each in judged)
+        return kind.lower() in _ALSO_PARSED or kind.endswith("List")
 
     def _substituted(self, document: Document) -> Document:
         variables = self._source.variables
@@ -121,6 +134,16 @@ class _Parser:
 
     def _read_item(self, item: Item) -> None:
         source, data = self._source, item.data
+        match data:
+            case {"kind": "ClusterConfiguration", "apiVersion": str(version)} if version.startswith("kubeadm.k8s.io/"):
+                meta = {"name": "kubeadm-config", "namespace": "kube-system"}  # where kubeadm will store it
+                data = {
+                    "apiVersion": "v1",
+                    "kind": "ConfigMap",
+                    "metadata": meta,
+                    "data": {"ClusterConfiguration": json.dumps(data)},
+                }
+                item = item._replace(data=data)
         if kind := _judged_kind(data, self._judged):
             source.manifests.append(examine(item, kind, source, self._output, self._origin(item)))
             return

@@ -52,3 +52,10 @@ def files_below(folder: Path, above: Iterable[Path] = ()) -> list[Path]:
             elif path.is_dir() and path.name != ".git":
                 found += files_below(path, {*above, folder.resolve()})
     return found
+
+
+def merged(under: Any, over: Any) -> Any:
+    """Mappings are merged, to any depth. Anything else is replaced."""
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: merged(under.get(key), value) for key, value in over.items()}

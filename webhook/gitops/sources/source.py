@@ -9,7 +9,7 @@ from msgspec import Struct
 from webhook.engine.finding import Reference
 from webhook.files.discover import excluded
 from webhook.files.documents import Document
-from webhook.gitops.stakes import Stake
+from webhook.gitops.stakes import Stake, beyond_literal_pins, stake_of
 from webhook.gitops.tree import Tree
 from webhook.model.errors import UserError
 from webhook.model.kinds import Kind
@@ -25,7 +25,7 @@ IN_CLUSTER = "in-cluster"  # Argo CD's name for the cluster that it runs in
 class Options(Struct, frozen=True):
     """What the command line and the config say about reading sources."""
 
-    judged: Mapping[str, Kind]  # the kinds that rules judge, by their names in lower case
+    judged: frozenset[Kind]  # the kinds that are read from manifests
     exclude: Sequence[str] = ()
     namespace: str = ""  # for manifests without one; empty if it is not known
     variables: Mapping[str, str] = {}
@@ -74,6 +74,10 @@ class Rendering(Struct):
     problem: str | None = None  # what was left out, why, and the way out
     stake: Stake = ()  # of what was left out
     failed: bool = False  # if not, at least the objects in local files are all there
+    # Of a chart that was not rendered: its values files and `--set` flags, where it goes, and the file to point at.
+    values: list[str] = []
+    values_namespace: str = ""
+    values_file: str = ""
 
 
 class App(Struct, frozen=True):
@@ -148,3 +152,9 @@ class Source(Struct, eq=False):
 def unrendered(problem: str, stake: Stake = ()) -> Callable[[], Rendering]:
     """For a source of which nothing can be read."""
     return lambda: Rendering(problem=problem, stake=stake, failed=True)
+
+
+def unrendered_chart(problem: str, stake: Stake, values: list[str], namespace: str) -> Callable[[], Rendering]:
+    """Its literal pins are judged from its values, so only the rest of them is at stake."""
+    stake += beyond_literal_pins(stake_of(text.replace("\\n", "\n") for text in values))
+    return lambda: Rendering(problem=problem, stake=stake, failed=True, values=values, values_namespace=namespace)

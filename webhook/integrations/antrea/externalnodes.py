@@ -5,6 +5,7 @@ The interface's name may be anything: Antrea only hashes it, and Windows names h
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 from webhook.engine.claim import Claim, claimant
 from webhook.engine.context import Context
@@ -24,7 +25,7 @@ from webhook.state.state import Read
 BY_NAME = Index(ExternalNode, Groups, lambda node: [node.name])
 
 
-@claimant(ExternalNode, "machines")
+@claimant(ExternalNode, "machines", required=True)
 def addresses(node: ExternalNode) -> Iterator[Claim]:
     for field, _, ip in node.ips:
         if ip is not None:
@@ -196,6 +197,16 @@ def shared_address(node: ExternalNode, ctx: Context) -> Violations:
                     field, f"{ctx.mention(other, node)} also has {text}; policies cannot tell them apart", ip
                 )
                 break
+
+
+@rule("externalnode-cluster-address", ExternalNode, default=WARN, claims=("nodes", "pods"))
+def cluster_address(node: ExternalNode, ctx: Context) -> Violations:
+    """The address is also a Node's or a pod's, so a policy that selects the machine applies to that too."""
+    for field, text, ip in node.ips:
+        if ip is not None:
+            for claim in islice(ctx.held(net.Span(ip, ip), "nodes", "pods"), 1):
+                what = f"an address of the cluster's {claim.use}" if ctx.entry_point == "admission" else claim
+                yield Violation(field, f"{text} collides with {what}; list an address of the machine alone", ip)
 
 
 @change_rule("externalnode-interface-renamed", ExternalNode, default=WARN, on=("UPDATE",))

@@ -1,8 +1,12 @@
-"""Cilium: its endpoints, and the slices that are derived from them."""
+"""Cilium: its pools, its endpoints, and the slices that are derived from them."""
 
 from webhook.engine.feature import Feature, rules_in
-from webhook.integrations.cilium import endpoints, slices
+from webhook.integrations.cilium import endpoints, pools, slices
 
 FEATURE = Feature(
-    rules={"Cilium endpoints": rules_in(endpoints)}, controllers=[slices.CONTROLLER], derivations=[slices.DERIVATION]
+    rules={"Cilium endpoints": rules_in(endpoints)},
+    controllers=[slices.CONTROLLER],
+    derivations=[slices.DERIVATION],
+    claimants=[pools.cluster_pool, pools.pod_pools, pools.blocks, pools.load_balancer_pools],
+    allocators=[pools.ALLOCATOR],
 )

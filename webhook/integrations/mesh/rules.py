@@ -159,8 +159,7 @@ def slice_moved(change: Change[EndpointSlice], ctx: Context) -> Violations:
 
 @rule("mesh-network-label", (Pod, Namespace), default=WARN, entry_points=("audit",))
 def network_label(obj: Object, ctx: Context) -> Violations:
-    """A pod's two network labels should agree, and on the system namespace only Dubbo's counts. Pods are listed
-    for this only with the `mesh` integration."""
+    """A pod's two network labels should agree, and on the system namespace only Dubbo's counts."""
     dubbo, istio = map(obj.metadata.labels.get, mesh.NETWORK_LABELS)
     counts = dubbo if isinstance(obj, Pod) else obj.name == ctx.config.mesh.system_namespace
     if counts and istio and istio != dubbo:
@@ -177,6 +176,6 @@ def networks(config: Config) -> Iterator[Claim]:
 def overlaps_mesh(range_: ServiceCIDR, ctx: Context) -> Violations:
     """A range should not overlap a CIDR of `mesh.meshNetworks`: a ClusterIP would hide an endpoint of that network."""
     for field, prefix in range_.fields:
-        if touched := [str(claim) for claim in ctx.claims(prefix.span, "mesh")]:
+        if touched := [str(claim) for claim in ctx.configured(prefix.span, "mesh")]:
             message = f"{prefix} overlaps {listing(touched)}, whose endpoints a Service could hide"
             yield Violation(field, f"{message}; use another CIDR", prefix)

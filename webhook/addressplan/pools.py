@@ -1,0 +1,174 @@
+"""Pod pools and load-balancer pools, against ranges, each other and their holders.
+
+What is normal is left alone: a disabled pool over anything, a load-balancer pool in the Nodes' subnet, a pool and its
+own blocks, and a pod subnet that is declared in one place and made in another.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from webhook.addressplan.ranges import elsewhere
+from webhook.engine.claim import NODE_IPAM, Claim, Use
+from webhook.engine.context import Context
+from webhook.engine.rule import DENY, Violation, Violations, change_rule, rule
+from webhook.model import net
+from webhook.model.meta import Change, Object
+from webhook.model.networking import ALLOW_ORPHANS, DEFAULT_RANGE, ServiceCIDR
+from webhook.model.text import listing, quoted
+from webhook.servicecidr.coverage import ADDRESSES, RANGES
+from webhook.state.state import Read
+
+POOL_USES: tuple[Use, ...] = ("pods", "load-balancers", "egress")
+_MOST_POOLS = 20  # that are looked at for one span
+_MOST_HOLDERS = 1000  # that are counted
+
+
+def confirm(claim: Claim) -> Iterator[Read]:
+    """A denial rests on a live read of what it names."""
+    if claim.owner:
+        yield Read(type(claim.owner), claim.owner.key)
+
+
+def _common(one: net.Span, other: net.Span) -> net.Span:
+    return net.Span(max(one.first, other.first), min(one.last, other.last))
+
+
+def uses_of(pool: Claim) -> tuple[Use, ...]:
+    return ("pods",) if pool.use == "pods" else ("load-balancers", "egress")
+
+
+def _surrounds_default_range(pool: Claim, ctx: Context) -> bool:
+    """As Cilium's 10.0.0.0/8 does. Blocks are handed out from the start, and few clusters get as far as the range."""
+    default = ctx.state.store(ServiceCIDR).get(DEFAULT_RANGE)
+    return pool.use == "pods" and any(
+        pool.span.contains(p.span) and p.span != pool.span for p in (default.prefixes if default else ())
+    )
+
+
+def _looks_stale(pool: Claim, ctx: Context) -> bool:
+    """kubeadm's record is not updated. It is believed unless Nodes have pod CIDRs, and none is in it."""
+    everything = net.FAMILIES[net.family_of(pool.span.first)]
+    inside, anywhere = (any(ctx.held(span, "pods", product=NODE_IPAM)) for span in (pool.span, everything))
+    return pool.product == NODE_IPAM and anywhere and not inside
+
+
+def _is_only_a_risk(pool: Claim, prefix: net.Prefix, ctx: Context) -> bool:
+    """Whether a pool that overlaps a range is worth a warning and no more."""
+    if _surrounds_default_range(pool, ctx) or _looks_stale(pool, ctx):
+        return True
+    # In an audit, the overlap is there already. It does harm only where it reaches a ClusterIP.
+    return ctx.entry_point == "audit" and not ctx.state.index(ADDRESSES).count(_common(pool.span, prefix.span))
+
+
+@rule("range-overlaps-pool", ServiceCIDR, default=DENY, reads=(ADDRESSES,), claims=POOL_USES)
+def range_overlaps_pool(range_: ServiceCIDR, ctx: Context) -> Violations:
+    """A range must keep off enabled pod and load-balancer pools, and off load balancers' addresses and pins. It only
+    warns of a pod pool around the whole default range, as Cilium's default is. `audit` denies only where the overlap
+    reaches an address in use."""
+    for field, prefix in range_.fields:
+        found = [
+            (claim, claim.guessed) for claim in islice(ctx.held(prefix.span, "load-balancers", "egress"), _MOST_POOLS)
+        ]
+        enabled = (pool for pool in ctx.pools(prefix.span) if pool.active)
+        found += [(pool, _is_only_a_risk(pool, prefix, ctx)) for pool in islice(enabled, _MOST_POOLS)]
+        if found:
+            claim, advisory = min(found, key=lambda entry: (entry[1], entry[0].declared))
+            yield from confirm(claim)
+            others = {str(other.span): None for other, _ in found if not other.held and other.span != claim.span}
+            also = f" (and the pool {listing(others)})" if others else ""
+            effect = "a Service could take its traffic" if claim.held else "both could hand out one address"
+            advice = (
+                "Keep an eye on how full that pool is."
+                if _surrounds_default_range(claim, ctx) and not claim.held
+                else elsewhere(prefix)
+            )
+            yield Violation(field, f"{prefix} overlaps {claim}{also}, so {effect}. {advice}", prefix, advisory)
+
+
+def _own_ipam(ctx: Context, span: net.Span) -> bool:
+    everything = net.FAMILIES[net.family_of(span.first)]
+    return any(pool.use == "pods" and pool.product != NODE_IPAM and pool.active for pool in ctx.pools(everything))
+
+
+def _collision(pool: Claim, other: Claim, ctx: Context) -> Claim | None:
+    """Something that the other pool has handed out, and that this one could hand out again."""
+    unused = (pool.product, NODE_IPAM if _own_ipam(ctx, pool.span) else pool.product)
+    held = ctx.held(_common(pool.span, other.span), *uses_of(other))
+    return next((claim for claim in held if claim.product not in unused and not claim.guessed), None)
+
+
+def _against_pools(pool: Claim, ctx: Context) -> Violations:
+    rivals = (other for other in ctx.pools(pool.span) if other.active and other.product != pool.product)
+    for other in islice(rivals, _MOST_POOLS):
+        if NODE_IPAM in (pool.product, other.product) and pool.use == other.use:
+            continue  # the pod network, seen twice
+        held = _collision(pool, other, ctx)
+        # A wide pod pool around a few load balancers collides only once it hands out that block.
+        standing = ctx.entry_point == "audit" and pool.use == "pods" != other.use and pool.span.contains(other.span)
+        if standing:
+            continue  # the other pool is reported
+        yield from confirm(held or other)
+        effect = f"it could hand out {held}" if held else "both could hand out one address"
+        message = f"{pool.span} overlaps {other}, so {effect}; use addresses that `ipwarden explain CIDR` shows as free"
+        yield Violation(pool.field, message, (_common(pool.span, other.span), other.product), held is None)
+
+
+@rule("pool-overlaps", (), default=DENY, on_pools=True, reads=(RANGES,), claims=(*POOL_USES, "nodes"))
+def pool_overlaps(obj: Object, ctx: Context) -> Violations:
+    """An enabled pool must keep off ranges, and off the pools of other products. Two pools are denied only where the
+    overlap reaches an address in use, and otherwise warn. So does a load-balancer pool that has a Node's address."""
+    for pool in (pool for pool in ctx.pools_of(obj) if pool.active):
+        ranges = ctx.state.store(ServiceCIDR)
+        prefixes = (p for each in net.prefixes_of(pool.span) for p in ranges.index(RANGES).overlapping(each))
+        most = 0 if ctx.entry_point == "audit" else _MOST_POOLS  # an audit reports the range instead
+        for prefix in islice(dict.fromkeys(prefixes), most):
+            range_ = ranges[ranges.index(RANGES).keys(prefix)[0]]
+            yield Read(ServiceCIDR, range_.name)
+            message = f"{pool.span} overlaps {range_.title} ({prefix}), so both could hand out one address"
+            advice = "use addresses outside every range"
+            yield Violation(
+                pool.field, f"{message}; {advice}", _common(pool.span, prefix.span), _is_only_a_risk(pool, prefix, ctx)
+            )
+        yield from _against_pools(pool, ctx)
+        if pool.use != "pods":
+            for node in islice(ctx.held(pool.span, "nodes"), 1):
+                message = f"{pool.span} has {node}, which a load balancer could take; leave that address out"
+                yield Violation(pool.field, message, node.span, advisory=True)
+
+
+def _holders(change: Change[Object], ctx: Context) -> Iterator[tuple[Claim, Claim]]:
+    """Each pool that goes or shrinks, with each thing that it has handed out and that no other pool covers."""
+    old, kept = change.forms[0], [pool.span for pool in ctx.pools_of(change.new)] if change.new else []
+    for pool in ctx.pools_of(old):
+        if pool.product == NODE_IPAM or (pool.declared and change.new is None):
+            continue  # only a record; or the product itself is being removed
+        covers = [
+            other.span
+            for other in ctx.pools(pool.span)
+            if other.product == pool.product and other.use == pool.use and other.active and not other.declared
+            if other.owner and (other.owner.KIND, other.owner.key) != (old.KIND, old.key)
+            if not (pool.declared and other.span == pool.span)  # that is the pool which it declares
+        ]
+        for lost in net.subtract(pool.span, kept + covers):
+            held = ctx.held(lost, *uses_of(pool))
+            yield from ((pool, claim) for claim in held if claim.active and claim.product in ("", pool.product))
+
+
+@change_rule("pool-in-use", (), default=DENY, on=("UPDATE", "DELETE"), on_pools=True, claims=POOL_USES)
+def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
+    """A pool must not go or shrink under the pods, blocks or load balancers that have its addresses, unless another
+    enabled pool of that product covers them. The annotation `ipwarden.internal/allow-orphans` lets it."""
+    found = list(islice(_holders(change, ctx), _MOST_HOLDERS))
+    if not found:
+        return
+    pool, first = min(found, key=lambda entry: entry[1].guessed)
+    yield from confirm(first)
+    names = {f"{claim.span} ({claim.owner.title if claim.owner else claim.what})": None for _, claim in found}
+    doing = "shrinking" if change.new else "deleting"
+    message = f"{doing} {change.subject.title} would take away addresses that are in use:\n{listing(names)}"
+    message += " at least." if len(found) == _MOST_HOLDERS else "."
+    if reason := next(filter(None, (form.metadata.annotations.get(ALLOW_ORPHANS) for form in change.forms)), ""):
+        yield Violation(pool.field, f"{message}\nThe guard is lifted: {quoted(reason)}", advisory=True)
+        return
+    advice = f"Move them first, or add a pool that covers them. To go ahead anyway, annotate it {ALLOW_ORPHANS}=REASON."
+    yield Violation(pool.field, f"{message}\n{advice}", advisory=first.guessed)

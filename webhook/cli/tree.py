@@ -1,0 +1,54 @@
+"""Drawing rows as a tree."""
+
+import sys
+import textwrap
+from collections.abc import Iterator
+
+from webhook.insight.address_plan import PlanRow
+from webhook.model.text import plain
+from webhook.output import terminal
+
+_USE, _FULL = 14, 8  # the widths of those columns
+
+
+def branches(depths: list[int], glyphs: str) -> list[tuple[str, str]]:
+    """For each row, the tree's lines before its first line of text, and before its others."""
+    pipe, tee, corner, dash = list(glyphs)
+    continues: list[bool] = []  # at each depth, whether a later row hangs from the same parent
+    below, drawn = 0, []
+    for depth in reversed(depths):
+        continues = (continues + [False] * (depth + 1))[: depth + 1]
+        trunk = [f"{pipe} " if more else "  " for more in continues[1:]]
+        twig = [(tee if continues[-1] else corner) + dash] if depth else []
+        drawn.append(("".join(trunk[:-1] + twig), "".join(trunk) + (f"{pipe} " if below > depth else "  ")))
+        continues[-1], below = True, depth
+    return drawn[::-1]
+
+
+def plan_lines(rows: list[PlanRow]) -> Iterator[str]:
+    """What does not fit beside a row's addresses goes underneath."""
+    width = terminal.width() or 80
+    drawn = branches([row.depth for row in rows], "│├└─" if "utf" in sys.stdout.encoding.lower() else "|+`-")
+    first = min(max([9, *(2 * row.depth + len(row.addresses) for row in rows)]), 32)
+    yield f"{'ADDRESSES':<{first}} {'USE':<{_USE}} {'FULL':<{_FULL}} OWNER"
+    for row, (branch, under) in zip(rows, drawn, strict=True):
+        full = (
+            "disabled"
+            if not row.enabled
+            else f"{row.used * 100 // row.size}%"
+            if row.used is not None and row.size
+            else ""
+        )
+        start, owner = branch + row.addresses, plain(row.owner)
+        if len(start) > first:
+            yield start
+            start = under
+        line = f"{start:<{first}} {row.use:<{_USE}} {full:<{_FULL}} "
+        notes = [owner] if len(line + owner) > width else []
+        yield (line if notes else line + owner).rstrip()
+        notes += [row.fullness] * ("blocks" in row.fullness)
+        notes += [f"! {collision.level}: {collision.message}" for collision in row.collisions]
+        for note in notes:
+            yield from textwrap.wrap(
+                note, width, initial_indent=f"{under}  ", subsequent_indent=f"{under}    ", break_on_hyphens=False
+            )

@@ -1,0 +1,56 @@
+"""Antrea's pod pools, and the external pools that Egresses and load balancers take from."""
+
+from collections.abc import Iterator
+
+from webhook.engine.allocator import Allocator, Balancer
+from webhook.engine.claim import Claim, Use, claimant, pool
+from webhook.model import net
+from webhook.model.antrea import AntreaIPPool, Egress, ExternalIPPool
+
+_POOL, _SHARED = "service.antrea.io/external-ip-pool", "service.antrea.io/allow-shared-load-balancer-ip"
+
+
+def _pools(obj: AntreaIPPool | ExternalIPPool, use: Use) -> Iterator[Claim]:
+    for index, entry in enumerate(obj.spec.ip_ranges):
+        for span in net.read_spans(entry.cidr or f"{entry.start}-{entry.end}"):
+            yield pool(span, use, obj, f"spec.ipRanges[{index}]")
+
+
+@claimant(AntreaIPPool, "pods", pools=True, product="antrea")
+def pod_pools(obj: AntreaIPPool) -> Iterator[Claim]:
+    return _pools(obj, "pods")
+
+
+@claimant(AntreaIPPool, "pods", product="antrea")
+def pod_addresses(obj: AntreaIPPool) -> Iterator[Claim]:
+    for entry in obj.status.ip_addresses:
+        for span in net.read_spans(entry.ip_address):
+            yield Claim(span, "pods", True, "the allocated address", obj, "status.ipAddresses")
+
+
+@claimant(ExternalIPPool, "load-balancers", pools=True, product="antrea")
+def external_pools(obj: ExternalIPPool) -> Iterator[Claim]:
+    return _pools(obj, "load-balancers")
+
+
+@claimant(Egress, "egress", product="antrea")
+def egress_addresses(egress: Egress) -> Iterator[Claim]:
+    for text in dict.fromkeys((egress.spec.egress_ip, *egress.spec.egress_ips)):
+        yield from (
+            Claim(span, "egress", True, "the address", egress, "spec.egressIP") for span in net.read_spans(text)
+        )
+
+
+def _conflict(one: Balancer, other: Balancer) -> str:
+    return "" if one.annotation(_SHARED) == other.annotation(_SHARED) == "true" else f"not both have {_SHARED}"
+
+
+ALLOCATOR = Allocator(
+    "antrea",
+    annotations=(_POOL,),
+    pin_keys=(),
+    answers_to=lambda _: False,
+    conflict=_conflict,
+    takes_plain_pins=False,
+    pool_refuses=lambda claim, balancer, _: claim.owner is not None and claim.owner.name != balancer.annotation(_POOL),
+)

@@ -1,0 +1,72 @@
+"""Calico's pools and blocks, and the operator's Installation."""
+
+from typing import Self
+
+from msgspec import field
+from msgspec.structs import replace
+
+from webhook.model.meta import Model, Object
+
+
+class PoolSpec(Model, frozen=True):
+    cidr: str = ""
+    block_size: int = 0
+    allowed_uses: tuple[str, ...] = ()
+    assignment_mode: str = ""
+    disabled: bool = False
+    disable_new_allocations: bool = False  # what an Installation calls that
+
+
+class CalicoIPPool(Object, frozen=True):
+    KIND = "IPPool"
+    spec: PoolSpec = PoolSpec()
+
+
+class CalicoV3IPPool(CalicoIPPool, frozen=True):
+    """The same pools again, as Calico's API server shows them; or the only ones, if its CRDs are in this version."""
+
+
+class BlockSpec(Model, frozen=True):
+    cidr: str = ""
+    affinity: str | None = None
+    allocations: tuple[int | None, ...] = ()
+    deleted: bool = False
+
+
+class IPAMBlock(Object, frozen=True):
+    spec: BlockSpec = BlockSpec()
+
+    @property
+    def in_use(self) -> bool:
+        return any(entry is not None for entry in self.spec.allocations)
+
+    def trimmed(self) -> Self:
+        return replace(self._keeping(labels=()), spec=replace(self.spec, allocations=(0,) * self.in_use))
+
+
+class CalicoNetwork(Model, frozen=True):
+    ip_pools: tuple[PoolSpec, ...] | None = None  # None leaves the choice to the operator
+
+
+class InstallationSpec(Model, frozen=True):
+    calico_network: CalicoNetwork = CalicoNetwork()
+
+
+class Installation(Object, frozen=True):
+    spec: InstallationSpec = InstallationSpec()
+
+    def inheriting(self, stored: Self) -> Self:
+        """The operator writes its choice back."""
+        return replace(self, spec=stored.spec) if self.spec.calico_network.ip_pools is None else self
+
+
+class Advertised(Model, frozen=True):
+    cidr: str = ""
+
+
+class BGPSpec(Model, frozen=True):
+    service_cluster_ips: tuple[Advertised, ...] = field(default=(), name="serviceClusterIPs")
+
+
+class BGPConfiguration(Object, frozen=True):
+    spec: BGPSpec = BGPSpec()

@@ -1,0 +1,21 @@
+"""MetalLB's pools."""
+
+from msgspec import field
+
+from webhook.model.meta import Model, Object
+
+
+class Allocation(Model, frozen=True):
+    namespaces: tuple[str, ...] = ()
+    namespace_selectors: tuple[Model, ...] = ()  # only whether there are any
+
+
+class PoolSpec(Model, frozen=True):
+    addresses: tuple[str, ...] = ()
+    auto_assign: bool = True
+    avoid_buggy_ips: bool = field(default=False, name="avoidBuggyIPs")
+    service_allocation: Allocation = Allocation()
+
+
+class IPAddressPool(Object, frozen=True):
+    spec: PoolSpec = PoolSpec()
