@@ -19,6 +19,7 @@ from tests.harness.objects import (
 )
 from tests.harness.process import throughout, until
 from tests.harness.warden import Warden, as_service_account, reported
+from webhook.model.kinds import KINDS
 
 ANTREA = ("externalnodes", "externalentities")
 CILIUM = ("ciliumendpoints", "ciliumendpointslices", "ciliumnodes")
