@@ -417,8 +417,6 @@ spec:
       terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
@@ -437,9 +435,14 @@ spec:
         - serve
         - --listen=:9443
         - --health-listen=:8080
-        - --namespace=ipwarden-system
+        - --namespace=$(POD_NAMESPACE)
         - --config=/etc/ipwarden/config.yaml
         env:
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: metadata.namespace
         - name: POD_IPS
           valueFrom:
             fieldRef:

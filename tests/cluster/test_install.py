@@ -10,7 +10,7 @@ import sysconfig
 import pytest
 
 from tests.harness.client import Client
-from tests.harness.objects import DRAIN, DRY_RUN, FINALIZER, external_node, service, service_cidr
+from tests.harness.objects import DRAIN, DRY_RUN, FINALIZER, external_node, manifest, service, service_cidr
 from tests.harness.process import Process, free_port, until
 from tests.harness.warden import IPWARDEN, ROOT, Warden, ipwarden
 
@@ -58,6 +58,7 @@ def test_the_install_runs_on_its_own_rights_through_its_service(fresh, installed
     host = f"127.1.{health_port >> 8}.{health_port & 255}" if sys.platform == "linux" else "127.0.0.1"
     (container,) = fresh.get("Deployment", f"{NAMESPACE}/ipwarden")["spec"]["template"]["spec"]["containers"]
     args = [a.replace("=:", f"={host}:").replace("/etc/ipwarden", str(tmp_path)) for a in container["args"]]
+    args = [arg.replace("$(POD_NAMESPACE)", NAMESPACE) for arg in args]
     alias = {"type": "ExternalName", "externalName": host, "clusterIP": None, "clusterIPs": None}
     fresh.patch("Service", f"{NAMESPACE}/ipwarden", {"spec": {**alias, "ipFamilies": None, "ipFamilyPolicy": None}})
     env = {
@@ -137,10 +138,11 @@ def test_the_documented_removals_work_with_no_pod_running(fresh):
     fresh.shell(f"PATH={IPWARDEN.parent}:$PATH\n" + documented("Uninstall"))
     left = fresh.kubectl(
         "get",
-        "namespaces,clusterroles,clusterrolebindings,validatingwebhookconfigurations,mutatingwebhookconfigurations,"
+        "deployments,clusterroles,clusterrolebindings,validatingwebhookconfigurations,mutatingwebhookconfigurations,"
         "validatingadmissionpolicies,validatingadmissionpolicybindings",
-        "-oname",
+        "-Aoname",
     )
+    assert "deletionTimestamp" not in fresh.get("Namespace", NAMESPACE)["metadata"]
     assert "ipwarden" not in left.stdout
     fresh.wait_gone("ServiceCIDR", "a")
 
@@ -166,3 +168,41 @@ def test_doctor_says_what_to_fix(fresh):
     fresh.apiserver.stop()
     done = ipwarden("doctor", env=fresh.env)
     assert (done.returncode, "no answer from the API server" in done.stderr) == (2, True)
+
+
+def test_warn_mode_tells_what_it_would_have_denied_and_commands_use_its_config(fresh):
+    config = {"mode": "warn", "reserved": [{"name": "office", "cidr": "10.97.0.0/16"}]}
+    with Warden(fresh, config=config).install() as warden:
+        until(lambda: doctor(fresh).keys() == {"registration"})  # which says that the mode is warn
+        fresh.create(service_cidr("public", "8.8.8.0/24"))  # that would only warn
+        assert warden.metric("would_deny_total") == 0
+        fresh.create(service_cidr("office", "10.97.5.0/24"))
+        assert warden.metric("would_deny_total") == warden.metric("would_deny_total", rule="range-reserved") == 1
+        (line,) = warden.logged("would deny")
+        assert (line["object"], 'the reserved network "office"' in line["denial"]) == ("ServiceCIDR/office", True)
+        assert warden.metric("ready") == 1
+
+    env = fresh.env | {"PATH": f"{IPWARDEN.parent}:{fresh.env['PATH']}"}
+    argv = ["kubectl", "ipwarden", "ranges", "--suggest", "/20"]
+    done = subprocess.run(argv, env=env, capture_output=True, text=True, check=True)
+    assert f"using the config in ConfigMap {NAMESPACE}/ipwarden" in done.stderr
+    assert "10.97." not in done.stdout
+    assert "10.97." in ipwarden(*argv[2:], "--config=-", env=env).stdout
+
+
+def test_under_a_policy_that_forbids_other_ranges_doctor_says_so_and_the_loop_is_quiet(fresh):
+    fresh.create(service_cidr("older", "10.1.0.0/24"))
+    group = "admissionregistration.k8s.io/v1"
+    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": ["servicecidrs"]}
+    policy = {
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": "object.metadata.name == 'kubernetes'"}],
+    }
+    binding = {"policyName": "one", "validationActions": ["Deny"]}
+    fresh.kubectl("create", "-f-", stdin=manifest(group, "ValidatingAdmissionPolicy", "one", spec=policy))
+    fresh.kubectl("create", "-f-", stdin=manifest(group, "ValidatingAdmissionPolicyBinding", "one", spec=binding))
+    until(lambda: not fresh.try_create(service_cidr("other", "10.2.0.0/24"), DRY_RUN).ok)
+    with Warden(fresh).install() as warden:
+        until(lambda: warden.metric("reconciles_total", outcome="error") >= 9)
+        assert [line["failures"] for line in warden.logged("reconcile failed")][:4] == [1, 2, 4, 8]
+        assert "another policy forbids a new range" in doctor(fresh)["dry-run"]["message"]

@@ -51,24 +51,47 @@ def test_with_a_url_there_is_no_workload():
 
 
 def test_image_port_and_host_network_can_be_set():
-    install = by_name(
-        ipwarden("manifests", "--image=mine:1", "--port=10250", "--host-network", "--namespace=on").stdout
-    )
+    install = by_name(ipwarden("manifests", "--image=mine:1", "--port=10250", "--host-network").stdout)
     pod = install["Deployment", "ipwarden"]["spec"]["template"]["spec"]
     (container,) = pod["containers"]
     assert (pod["hostNetwork"], container["image"], container["ports"][0]["containerPort"]) == (True, "mine:1", 10250)
     assert "--listen=:10250" in container["args"]
     assert {hook["clientConfig"]["service"]["port"] for hook in hooks(install)} == {10250}
-    assert install["Namespace", "on"]["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == "privileged"
+    assert (
+        install["Namespace", "ipwarden-system"]["metadata"]["labels"]["pod-security.kubernetes.io/enforce"]
+        == "privileged"
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "printed"),
+    [
+        (["--existing-namespace"], []),
+        (["--namespace=kube-system"], []),
+        (["--namespace=default", "--host-network"], []),
+        (["--namespace=on"], [{"name": "on"}]),
+        (["--namespace=on", "--existing-namespace"], []),
+    ],
+)
+def test_a_namespace_that_may_be_shared_is_not_labelled(flags, printed):
+    done = ipwarden("manifests", *flags)
+    assert [doc["metadata"] for (kind, _), doc in by_name(done.stdout).items() if kind == "Namespace"] == printed
+    assert ("--existing-namespace" in done.stderr) == bool(printed)
 
 
 @pytest.mark.slow
 def test_the_components_build_together(tmp_path):
     shutil.copytree(ROOT / "manifests", tmp_path / "base")
     components = [f"base/components/{folder.name}" for folder in (ROOT / "manifests/components").iterdir()]
-    (tmp_path / "kustomization.yaml").write_text(yaml.dump({"resources": ["base"], "components": components}))
+    (tmp_path / "kustomization.yaml").write_text(
+        yaml.dump({"resources": ["base"], "components": components, "namespace": "net"})
+    )
     install = kustomize(tmp_path)
 
+    assert not re.search(r"ipwarden-system|\$\(IPWARDEN", yaml.dump(list(install.values())))
+    assert "Namespace" not in {kind for kind, _ in install}
+    assert install["Certificate", "ipwarden-serving"]["spec"]["dnsNames"] == ["ipwarden.net.svc"]
+    assert install["RoleBinding", "ipwarden-discovery"]["subjects"][0]["namespace"] == "monitoring"
     assert {"Certificate", "NetworkPolicy", "ServiceMonitor", "PrometheusRule"} <= {kind for kind, _ in install}
     assert [name for _, name in install if name == "ipwarden-certificates"] == []
     pod = install["Deployment", "ipwarden"]["spec"]["template"]["spec"]

@@ -15,7 +15,7 @@ from webhook.live.reader import LiveReader
 from webhook.model.meta import Change, Object
 from webhook.model.text import listing
 from webhook.state.state import State
-from webhook.telemetry import log
+from webhook.telemetry import log, metrics
 
 
 class Judge:
@@ -41,7 +41,7 @@ class Judge:
             return verdict
 
         if not evaluate(self._reader.cache.view()).reads:
-            return verdict.findings
+            return _concluded(verdict, change, dry_run)
         failures: dict[type[Object], ApiError] = {}
         interruption: Exception = TimeoutError()
         try:
@@ -56,7 +56,18 @@ class Judge:
                     raise failures.get(reads[0].kind, interruption)
         for rule, reads in verdict.lacking.items():
             log.warning("a rule was not checked", rule=rule, error=failures.get(reads[0].kind, "no answer in time"))
-        return [_explained(finding, verdict) for finding in verdict.findings]
+        return _concluded(verdict, change, dry_run)
+
+
+def _concluded(verdict: Verdict, change: Change[Any], dry_run: bool) -> list[Finding]:
+    """A dry run is no would-be denial: `doctor` probes with them, and GitOps tools repeat them."""
+    if verdict.spared and not dry_run:
+        for rule, finding in {finding.rule: finding for finding in reversed(verdict.spared)}.items():
+            metrics.WOULD_DENY.labels(rule).inc()
+            log.warning(
+                "would deny", rule=rule, operation=change.operation, object=str(finding.object), denial=finding.message
+            )
+    return [_explained(finding, verdict) for finding in verdict.findings]
 
 
 def _explained(finding: Finding, verdict: Verdict) -> Finding:

@@ -1,8 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from webhook.cli import flags
-from webhook.cli.config import load_config
-from webhook.cli.state import load_state
+from webhook.cli.state import config_for, load_state
 from webhook.features import FEATURES
 from webhook.insight.audit import Audit
 from webhook.output.reports.report import FORMATS, Report
@@ -17,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    audit = Audit(FEATURES, load_config(args.config))
+    audit = Audit(FEATURES, config_for(args))
     state, now = load_state(args, audit.kinds)
     findings = audit.findings(state, now, lambda count: status(f"Judging objects: {count:,}"))
     status("")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from webhook.cli import flags
 from webhook.cli.check_state import StateSource
 from webhook.cli.config import load_config
+from webhook.cli.state import config_for
 from webhook.engine.policy import Policy
 from webhook.features import FEATURES
 from webhook.files.discover import CHART
@@ -126,7 +127,7 @@ def _base_of(args: Namespace, paths: list[str], stack: ExitStack) -> BaseOf:
 
 
 def run(args: Namespace) -> int:
-    config = load_config(args.config)
+    config = config_for(args) if args.cluster else load_config(args.config)
     if args.render and not args.paths and not config.clusters:
         args.paths = ["."]
     _validate(args, config)

@@ -6,9 +6,14 @@ from typing import TypeVar
 
 import uvloop
 
+from webhook.cli.config import parse_config
+from webhook.install.installed import installed_config, installed_namespace
 from webhook.kube.api import Api, connect
 from webhook.kube.errors import ApiError
+from webhook.model.config import Config
 from webhook.model.errors import UserError
+from webhook.model.plumbing import NAME
+from webhook.output.terminal import warn
 
 R = TypeVar("R")
 
@@ -22,3 +27,22 @@ def with_cluster(args: Namespace, job: Callable[[Api], Awaitable[R]]) -> R:
         return uvloop.run(connected())
     except ApiError as error:
         raise UserError(str(error)) from error
+
+
+async def config_of(api: Api) -> Config:
+    """The config that is installed, or the default."""
+    try:
+        namespace = await installed_namespace(api)
+        text = await installed_config(api, namespace) if namespace else None
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        warn("using the default config, since you may not read an installed one; --config gives another")
+        return Config()
+    if text is None:
+        return Config()
+    source = f"ConfigMap {namespace}/{NAME}"
+    config = parse_config(text, source)
+    mode = ", whose mode is warn" if config.mode == "warn" else ""
+    warn(f"using the config in {source}{mode}; --config gives another")
+    return config

@@ -4,8 +4,8 @@ from webhook.cli import flags
 from webhook.cli.cluster import with_cluster
 from webhook.cli.config import load_config, parse_config
 from webhook.install.doctor import CheckResult, diagnose
+from webhook.install.installed import installed_config
 from webhook.install.options import Install
-from webhook.install.workload import CONFIG_FILE
 from webhook.kube.api import Api
 from webhook.model.plumbing import NAME
 from webhook.model.text import printable
@@ -22,8 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     async def examine(api: Api) -> list[CheckResult]:
         config = load_config(args.config)
-        if not args.config and (found := await api.find(f"/api/v1/namespaces/{args.namespace}/configmaps/{NAME}")):
-            config = parse_config(found.get("data", {}).get(CONFIG_FILE, ""), f"ConfigMap {NAME}")
+        if not args.config and (text := await installed_config(api, args.namespace)):
+            config = parse_config(text, f"ConfigMap {NAME}")
         return await diagnose(api, Install(config, args.namespace))
 
     results = with_cluster(args, examine)

@@ -1,8 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from webhook.cli import flags
-from webhook.cli.config import load_config
-from webhook.cli.state import load_context, require_addresses
+from webhook.cli.state import config_for, load_context, require_addresses
 from webhook.features import FEATURES
 from webhook.insight import suggest
 from webhook.insight.explain import explain
@@ -18,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    config = load_config(args.config)
+    config = config_for(args)
     ctx = load_context(args, config, [*suggest.kinds_needed(FEATURES), *MESH_KINDS])
     require_addresses(ctx.state)
     explanation = explain(args.target, ctx)

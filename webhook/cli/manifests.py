@@ -3,12 +3,15 @@ from argparse import ArgumentParser, Namespace
 from webhook.cli import flags
 from webhook.cli.config import load_config
 from webhook.install.options import Install
-from webhook.install.render import render
+from webhook.install.render import KUBERNETES_NAMESPACES, render
 from webhook.model.errors import UserError
+from webhook.model.plumbing import DEFAULT_NAMESPACE
+from webhook.output.terminal import warn
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     flags.add_install_namespace(parser)
+    parser.add_argument("--existing-namespace", action="store_true", help="leave the Namespace out")
     flags.add_url(parser)
     add = parser.add_argument_group("the Deployment, which --url leaves out").add_argument
     add("--image", default=Install.image, help="default: %(default)s")
@@ -30,6 +33,12 @@ def run(args: Namespace) -> int:
         args.health_port,
         args.host_network,
         args.api_server,
+        args.existing_namespace,
     )
+    if not args.existing_namespace and args.namespace not in (DEFAULT_NAMESPACE, *KUBERNETES_NAMESPACES):
+        warn(
+            f"this includes the Namespace {args.namespace}, so deleting it all deletes whatever else is in there; "
+            "--existing-namespace leaves it out"
+        )
     print(render(install), end="")
     return 0

@@ -2,8 +2,7 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from webhook.cli import flags
-from webhook.cli.config import load_config
-from webhook.cli.state import load_context, require_addresses
+from webhook.cli.state import config_for, load_context, require_addresses
 from webhook.cli.tree import branches, plan_lines
 from webhook.features import FEATURES
 from webhook.insight import suggest
@@ -39,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    config = load_config(args.config)
+    config = config_for(args)
     if args.suggest:
         _suggest(args, config)
         return 0

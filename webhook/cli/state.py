@@ -4,6 +4,7 @@ import time
 from argparse import Namespace
 from collections.abc import Collection
 
+from webhook.cli.config import load_config
 from webhook.engine.context import Context
 from webhook.engine.policy import Policy
 from webhook.features import FEATURES
@@ -25,6 +26,15 @@ def _warn_of_one_namespace(state: State) -> None:
     named = {address.spec.parent_ref.namespace for address in state.store(IPAddress) if address.managed}
     if len(listed) == 1 and named - listed:
         warn("the state has Services of one namespace, and addresses of others: was it listed without -A?")
+
+
+def config_for(args: Namespace) -> Config:
+    """For a command that reads the cluster unless it has --state."""
+    if args.config or args.state:
+        return load_config(args.config)
+    from webhook.cli.cluster import config_of, with_cluster  # only here, so that an offline run imports no client
+
+    return with_cluster(args, config_of)
 
 
 def load_state(args: Namespace, kinds: Collection[type[Object]]) -> tuple[State, float]:

@@ -44,6 +44,10 @@ class WorkQueue:
         first, longest = self._backoff
         self.schedule(key, max(at_least, min(first * 2 ** min(failures, 32), longest)))
 
+    def failures(self, key: str) -> int:
+        """In a row."""
+        return self._failures.get(key, -1) + 1
+
     def forget(self, key: str) -> None:
         self._failures.pop(key, None)
 

@@ -90,7 +90,9 @@ class Runner:
             queue.retry(key, error.retry_after)
             if error.status == 409:  # someone else wrote first, and the next reconcile will see it
                 return "conflict"
-            log.warning("reconcile failed", controller=self._controller.name, key=key, error=error)
+            # A policy may refuse a write for ever, so only the 1st, 2nd, 4th, 8th... failure in a row is logged.
+            if (failures := queue.failures(key)).bit_count() == 1:
+                log.warning("reconcile failed", controller=self.name, key=key, error=error, failures=failures)
             return "error"
         except Exception:
             queue.retry(key)

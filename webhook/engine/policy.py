@@ -28,6 +28,7 @@ class Verdict:
     findings: list[Finding] = field(default_factory=list)
     reads: list[Read] = field(default_factory=list)  # until these are made, the findings are not final
     lacking: dict[str, list[Read]] = field(default_factory=dict)  # for each rule that is unchecked for want of them
+    spared: list[Finding] = field(default_factory=list)  # the findings that only `mode: warn` keeps from denying
 
 
 def setting(rule: Rule, config: Config) -> Level | Literal["off"]:
@@ -128,6 +129,9 @@ class Policy:
             verdict.reads += reads
             if violations:
                 verdict.findings += self.report(rule, Reference.to(subject), violations)
+                if self.config.mode == "warn" and self.config.rules.get(rule.id, rule.default) == "deny":
+                    certain = (violation for violation in violations if not violation.advisory)
+                    verdict.spared += self.report(rule, Reference.to(subject), certain)
             elif reads:
                 verdict.findings.append(unchecked(rule, subject, reads))
                 verdict.lacking[rule.id] = reads

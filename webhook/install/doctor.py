@@ -22,6 +22,7 @@ from webhook.model.plumbing import NAME, REGISTRATIONS, SECRET_NAME, Lease, Secr
 from webhook.model.text import counted, listing
 
 _REAPPLY = "run `ipwarden manifests | kubectl apply -f -`, with the flags of the install"
+_ONE_RANGE = "nothing, if the cluster is meant to have one range, as OpenShift is; advice to add one will not work"
 _SOON = timedelta(days=7)
 _DRY_RUN = {"dryRun": "All"}
 
@@ -153,7 +154,9 @@ async def _dry_run(api: Api, install: Install) -> Results:
         else:
             yield "fail", "a new range does not get the finalizer", unreachable
     except ApiError as error:
-        if not _denied_by_us(error):
+        if _is_denial(error) and not _denied_by_us(error):
+            yield "warn", f"another policy forbids a new range: {error}", _ONE_RANGE
+        elif not _denied_by_us(error):
             raise
     # This hook fails closed, so when the call fails, the API server says why.
     try:
@@ -163,8 +166,14 @@ async def _dry_run(api: Api, install: Install) -> Results:
             yield "fail", str(error), unreachable
         elif _denied_by_us(error):
             yield "ok", f"deleting {ranges[0].title} is judged, and would be denied", ""
+        elif _is_denial(error):
+            yield "warn", f"not checked, since another policy forbids the deletion: {error}", _ONE_RANGE
         else:
             raise
+
+
+def _is_denial(error: ApiError) -> bool:
+    return "denied request" in str(error) or "denied the request" in str(error)
 
 
 def _denied_by_us(error: ApiError) -> bool:

@@ -21,6 +21,7 @@ class Install:
     health_port: int = 8080
     host_network: bool = False
     api_server: str | None = None
+    existing_namespace: bool = False
 
 
 def manifest(api_version: str, kind: str, name: str = NAME, namespace: str = "", **body: Any) -> Json:

@@ -7,18 +7,29 @@ from webhook.install.options import Install, Json, manifest
 from webhook.install.rbac import rbac
 from webhook.install.registrations import registrations
 from webhook.install.workload import CONFIG_FILE, workload
-from webhook.model.plumbing import NAME
+from webhook.model.plumbing import DEFAULT_NAMESPACE, NAME
 from webhook.output.writer import dump, dump_all
 
+KUBERNETES_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 
-def manifests(install: Install) -> list[Json]:
+
+def _namespace(install: Install) -> list[Json]:
+    """Any other than ipwarden's own may be shared, and a Pod Security label would bind everyone's pods there."""
+    if install.existing_namespace or install.namespace in KUBERNETES_NAMESPACES:
+        return []
+    if install.namespace != DEFAULT_NAMESPACE:
+        return [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": install.namespace}}]
     namespace = manifest("v1", "Namespace", install.namespace)
     profile = "privileged" if install.host_network else "restricted"  # no other profile allows hostNetwork
     namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = profile
+    return [namespace]
+
+
+def manifests(install: Install) -> list[Json]:
     settings = msgspec.structs.replace(install.config, clusters=())  # only `check` reads those
     config = dump({"mode": settings.mode, **msgspec.to_builtins(settings)})
     return [
-        namespace,
+        *_namespace(install),
         *rbac(install),
         manifest("v1", "ConfigMap", NAME, install.namespace, data={CONFIG_FILE: config}),
         *([] if install.url else workload(install, config)),

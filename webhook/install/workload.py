@@ -8,7 +8,6 @@ from webhook.model.plumbing import NAME
 POD_IPS = "POD_IPS"
 CONFIG_FILE = "config.yaml"
 _CONFIG_FOLDER = "/etc/ipwarden"
-_USER = 65532
 
 
 def _container(install: Install) -> Json:
@@ -19,11 +18,14 @@ def _container(install: Install) -> Json:
             "serve",
             f"--listen=:{install.port}",
             f"--health-listen=:{install.health_port}",
-            f"--namespace={install.namespace}",
+            "--namespace=$(POD_NAMESPACE)",  # so that kustomize may change it
             f"--config={_CONFIG_FOLDER}/{CONFIG_FILE}",
             *([f"--api-server={install.api_server}"] if install.api_server else []),
         ],
-        "env": [{"name": POD_IPS, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "status.podIPs"}}}],
+        "env": [
+            {"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}}
+            for name, path in {"POD_NAMESPACE": "metadata.namespace", POD_IPS: "status.podIPs"}.items()
+        ],
         "ports": [
             {"name": "https", "containerPort": install.port, "protocol": "TCP"},
             {"name": "health", "containerPort": install.health_port, "protocol": "TCP"},
@@ -59,9 +61,7 @@ def _pod(install: Install) -> Json:
         "nodeSelector": {"kubernetes.io/os": "linux"},
         "terminationGracePeriodSeconds": 40,  # the shutdown delay, then the longest admission call
         "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": _USER,
-            "runAsGroup": _USER,
+            "runAsNonRoot": True,  # as the image's user, or as one that the cluster assigns
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "topologySpreadConstraints": [

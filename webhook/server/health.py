@@ -8,6 +8,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from webhook.telemetry.metrics import READY
+
 
 def create_health_app(unready: Callable[[], list[str]], collect: Callable[[], Awaitable[None]]) -> Starlette:
     """`unready` gives the reasons not to be ready, and `collect` brings gauges up to date."""
@@ -20,6 +22,7 @@ def create_health_app(unready: Callable[[], list[str]], collect: Callable[[], Aw
         return PlainTextResponse("\n".join(reasons or ["ok"]) + "\n", 503 if reasons else 200)
 
     async def metrics(_: Request) -> Response:
+        READY.set(not unready())
         await collect()
         return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

@@ -17,6 +17,8 @@ LATENCY = Histogram(
     buckets=(0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 5, 10, 20),
 )
 VERDICTS = Counter("ipwarden_verdicts", "Findings at admission.", ["rule", "level"])
+WOULD_DENY = Counter("ipwarden_would_deny", "Requests that only warn mode let through, without dry runs.", ["rule"])
+READY = Gauge("ipwarden_ready", "1 if this replica takes admission calls.")
 
 CACHE_AGE = Gauge("ipwarden_cache_age_seconds", "Time since a kind's watch last showed a sign of life.", ["kind"])
 CACHE_OBJECTS = Gauge("ipwarden_cache_objects", "Objects in the cache.", ["kind"])

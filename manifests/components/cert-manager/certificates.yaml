@@ -26,7 +26,7 @@ apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata: {name: ipwarden-serving, namespace: ipwarden-system}
 spec:
-  dnsNames: [ipwarden.ipwarden-system.svc]
+  dnsNames: [ipwarden.$(IPWARDEN_NAMESPACE).svc]
   secretName: ipwarden-serving
   privateKey: {algorithm: ECDSA}
   issuerRef: {name: ipwarden-ca}

@@ -3,12 +3,19 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
   - certificates.yaml
+# Only `vars` are resolved after the `namespace:` of the kustomization that uses this component.
+vars:
+  - name: IPWARDEN_NAMESPACE
+    objref: {apiVersion: v1, kind: Service, name: ipwarden}
+    fieldref: {fieldPath: metadata.namespace}
+configurations:
+  - var-references.yaml
 patches:
   - target: {group: admissionregistration.k8s.io, name: ipwarden}
     patch: |
       - op: add
         path: /metadata/annotations
-        value: {cert-manager.io/inject-ca-from: ipwarden-system/ipwarden-ca}
+        value: {cert-manager.io/inject-ca-from: $(IPWARDEN_NAMESPACE)/ipwarden-ca}
   - target: {kind: Deployment, name: ipwarden}
     patch: |
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --cert-dir=/etc/ipwarden-tls}

@@ -19,6 +19,11 @@ spec:
           for: 5m
           labels: {severity: critical}
           annotations: {summary: "No replica is up, so ranges cannot be deleted. Run `ipwarden doctor`."}
+        - alert: IpwardenNotReady
+          expr: max(ipwarden_ready) == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations: {summary: "No replica is ready, so ranges cannot be deleted. Its /readyz says why."}
         - alert: IpwardenAdmissionErrors
           expr: sum(rate(ipwarden_admission_requests_total{outcome=~"error|timeout|overloaded"}[10m])) > 0
           for: 15m

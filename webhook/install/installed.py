@@ -1,0 +1,19 @@
+"""Finding the config of an install."""
+
+from webhook.install.workload import CONFIG_FILE
+from webhook.kube.api import Api
+from webhook.model.plumbing import DEFAULT_NAMESPACE, NAME, ValidatingWebhookConfiguration
+
+
+async def installed_namespace(api: Api) -> str | None:
+    """The registration says where. A search for the ConfigMap would find any tenant's of that name."""
+    registration = await api.find(await api.path(ValidatingWebhookConfiguration, name=NAME))
+    if registration is None:
+        return None
+    services = (hook["clientConfig"].get("service") for hook in registration.get("webhooks", ()))
+    return next((str(service["namespace"]) for service in services if service), DEFAULT_NAMESPACE)
+
+
+async def installed_config(api: Api, namespace: str) -> str | None:
+    found = await api.find(f"/api/v1/namespaces/{namespace}/configmaps/{NAME}")
+    return str(found.get("data", {}).get(CONFIG_FILE, "")) if found else None
