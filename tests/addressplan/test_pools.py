@@ -277,3 +277,63 @@ def test_a_plugin_that_does_not_follow_a_second_range_is_named(plugin, says):
     (advice,) = checked(new=service("a/web", "172.20.0.5"), state=[plugin])
     assert says in advice.message
     assert checked(new=service_cidr("inner", "10.96.1.0/24"), state=[plugin]) == []
+
+
+@pytest.mark.parametrize(
+    ("plugin", "expected"),
+    [
+        ([p.cilium_config("172.16.0.0/16"), p.cilium_node("worker", "172.16.0.0/24")], []),
+        ([p.calico_pool("172.16.0.0/16"), p.calico_block("172.16.0.0/26")], []),
+        ([p.calico_pool("172.16.0.0/16")], ["deny range-overlaps-pods", "deny range-overlaps-pool"]),  # host-local
+        (
+            [p.cilium_config(ipam="kubernetes"), p.cilium_node("worker", "10.244.0.0/24")],
+            ["deny range-overlaps-pods", "deny range-overlaps-pool"],
+        ),
+    ],
+)
+def test_pod_cidrs_count_unless_the_plugin_is_seen_to_use_its_own(plugin, expected):
+    state = [WORKER, p.kubeadm_config("10.244.0.0/16"), *plugin]
+    assert verdicts(checked(new=service_cidr("extra", "10.244.0.0/20"), state=state)) == expected
+
+
+@pytest.mark.parametrize("pods", [WORKER, pod("a/web", "10.244.0.5")])
+def test_a_load_balancer_pool_keeps_off_pods_that_have_no_pool(pods):
+    assert verdicts(checked(new=p.metallb_pool("10.244.0.0/25"), state=[pods])) == ["deny pool-overlaps"]
+
+
+NAMING = p.balancer("a/lb", {"metallb.io/address-pool": "pool"}, "172.20.0.200")
+
+
+@pytest.mark.parametrize(
+    ("new", "state", "expected"),
+    [
+        (None, [HOLDER, p.cilium_pool("172.20.0.0/24")], ["warn pool-in-use"]),
+        (None, [p.balancer("a/lb", has="172.20.0.200", loadBalancerClass="kube-vip.io/kube-vip-class")], []),
+        (None, [NAMING, p.metallb_pool("172.20.0.0/24", name="renamed")], ["deny pool-in-use"]),
+        (p.metallb_pool("172.20.0.0/24", serviceAllocation={"namespaces": ["b"]}), [HOLDER], ["deny pool-in-use"]),
+        (p.metallb_pool("172.20.0.0/24", serviceAllocation={"namespaces": ["a"]}), [NAMING], []),
+    ],
+)
+def test_a_holder_is_judged_by_who_would_give_it_its_address(new, state, expected):
+    assert verdicts(checked(WIDE, new, state)) == expected
+
+
+def test_a_full_pool_beside_an_empty_one_is_how_pools_grow():
+    full = [p.calico_pool("172.20.0.0/25"), *(p.calico_block(f"172.20.0.{i}/26") for i in (0, 64))]
+    assert audit(*BASE, *full, p.calico_pool("172.21.0.0/16", "more")) == []
+
+
+@pytest.mark.parametrize(
+    ("new", "level"),
+    [
+        (p.balancer("a/lb", loadBalancerIP="10.96.0.1"), "deny"),
+        (p.balancer("a/lb", loadBalancerIP="10.96.0.2"), "warn"),
+        (service("a/lb", spec={"externalIPs": ["10.96.0.1"]}), "warn"),
+        (p.balancer("a/lb", loadBalancerIP="10.244.0.5"), "deny"),
+        (p.balancer("a/lb", loadBalancerIP="10.244.0.6"), "warn"),
+    ],
+)
+def test_a_pin_in_the_clusters_networks_is_the_services_fault(new, level):
+    state = [WORKER, pod("a/web", "10.244.0.5")]
+    assert verdicts(checked(new=new, state=state)) == [f"{level} pin-in-cluster-network"]
+    assert verdicts(audit(*BASE, *state, new)) == [f"{level} pin-in-cluster-network"]

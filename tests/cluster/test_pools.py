@@ -72,7 +72,7 @@ def test_a_pool_keeps_off_ranges_and_stays_under_its_holders(guarded):
     until(lambda: not cluster.try_delete("IPAddressPool", key, DRY_RUN).ok)
     assert "default/edge" in cluster.try_delete("IPAddressPool", key).message
     shrunk = cluster.try_patch("IPAddressPool", key, {"spec": {"addresses": ["172.21.0.0/25"]}})
-    assert "[pool-in-use] shrinking" in shrunk.message
+    assert "[pool-in-use] changing" in shrunk.message
     cluster.patch("IPAddressPool", key, {"spec": {"addresses": ["172.21.0.128/25"]}})
     labels = {"pool": f"IPAddressPool/{key}", "product": "metallb"}
     until(lambda: guarded.metric("pool_free_addresses", **labels) == 127)

@@ -56,6 +56,17 @@ def by_family(pools: list[Claim]) -> Iterator[tuple[net.Family, list[Claim]]]:
     return ((family, list(group)) for (family, _), group in groupby(enabled, key))
 
 
+def _with_siblings(pool: Claim, ctx: Context) -> Fullness:
+    """Of all the pools that its product goes on to when this one is full."""
+    everything = net.FAMILIES[net.family_of(pool.span.first)]
+    key = (_with_siblings, everything, pool.product, pool.use)
+    if key not in ctx.memo:
+        alike = (other for other in ctx.pools(everything) if (other.product, other.use) == (pool.product, pool.use))
+        ctx.memo[key] = fullness([other for other in alike if other.active and not other.manual], ctx)
+    together: Fullness = ctx.memo[key]
+    return together
+
+
 def _of_ranges(range_: ServiceCIDR, ctx: Context) -> Violations:
     """The API server goes on to any other range of the family, so they fill together, and one is named."""
     state, default = ctx.state, ctx.state.get(ServiceCIDR, DEFAULT_RANGE)
@@ -85,8 +96,8 @@ def _of_ranges(range_: ServiceCIDR, ctx: Context) -> Violations:
     claims=POOL_USES,
 )
 def space_nearly_full(obj: Object, ctx: Context) -> Violations:
-    """Over 90% of a pool, or of an IP family's live ranges together, is in use. A pod pool is counted in node blocks.
-    A pool of one address, or one that only pins take from, is full by design."""
+    """Over 90% of an IP family's live ranges, or of one product's pools of that family, is in use. A pod pool is
+    counted in node blocks. A pool of one address, or one that only pins take from, is full by design."""
     if isinstance(obj, ServiceCIDR):
         if IPAddress in ctx.state.complete:
             yield from _of_ranges(obj, ctx)
@@ -94,7 +105,7 @@ def space_nearly_full(obj: Object, ctx: Context) -> Violations:
     for family, pools in by_family(ctx.pools_of(obj)):
         if not any(pool.manual or (pool.declared and pool.product != NODE_IPAM) for pool in pools):
             full = fullness(pools, ctx)
-            if full.nearly_full and full.size > max(full.block, 1):
+            if full.nearly_full and full.size > max(full.block, 1) and _with_siblings(pools[0], ctx).nearly_full:
                 who = "new Nodes get no block" if full.block else "it has none to give"
                 yield Violation(
                     pools[0].field, f"its {family} space is nearly full, with {full} in use; add some before {who}"

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from itertools import islice
 
 from webhook.addressplan.claims import EXTERNAL
+from webhook.addressplan.holders import named_allocators, pods_in, staying
 from webhook.engine.allocator import Allocator, Balancer, Pin, balancer_of, pins, repeated_port
 from webhook.engine.context import Context, EntryPoint
 from webhook.engine.rule import DENY, WARN, Violation, Violations, rule
 from webhook.model import net
 from webhook.model.gateway import Gateway
 from webhook.model.meta import Object
+from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.text import listing
+from webhook.servicecidr.coverage import ADDRESSES, RANGES
 
 _OFFLINE: tuple[EntryPoint, ...] = ("check", "audit")
 _MOST_SHARERS = 100  # that are compared for one address
@@ -24,13 +27,10 @@ def _pools(allocator: Allocator, ctx: Context) -> list[net.Span]:
 
 def _allocators(balancer: Balancer, ctx: Context) -> list[Allocator]:
     """Those that may answer it: the ones that it names, else the ones that have pools. None for a cloud's."""
-    known = [a for a in ctx.policy.features.allocators if not balancer.class_name or a.answers_to(balancer.class_name)]
-    named = [
-        a for a in known if balancer.class_name or any(key.startswith(a.annotations) for key in balancer.annotations)
-    ]
-    if named or isinstance(balancer.obj, Gateway):  # what becomes of a Gateway's addresses depends on its class
+    named = named_allocators(balancer, ctx)
+    if named or balancer.class_name or isinstance(balancer.obj, Gateway):  # a Gateway's class decides for it
         return named
-    return [allocator for allocator in known if allocator.takes_plain_pins and _pools(allocator, ctx)]
+    return [each for each in ctx.policy.features.allocators if each.takes_plain_pins and _pools(each, ctx)]
 
 
 def _pins(obj: Object, ctx: Context) -> tuple[Balancer | None, list[Pin]]:
@@ -53,7 +53,9 @@ def _is_made_for(service: Object, gateway: Object) -> bool:
 def _sharers(obj: Object, ip: int, external: bool, ctx: Context) -> Iterator[Object]:
     """The others that have or pin an address. A Gateway and the Service that is made for it count once."""
     owners = (
-        c.owner for c in ctx.held(net.Span(ip, ip), "load-balancers") if c.owner and (c.what == EXTERNAL) == external
+        c.owner
+        for c in staying(net.Span(ip, ip), ctx, "load-balancers")
+        if c.owner and (c.what == EXTERNAL) == external
     )
     for other in {(type(owner), owner.key): owner for owner in islice(owners, _MOST_SHARERS)}.values():
         itself = type(other) is type(obj) and other.key == obj.key
@@ -113,7 +115,8 @@ def pin_outside_pools(obj: Object, ctx: Context) -> Violations:
             why = f"{offers[0][1]} does not give it to this one" if offers else f"its pools are {known}"
             message = f"{listing(a.product for a in allocators)} will not assign {net.format_ip(ip)}: {why}"
             certain = all(ctx.knows_pools(allocator.product) for allocator in allocators)
-            yield Violation(field, f"{message}; pin another address, or add it to a pool", ip, not certain)
+            mend = "see that the pool is enabled, serves it, and is the one it names" if offers else "add it to a pool"
+            yield Violation(field, f"{message}; pin another address, or {mend}", ip, not certain)
 
 
 @rule("pin-on-node", (Service, Gateway), default=WARN, entry_points=_OFFLINE, claims=("nodes",))
@@ -123,3 +126,37 @@ def pin_on_node(obj: Object, ctx: Context) -> Violations:
     for field, ip in _pins(obj, ctx)[1] + _external_ips(obj):
         for node in islice(ctx.held(net.Span(ip, ip), "nodes"), 1):
             yield Violation(field, f"this is {node}, which could be cut off; use an address of its own", ip)
+
+
+@rule(
+    "pin-in-cluster-network",
+    (Service, Gateway),
+    default=DENY,
+    entry_points=_OFFLINE,
+    reads=(RANGES, ADDRESSES),
+    claims=("pods",),
+)
+def pin_in_cluster_network(obj: Object, ctx: Context) -> Violations:
+    """A load balancer's address or an external IP lies in a range, or in the pod network. A load balancer's is denied
+    if another Service or a pod has that very address. The rest warns."""
+    balancer, asked = _pins(obj, ctx)
+    given = [Pin("status.loadBalancer.ingress", ip) for ip in (balancer.assigned if balancer else ())]
+    balanced = {pin.ip: pin for pin in (*given, *asked)}
+    for field, ip in ({pin.ip: pin for pin in _external_ips(obj)} | balanced).values():
+        text, ranges = net.format_ip(ip), ctx.state.store(ServiceCIDR)
+        address = ctx.state.store(IPAddress).get(text)
+        if address and address.service_key == obj.key:
+            continue
+        around = ranges.index(RANGES).overlapping(net.Prefix(ip, net.bits(ip)))
+        names = (ranges.index(RANGES).keys(prefix)[0] for prefix in around)
+        # An audit reports any other range itself.
+        name = next((name for name in names if ctx.entry_point != "audit" or name == DEFAULT_RANGE), None)
+        pod = min(pods_in(net.Span(ip, ip), ctx), key=lambda claim: claim.span.size, default=None)
+        if name:
+            where, taken = f"in {ranges[name].title}, where a ClusterIP", address is not None
+        elif pod:
+            where, taken = f"in the pod network, at {pod}, where a pod", pod.span.size == 1
+        else:
+            continue
+        message = f"{text} is {where} {'has' if taken else 'could get'} the same address; use one outside it"
+        yield Violation(field, message, ip, advisory=not (taken and ip in balanced))

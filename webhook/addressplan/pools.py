@@ -1,4 +1,4 @@
-"""Pod pools and load-balancer pools, against ranges, each other and their holders.
+"""Pod pools and load-balancer pools, against ranges and each other.
 
 What is normal is left alone: a disabled pool over anything, a load-balancer pool in the Nodes' subnet, a pool and its
 own blocks, and a pod subnet that is declared in one place and made in another.
@@ -7,20 +7,20 @@ own blocks, and a pod subnet that is declared in one place and made in another.
 from collections.abc import Iterator
 from itertools import islice
 
+from webhook.addressplan.holders import is_withdrawn, node_cidrs_unused, staying
 from webhook.addressplan.ranges import elsewhere
 from webhook.engine.claim import NODE_IPAM, Claim, Use
 from webhook.engine.context import Context
-from webhook.engine.rule import DENY, Violation, Violations, change_rule, rule
+from webhook.engine.rule import DENY, Violation, Violations, rule
 from webhook.model import net
-from webhook.model.meta import Change, Object
-from webhook.model.networking import ALLOW_ORPHANS, DEFAULT_RANGE, ServiceCIDR
-from webhook.model.text import listing, quoted
+from webhook.model.meta import Object
+from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
+from webhook.model.text import listing
 from webhook.servicecidr.coverage import ADDRESSES, RANGES
 from webhook.state.state import Read
 
 POOL_USES: tuple[Use, ...] = ("pods", "load-balancers", "egress")
 _MOST_POOLS = 20  # that are looked at for one span
-_MOST_HOLDERS = 1000  # that are counted
 
 
 def confirm(claim: Claim) -> Iterator[Read]:
@@ -35,6 +35,11 @@ def _common(one: net.Span, other: net.Span) -> net.Span:
 
 def uses_of(pool: Claim) -> tuple[Use, ...]:
     return ("pods",) if pool.use == "pods" else ("load-balancers", "egress")
+
+
+def _is_enabled(pool: Claim, ctx: Context) -> bool:
+    unused = pool.product == NODE_IPAM and node_cidrs_unused(pool.span, ctx)
+    return pool.active and not unused and not is_withdrawn(pool, ctx)
 
 
 def _surrounds_default_range(pool: Claim, ctx: Context) -> bool:
@@ -65,11 +70,12 @@ def range_overlaps_pool(range_: ServiceCIDR, ctx: Context) -> Violations:
     """A range must keep off enabled pod and load-balancer pools, and off load balancers' addresses and pins. It only
     warns of a pod pool around the whole default range, as Cilium's default is. `audit` denies only where the overlap
     reaches an address in use."""
+    # The default range stays where it is. An audit reports the Services that have an address in it.
+    fixed = range_.name == DEFAULT_RANGE and ctx.entry_point == "audit"
     for field, prefix in range_.fields:
-        found = [
-            (claim, claim.guessed) for claim in islice(ctx.held(prefix.span, "load-balancers", "egress"), _MOST_POOLS)
-        ]
-        enabled = (pool for pool in ctx.pools(prefix.span) if pool.active)
+        held = () if fixed else staying(prefix.span, ctx, "load-balancers", "egress")
+        found = [(claim, claim.guessed) for claim in islice(held, _MOST_POOLS)]
+        enabled = (pool for pool in ctx.pools(prefix.span) if _is_enabled(pool, ctx))
         found += [(pool, _is_only_a_risk(pool, prefix, ctx)) for pool in islice(enabled, _MOST_POOLS)]
         if found:
             claim, advisory = min(found, key=lambda entry: (entry[1], entry[0].declared))
@@ -77,17 +83,15 @@ def range_overlaps_pool(range_: ServiceCIDR, ctx: Context) -> Violations:
             others = {str(other.span): None for other, _ in found if not other.held and other.span != claim.span}
             also = f" (and the pool {listing(others)})" if others else ""
             effect = "a Service could take its traffic" if claim.held else "both could hand out one address"
-            advice = (
-                "Keep an eye on how full that pool is."
-                if _surrounds_default_range(claim, ctx) and not claim.held
-                else elsewhere(prefix)
-            )
+            advice = "Move that pool out of the range." if fixed else elsewhere(prefix)
+            if range_.name == DEFAULT_RANGE and _surrounds_default_range(claim, ctx) and not claim.held:
+                advice = "Keep an eye on how full that pool is."
             yield Violation(field, f"{prefix} overlaps {claim}{also}, so {effect}. {advice}", prefix, advisory)
 
 
 def _own_ipam(ctx: Context, span: net.Span) -> bool:
     everything = net.FAMILIES[net.family_of(span.first)]
-    return any(pool.use == "pods" and pool.product != NODE_IPAM and pool.active for pool in ctx.pools(everything))
+    return any(pool.product != NODE_IPAM and pool.active for pool in ctx.pools(everything, "pods"))
 
 
 def _collision(pool: Claim, other: Claim, ctx: Context) -> Claim | None:
@@ -98,7 +102,7 @@ def _collision(pool: Claim, other: Claim, ctx: Context) -> Claim | None:
 
 
 def _against_pools(pool: Claim, ctx: Context) -> Violations:
-    rivals = (other for other in ctx.pools(pool.span) if other.active and other.product != pool.product)
+    rivals = (other for other in ctx.pools(pool.span) if other.product != pool.product and _is_enabled(other, ctx))
     for other in islice(rivals, _MOST_POOLS):
         if NODE_IPAM in (pool.product, other.product) and pool.use == other.use:
             continue  # the pod network, seen twice
@@ -113,11 +117,19 @@ def _against_pools(pool: Claim, ctx: Context) -> Violations:
         yield Violation(pool.field, message, (_common(pool.span, other.span), other.product), held is None)
 
 
+def _against_pods(pool: Claim, ctx: Context) -> Violations:
+    """Flannel and k3s have no pod pool that could be seen."""
+    for claim in islice(ctx.held(pool.span, "pods", but=NODE_IPAM if _own_ipam(ctx, pool.span) else None), 1):
+        yield from confirm(claim)
+        message = f"{pool.span} overlaps {claim}, so a load balancer could take a pod's traffic"
+        yield Violation(pool.field, f"{message}; use addresses outside the pod network", claim.span)
+
+
 @rule("pool-overlaps", (), default=DENY, on_pools=True, reads=(RANGES,), claims=(*POOL_USES, "nodes"))
 def pool_overlaps(obj: Object, ctx: Context) -> Violations:
     """An enabled pool must keep off ranges, and off the pools of other products. Two pools are denied only where the
     overlap reaches an address in use, and otherwise warn. So does a load-balancer pool that has a Node's address."""
-    for pool in (pool for pool in ctx.pools_of(obj) if pool.active):
+    for pool in (pool for pool in ctx.pools_of(obj) if _is_enabled(pool, ctx)):
         ranges = ctx.state.store(ServiceCIDR)
         prefixes = (p for each in net.prefixes_of(pool.span) for p in ranges.index(RANGES).overlapping(each))
         most = 0 if ctx.entry_point == "audit" else _MOST_POOLS  # an audit reports the range instead
@@ -129,46 +141,10 @@ def pool_overlaps(obj: Object, ctx: Context) -> Violations:
             yield Violation(
                 pool.field, f"{message}; {advice}", _common(pool.span, prefix.span), _is_only_a_risk(pool, prefix, ctx)
             )
-        yield from _against_pools(pool, ctx)
+        yield from (found := list(_against_pools(pool, ctx)))
         if pool.use != "pods":
+            if not any(isinstance(each, Violation) and not each.advisory for each in found):
+                yield from _against_pods(pool, ctx)
             for node in islice(ctx.held(pool.span, "nodes"), 1):
                 message = f"{pool.span} has {node}, which a load balancer could take; leave that address out"
                 yield Violation(pool.field, message, node.span, advisory=True)
-
-
-def _holders(change: Change[Object], ctx: Context) -> Iterator[tuple[Claim, Claim]]:
-    """Each pool that goes or shrinks, with each thing that it has handed out and that no other pool covers."""
-    old, kept = change.forms[0], [pool.span for pool in ctx.pools_of(change.new)] if change.new else []
-    for pool in ctx.pools_of(old):
-        if pool.product == NODE_IPAM or (pool.declared and change.new is None):
-            continue  # only a record; or the product itself is being removed
-        covers = [
-            other.span
-            for other in ctx.pools(pool.span)
-            if other.product == pool.product and other.use == pool.use and other.active and not other.declared
-            if other.owner and (other.owner.KIND, other.owner.key) != (old.KIND, old.key)
-            if not (pool.declared and other.span == pool.span)  # that is the pool which it declares
-        ]
-        for lost in net.subtract(pool.span, kept + covers):
-            held = ctx.held(lost, *uses_of(pool))
-            yield from ((pool, claim) for claim in held if claim.active and claim.product in ("", pool.product))
-
-
-@change_rule("pool-in-use", (), default=DENY, on=("UPDATE", "DELETE"), on_pools=True, claims=POOL_USES)
-def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
-    """A pool must not go or shrink under the pods, blocks or load balancers that have its addresses, unless another
-    enabled pool of that product covers them. The annotation `ipwarden.internal/allow-orphans` lets it."""
-    found = list(islice(_holders(change, ctx), _MOST_HOLDERS))
-    if not found:
-        return
-    pool, first = min(found, key=lambda entry: entry[1].guessed)
-    yield from confirm(first)
-    names = {f"{claim.span} ({claim.owner.title if claim.owner else claim.what})": None for _, claim in found}
-    doing = "shrinking" if change.new else "deleting"
-    message = f"{doing} {change.subject.title} would take away addresses that are in use:\n{listing(names)}"
-    message += " at least." if len(found) == _MOST_HOLDERS else "."
-    if reason := next(filter(None, (form.metadata.annotations.get(ALLOW_ORPHANS) for form in change.forms)), ""):
-        yield Violation(pool.field, f"{message}\nThe guard is lifted: {quoted(reason)}", advisory=True)
-        return
-    advice = f"Move them first, or add a pool that covers them. To go ahead anyway, annotate it {ALLOW_ORPHANS}=REASON."
-    yield Violation(pool.field, f"{message}\n{advice}", advisory=first.guessed)

@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from webhook.addressplan.holders import pods_in
 from webhook.engine.claim import Use
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, WARN, Violation, Violations, change_rule, rule
@@ -31,7 +32,8 @@ def elsewhere(prefix: net.Prefix) -> str:
 def _clashes(range_: ServiceCIDR, ctx: Context, use: Use, victim: str) -> Violations:
     """For each prefix of the range, the first claim that it overlaps."""
     for field, prefix in range_.fields:
-        for claim in islice(ctx.held(prefix.span, use, insist=True), 1):
+        held = pods_in(prefix.span, ctx, insist=True) if use == "pods" else ctx.held(prefix.span, use, insist=True)
+        for claim in islice(held, 1):
             if claim.owner:
                 yield Read(type(claim.owner), claim.owner.key)
             verb = "contains" if claim.span.size == 1 else "overlaps"

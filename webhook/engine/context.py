@@ -43,18 +43,21 @@ class Context:
     def entry_point(self) -> EntryPoint:
         return self.policy.entry_point
 
-    def held(self, span: Span, *uses: Use, product: str | None = None, insist: bool = False) -> Iterator[Claim]:
-        """What holds addresses in a span: for these uses, or for any."""
+    def held(
+        self, span: Span, *uses: Use, product: str | None = None, but: str | None = None, insist: bool = False
+    ) -> Iterator[Claim]:
+        """What holds addresses in a span: for these uses, or for any; of one `product`, or of all `but` one."""
         for claimant in self.policy.claimants:
-            if not claimant.pools and product in (None, claimant.product) and (not uses or claimant.uses[0] in uses):
+            wanted = product in (None, claimant.product) and claimant.product != but
+            if wanted and not claimant.pools and (not uses or claimant.uses[0] in uses):
                 yield from claimant.overlapping(self.state, span, insist)
         if product is None:
             yield from (claim for claim in self.configured(span, *uses) if claim.held)
 
-    def pools(self, span: Span) -> Iterator[Claim]:
+    def pools(self, span: Span, use: Use | None = None) -> Iterator[Claim]:
         for claimant in self.policy.claimants:
-            if claimant.pools:
-                yield from claimant.overlapping(self.state, span)
+            if claimant.pools and use in (None, *claimant.uses):
+                yield from (pool for pool in claimant.overlapping(self.state, span) if use in (None, pool.use))
 
     def balancer_pools(self, span: Span, product: str) -> Iterator[Claim]:
         for claimant in self.policy.claimants:

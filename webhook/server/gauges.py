@@ -38,7 +38,7 @@ async def export_gauges(cache: Cache, policy: Policy, grace: float) -> None:
         for obj in list(state.store(kind)):
             for family_name, group in by_family(ctx.pools_of(obj)):
                 if not any(pool.manual for pool in group):
-                    pools.append(((f"{obj.KIND}/{obj.key}", product, family_name), fullness(group, ctx)))
+                    pools.append(((f"{obj.KIND}/{obj.key}", product, group[0].use, family_name), fullness(group, ctx)))
             await asyncio.sleep(0)
 
     for gauge in (

@@ -35,23 +35,29 @@ class Groups:
 
     def __init__(self) -> None:
         self._keys: dict[Hashable, set[str]] = {}
-        self._sorted: dict[Hashable, list[str]] = {}  # of large groups, so that each is sorted once after a change
+        self._sorted: dict[Hashable, SortedList] = {}  # of the large groups that were asked for, kept up to date
 
     def add(self, value: Hashable, key: str) -> None:
-        self._keys.setdefault(value, set()).add(key)
-        self._sorted.pop(value, None)
+        keys = self._keys.setdefault(value, set())
+        if value in self._sorted and key not in keys:
+            self._sorted[value].add(key)
+        keys.add(key)
 
     def remove(self, value: Hashable, key: str) -> None:
         self._keys[value].remove(key)
-        self._sorted.pop(value, None)
+        if value in self._sorted:
+            self._sorted[value].remove(key)
         if not self._keys[value]:
             del self._keys[value]
+            self._sorted.pop(value, None)
 
     def keys(self, value: Hashable) -> Sequence[str]:
-        if (keys := self._sorted.get(value)) is None:
-            keys = sorted(self._keys.get(value, ()))
-            if len(keys) > _SMALL_GROUP:
-                self._sorted[value] = keys
+        """In order. Do not change the store while going through them."""
+        if self.count(value) <= _SMALL_GROUP:
+            return sorted(self._keys.get(value, ()))
+        if value not in self._sorted:
+            self._sorted[value] = SortedList(self._keys[value])
+        keys: Sequence[str] = self._sorted[value]
         return keys
 
     def count(self, value: Hashable) -> int:

@@ -69,7 +69,9 @@ spec:
           labels: {severity: critical}
           annotations: {summary: "No {{ $labels.family }} Service can be created. Add a ServiceCIDR."}
         - alert: IpwardenPoolRunningOut
-          expr: max by (pool, family) (ipwarden_pool_used_addresses > 9 * ipwarden_pool_free_addresses) > 1
+          expr: |
+            sum by (product, use, family) (max by (pool, product, use, family) (ipwarden_pool_used_addresses)) > 1
+            > 9 * sum by (product, use, family) (max by (pool, product, use, family) (ipwarden_pool_free_addresses))
           for: 15m
           labels: {severity: warning}
-          annotations: {summary: "{{ $labels.pool }} is over 90% full. `ipwarden ranges --all` shows the plan."}
+          annotations: {summary: "{{ $labels.product }}'s pools for {{ $labels.use }} are over 90% full. See `ipwarden ranges --all`."}
