@@ -4,7 +4,7 @@ READY := .venv/ready
 # Most cluster tests wait for a grace period or a watch, so there are more workers than cores.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: test test-fast lint demo sandbox test-versions test-floors chaos bench generate
+.PHONY: test test-fast lint demo sandbox test-versions test-floors test-alerts chaos bench generate
 
 test: lint ## lint, types and all tests
 	$(BIN)/python -m tests.harness.binaries
@@ -36,6 +36,9 @@ test-floors: $(READY) ## all tests on the oldest version of each library that py
 	.venv/floors/bin/pip install --quiet --constraint .venv/floors/constraints.txt --editable '.[dev]'
 	.venv/floors/bin/pytest -n 3 --dist worksteal $(ARGS)
 
+test-alerts: $(READY) ## every alert, by the promtool on the PATH
+	$(BIN)/pytest tests/install/alerts.py
+
 chaos: $(READY) ## random operations and faults; ARGS="--seed 2", or ARGS=--without-second-gate
 	$(BIN)/python -m tests.chaos $(ARGS)
 
@@ -45,6 +48,7 @@ bench: $(READY) ## side by side with OPA and conftest; ARGS names the parts, suc
 generate: $(READY) ## rewrite the files that are generated from the source
 	$(BIN)/ipwarden manifests > manifests/ipwarden.yaml
 	$(BIN)/ipwarden rules -o markdown > docs/rules.md
+	$(BIN)/python -m webhook.install.chart manifests
 
 $(READY): pyproject.toml constraints.txt
 	@echo "Installing ipwarden and its tools into .venv"

@@ -22,6 +22,15 @@ jobs:
         with:
           python-version: "3.11"
       - run: make test-floors
+  alerts:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: sudo apt-get update && sudo apt-get install --yes prometheus
+      - run: make test-alerts
   image:
     runs-on: ubuntu-latest
     steps:

@@ -9,6 +9,7 @@ import sysconfig
 
 import pytest
 
+from tests.harness.binaries import renderer
 from tests.harness.client import Client
 from tests.harness.objects import DRAIN, DRY_RUN, FINALIZER, external_node, manifest, service, service_cidr
 from tests.harness.process import Process, free_port, until
@@ -206,3 +207,27 @@ def test_under_a_policy_that_forbids_other_ranges_doctor_says_so_and_the_loop_is
         until(lambda: warden.metric("reconciles_total", outcome="error") >= 9)
         assert [line["failures"] for line in warden.logged("reconcile failed")][:4] == [1, 2, 4, 8]
         assert "another policy forbids a new range" in doctor(fresh)["dry-run"]["message"]
+
+
+def test_helm_installs_in_warn_mode_upgrades_to_enforce_and_uninstalls_with_no_pod(fresh):
+    def helm(*args):
+        argv = [renderer("helm"), *args, "--namespace", NAMESPACE]
+        done = subprocess.run(argv, env=fresh.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+    def bundles():
+        hooks = fresh.get("ValidatingWebhookConfiguration", "ipwarden")["webhooks"]
+        return {hook["clientConfig"].get("caBundle") for hook in hooks}
+
+    fresh.create(service_cidr("a", "10.1.0.0/24"))
+    helm("install", "ipwarden", MANIFESTS / "chart", "--create-namespace", "--set=config.mode=warn")
+    with Warden(fresh):
+        published = bundles()
+    assert fresh.try_delete("ServiceCIDR", "a", DRY_RUN).ok
+    helm("upgrade", "ipwarden", MANIFESTS / "chart", "--set=config.mode=enforce")
+    until(lambda: "failed calling webhook" in fresh.try_delete("ServiceCIDR", "a", DRY_RUN).message)
+    assert bundles() == published != {None}
+    assert not {"registration", "policy", "rbac"} & doctor(fresh).keys()
+    helm("uninstall", "ipwarden")
+    until(lambda: fresh.try_delete("ServiceCIDR", "a", DRY_RUN).ok)
+    assert "deletionTimestamp" not in fresh.get("Namespace", NAMESPACE)["metadata"]

@@ -110,7 +110,8 @@ def test_alerts_and_docs_name_only_metrics_that_exist():
     exported = {m.describe()[0].name for m in vars(metrics).values() if hasattr(m, "_labelnames")}
 
     def named(path):
-        return {name.removesuffix("_total") for name in re.findall(r"ipwarden_\w+", (ROOT / path).read_text())}
+        return {re.sub("_(total|bucket)$", "", name) for name in re.findall(r"ipwarden_\w+", (ROOT / path).read_text())}
 
     assert named("manifests/components/monitoring/monitoring.yaml") <= exported
+    assert named("manifests/dashboard.json") <= exported
     assert named("docs/operations.md") == exported

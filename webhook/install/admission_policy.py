@@ -6,21 +6,20 @@ Both are always written: `kubectl apply` would leave behind the one that a new c
 
 import json
 from collections.abc import Iterator
-from ipaddress import collapse_addresses, ip_network
-from typing import Any
 
 from webhook.addressplan import ranges
 from webhook.engine.policy import setting
 from webhook.engine.rule import Rule
 from webhook.install.options import Json, manifest
 from webhook.model.config import Config
+from webhook.model.kinds import KINDS
 from webhook.model.plumbing import API_SERVER_USER, NAME
-from webhook.model.text import listing, quoted
 from webhook.servicecidr import services
 
 API_VERSION = "admissionregistration.k8s.io/v1"
 _ACTIONS = {"deny": (NAME, ["Deny"]), "warn": (f"{NAME}-warn", ["Warn", "Audit"])}
 _NETWORKS_A_VALIDATION = 200  # an expression may have 100,000 characters
+_NETWORKS = "NETWORKS"  # stands for a list from the config, which the Helm chart fills in too
 _ELSEWHERE = ". Use another CIDR. To find a free one: ipwarden ranges --suggest "
 
 
@@ -46,14 +45,19 @@ _SPELLING = (
 
 
 def _text(text: object) -> str:
-    return json.dumps(text, ensure_ascii=False)
+    return json.dumps(text, ensure_ascii=False, separators=(",", ":"))  # as Helm writes it
 
 
 def _overlaps(network: str) -> str:
     return f"cidr(c).containsCIDR({network}) || cidr({network}).containsCIDR(c)"
 
 
-def _offences(config: Config) -> Iterator[tuple[Rule, str, str]]:
+def _share(network: str) -> str:
+    """Of the whole address space. CEL has no powers, but reads a hexadecimal float."""
+    return f"double('0x1p-' + string(cidr({network}).prefixLength()))"
+
+
+def patterns() -> Iterator[tuple[Rule, str, str]]:
     """For each way to break a rule: CEL for the values that do, and for what to say of the first, `c`."""
 
     def cidrs(rule: Rule, condition: str, why: str) -> tuple[Rule, str, str]:
@@ -65,36 +69,50 @@ def _offences(config: Config) -> Iterator[tuple[Rule, str, str]]:
             condition = f"cidr(c).prefixLength() > 0 && ({_overlaps(_text(str(network)))})"
             yield cidrs(ranges.unusable, condition, _text(ranges.touches(what, network)))
     yield cidrs(ranges.unusable, "cidr(c).prefixLength() > (c.contains(':') ? 127 : 30)", _text(ranges.HOLDS_NOTHING))
-    for start in range(0, len(config.reserved), _NETWORKS_A_VALIDATION):
-        some = _text(
-            [[n.cidr, f"{quoted(n.name)} ({n.cidr})"] for n in config.reserved[start:][:_NETWORKS_A_VALIDATION]]
-        )
-        touched = f"{some}.filter(n, {_overlaps('n[0]')})"
-        yield cidrs(ranges.reserved, f"size({touched}) > 0", f"'overlaps the reserved network ' + {touched}[0][1]")
-    if config.allowed:
-        # A CIDR that lies in their union lies in one of the largest CIDRs that make it up.
-        parsed: list[Any] = [ip_network(text) for text in config.allowed]
-        whole = [str(n) for version in (4, 6) for n in collapse_addresses(p for p in parsed if p.version == version)]
-        why = _text(f"is not inside the allowed networks ({listing(config.allowed, shown=5)})")
-        yield cidrs(ranges.not_allowed, f"!{_text(whole)}.exists(n, cidr(n).containsCIDR(c))", why)
+    touched = f"{_NETWORKS}.filter(n, {_overlaps('n[0]')})"
+    why = f"""{touched}.map(n, 'overlaps the reserved network "' + n[1] + '" (' + n[0] + ')')[0]"""
+    yield cidrs(ranges.reserved, f"size({touched}) > 0", why)
+    # It lies in their union if one of them contains it, or if the widest of those inside it add up to it.
+    widest = f"cidr(c).containsCIDR(n) && !{_NETWORKS}.exists(m, m != n && cidr(m).containsCIDR(n))"
+    covered = f"([0.0] + {_NETWORKS}.filter(n, {widest}).map(n, {_share('n')})).sum()"
+    outside = f"!{_NETWORKS}.exists(n, cidr(n).containsCIDR(c)) && {covered} < {_share('c')}"
+    why = f"'is not inside the allowed networks' + (size({_NETWORKS}) > 5 ? '' : ' (' + {_NETWORKS}.join(', ') + ')')"
+    yield cidrs(ranges.not_allowed, outside, why)
     yield services.service_cluster_ip, "variables.misspelt", f"c + {_text(f' {services.MISSPELT} ')} + {_SPELLING}"
 
 
+def validation(rule: Rule, offenders: str, message: str) -> Json:
+    return {
+        "expression": f"size({offenders}) == 0",
+        "messageExpression": f"'[{rule.id}] ' + {offenders}.map(c, {message})[0]",
+        "message": f"[{rule.id}] see `ipwarden rules {rule.id}`",
+        "reason": "Forbidden",
+    }
+
+
+def waiver_key(rule: Rule) -> str:
+    """CEL for the object's name, as a waiver has it."""
+    namespaced = KINDS[rule.kinds[0]].namespaced
+    return "request.namespace + '/' + object.metadata.name" if namespaced else "object.metadata.name"
+
+
 def _validations(config: Config, level: str) -> Iterator[Json]:
-    for rule, offenders, message in _offences(config):
-        if setting(rule, config) != level:
-            continue
-        kind = rule.kinds[0].__name__
+    reserved = [[network.cidr, network.name] for network in config.reserved]
+    starts = range(0, len(reserved), _NETWORKS_A_VALIDATION)
+    fillings = {
+        ranges.reserved.id: [_text(reserved[start:][:_NETWORKS_A_VALIDATION]) for start in starts],
+        ranges.not_allowed.id: [_text(list(dict.fromkeys(config.allowed)))] if config.allowed else [],
+    }
+    for rule, *cel in patterns():
+        kind = f"{rule.kinds[0].KIND}/"
         waived = [
-            w.object.partition("/")[2] for w in config.waivers if w.rule == rule.id and w.object.startswith(f"{kind}/")
+            w.object.removeprefix(kind) for w in config.waivers if w.rule == rule.id and w.object.startswith(kind)
         ]
-        key = "request.namespace + '/' + object.metadata.name" if kind == "Service" else "object.metadata.name"
-        yield {
-            "expression": f"size({offenders}) == 0" + (f" || {key} in {_text(waived)}" if waived else ""),
-            "messageExpression": f"'[{rule.id}] ' + {offenders}.map(c, {message})[0]",
-            "message": f"[{rule.id}] see `ipwarden rules {rule.id}`",
-            "reason": "Forbidden",
-        }
+        for networks in fillings.get(rule.id, [""]) if setting(rule, config) == level else ():
+            found = validation(rule, *(text.replace(_NETWORKS, networks) for text in cel))
+            if waived:
+                found["expression"] += f" || {waiver_key(rule)} in {_text(waived)}"
+            yield found
 
 
 def admission_policies(config: Config) -> Iterator[Json]:

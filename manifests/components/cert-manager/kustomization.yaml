@@ -11,7 +11,7 @@ vars:
 configurations:
   - var-references.yaml
 patches:
-  - target: {group: admissionregistration.k8s.io, name: ipwarden}
+  - target: {group: admissionregistration.k8s.io, kind: .*WebhookConfiguration, name: ipwarden}
     patch: |
       - op: add
         path: /metadata/annotations
