@@ -77,7 +77,7 @@ def with_ipwarden(cluster):
 
 
 def main(sandbox, config):
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # a background job starts with SIGINT ignored
         signal.signal(number, signal.default_int_handler)
     with ExitStack() as stack:
         try:

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -56,7 +57,7 @@ def kubeconfig(cluster, tmp_path):
 
 def outcome(env):
     done = ipwarden("ranges", env=env)
-    return done.returncode, done.stderr
+    return done.returncode, re.sub("ipwarden: using the config in .*\n", "", done.stderr)
 
 
 def test_a_token_file_is_relative_to_its_own_file_and_beats_a_token(cluster, kubeconfig):

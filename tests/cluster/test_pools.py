@@ -8,7 +8,7 @@ from tests.harness import pools as p
 from tests.harness.controlplane import ControlPlane
 from tests.harness.objects import BREAK_GLASS, DRY_RUN, namespace, pod, service_cidr
 from tests.harness.process import until
-from tests.harness.warden import Warden, as_service_account, ipwarden, reported, write_manifests
+from tests.harness.warden import as_service_account, ipwarden, reported, write_manifests
 
 GUARD = {"guard": ["metallb", "cilium", "calico", "antrea"]}
 SERVICE_ACCOUNT = ("--as", "system:serviceaccount:ipwarden-system:ipwarden", "--all-namespaces")
@@ -28,7 +28,6 @@ CLAIMS = {
     "172.20.9.0/24": p.egress("172.20.9.5"),
     "172.20.10.0/24": p.metallb_pool("172.20.10.5-172.20.10.9"),
     "172.20.11.0/24": p.kube_vip(cidr_global="172.20.11.0/29"),
-    "172.20.12.0/24": p.kubeadm_config("172.20.12.0/24"),
     "172.20.13.0/24": p.balancer("default/pinned", {p.METALLB_PIN: "172.20.13.5"}),
 }
 
@@ -117,8 +116,10 @@ def test_commands_see_the_plan_in_the_cluster_and_in_a_snapshot(guarded, tmp_pat
     assert plans[0] == plans[1]
 
 
-def test_its_own_pod_address_is_a_claim(fresh, monkeypatch):
+def test_under_any_plugin_it_knows_its_own_address_and_kubeadms_subnet(fresh, monkeypatch):
     monkeypatch.setenv("POD_IPS", "172.20.0.7,fd00:244::7")
-    with Warden(fresh).install():
+    fresh.create(p.kubeadm_config("172.20.12.0/24"))
+    with as_service_account(fresh, config={}):
         assert "ipwarden's own pod" in until(lambda: refusal(fresh, "172.20.0.0/24"))
+        assert "kubeadm-config" in refusal(fresh, "172.20.12.0/24")
         assert not refusal(fresh, "172.20.1.0/24")

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from certs.issue import new_authority, new_leaf
 from certs.material import pem
 from webhook.kube.api import connect
-from webhook.kube.credentials import _proxy_for, _proxy_url
+from webhook.kube.credentials import Credentials, _proxy_for, _proxy_url
 
 
 def intermediate_chain(folder):
@@ -50,7 +50,7 @@ def test_an_intermediate_ca_is_trusted_a_429_is_retried_and_the_time_is_the_serv
         }
         (tmp_path / "config").write_text(json.dumps(config))
         try:
-            async with connect(str(tmp_path / "config"), "a", None) as api:
+            async with connect(Credentials(str(tmp_path / "config"), "a", None)) as api:
                 return await api.json("GET", "/version"), datetime.fromtimestamp(api.transport.now(), UTC).year
         finally:
             await runner.cleanup()

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import TypeVar
 
 import uvloop
@@ -9,6 +10,7 @@ import uvloop
 from webhook.cli.config import parse_config
 from webhook.install.installed import installed_config, installed_namespace
 from webhook.kube.api import Api, connect
+from webhook.kube.credentials import Credentials
 from webhook.kube.errors import ApiError
 from webhook.model.config import Config
 from webhook.model.errors import UserError
@@ -16,11 +18,12 @@ from webhook.model.plumbing import NAME
 from webhook.output.terminal import warn
 
 R = TypeVar("R")
+_credentials = cache(Credentials)  # a command may connect twice, and a plugin should ask for a login once
 
 
 def with_cluster(args: Namespace, job: Callable[[Api], Awaitable[R]]) -> R:
     async def connected() -> R:
-        async with connect(args.kubeconfig, args.context, args.api_server) as api:
+        async with connect(_credentials(args.kubeconfig, args.context, args.api_server)) as api:
             return await job(api)
 
     try:

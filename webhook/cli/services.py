@@ -2,6 +2,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from webhook.cli import flags
+from webhook.cli.config import load_config
 from webhook.cli.state import config_for, load_state
 from webhook.insight.impact import ready_endpoints, visibility
 from webhook.integrations.mesh.services import MESH_KINDS, MeshService, Modeller
@@ -32,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    mesh = config_for(args).mesh
+    mesh = (load_config(args.config) if args.watch else config_for(args)).mesh  # a watch may start before the cluster
 
     if args.hostname and "/" in (key := mesh.service_key(args.hostname)):
         args.hostname = mesh.hostname(key)

@@ -221,8 +221,7 @@ class Api:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: str | None, context: str | None, api_server: str | None) -> AsyncIterator[Api]:
-    credentials = Credentials(kubeconfig, context, api_server)
+async def connect(credentials: Credentials) -> AsyncIterator[Api]:
     await credentials.current()
     transport = Transport(credentials)
     try:
