@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.harness.binaries import binary
+from tests.harness.binaries import binary, conda
 from tests.harness.warden import ROOT, ipwarden
 from webhook.telemetry import metrics
 
@@ -115,3 +115,10 @@ def test_alerts_and_docs_name_only_metrics_that_exist():
     assert named("manifests/components/monitoring/monitoring.yaml") <= exported
     assert named("manifests/dashboard.json") <= exported
     assert named("docs/operations.md") == exported
+
+
+@pytest.mark.slow
+def test_the_workflows_pass_actionlint():
+    argv = [conda("actionlint==1.7.12") / "actionlint", *(ROOT / ".github/workflows").iterdir()]
+    done = subprocess.run(argv, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")

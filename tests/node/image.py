@@ -51,7 +51,8 @@ def build(folder, python, sources):
     buildah = ["buildah", f"--root={folder}/storage", f"--runroot={folder}/run", "--storage-driver=overlay"]
 
     def bud(name, context, *flags):
-        run(*buildah, "bud", "--isolation=chroot", "--pull-never", "--quiet", "--tag", name, *flags, context)
+        contained = ("--isolation=chroot", "--pull-never", f"--cni-config-dir={folder}/buildah-cni")
+        run(*buildah, "bud", *contained, "--quiet", "--tag", name, *flags, context)
 
     stand_in = folder / "Dockerfile"
     path = f"PATH={python}:/usr/sbin:/usr/bin:/sbin:/bin"

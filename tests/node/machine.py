@@ -127,3 +127,8 @@ class Machine(ControlPlane):
             process.start()
         self._others[-1].wait_for(lambda: (node := self.get("Node", "node")) and not node["spec"].get("taints"))
         return self
+
+    def __exit__(self, *failure):
+        for process in (*self._others, self.proxy, self.containerd):
+            process.stop()
+        super().__exit__(*failure)
