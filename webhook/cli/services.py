@@ -2,10 +2,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from webhook.cli import flags
-from webhook.cli.config import load_config
 from webhook.cli.state import config_for, load_state
 from webhook.insight.impact import ready_endpoints, visibility
 from webhook.integrations.mesh.services import MESH_KINDS, MeshService, Modeller
+from webhook.model.config import Config
 from webhook.model.discovery import EndpointSlice
 from webhook.model.errors import UserError
 from webhook.model.mesh import Mesh
@@ -32,8 +32,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags.add_state(parser, "the cluster")
 
 
+def _config(args: Namespace) -> Config:
+    if args.watch and not (args.config or args.state):
+        from webhook.cli import services_live  # only here, so that an offline run imports no cluster client
+
+        return services_live.config_in_time(args)
+    return config_for(args)
+
+
 def run(args: Namespace) -> int:
-    mesh = (load_config(args.config) if args.watch else config_for(args)).mesh  # a watch may start before the cluster
+    mesh = _config(args).mesh
 
     if args.hostname and "/" in (key := mesh.service_key(args.hostname)):
         args.hostname = mesh.hostname(key)

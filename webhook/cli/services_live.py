@@ -9,15 +9,18 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from webhook.cli.cluster import with_cluster
+from webhook.cli.cluster import config_of, with_cluster
 from webhook.cli.config import MAX_CONFIG, parse_config
 from webhook.files.text import STDIN, decode_text, read_bytes
 from webhook.insight.follow import Follower
 from webhook.integrations.mesh.registry import Push
 from webhook.integrations.mesh.services import MeshService
 from webhook.kube.api import Api
+from webhook.kube.errors import ApiError
+from webhook.model.config import Config
 from webhook.model.errors import UserError
 from webhook.model.mesh import Mesh
+from webhook.output import terminal
 from webhook.output.terminal import status, warn
 from webhook.telemetry import log
 
@@ -95,3 +98,16 @@ def watch(args: Namespace, mesh: Mesh, wanted: Callable[[MeshService], bool]) ->
 
     log.configure("error")
     with_cluster(args, stream)
+
+
+def config_in_time(args: Namespace) -> Config:
+    """A watch may start before the API server answers, and then has the default config."""
+
+    async def installed(api: Api) -> Config:
+        try:
+            return await asyncio.wait_for(config_of(api), args.sync_timeout)
+        except (TimeoutError, ApiError):
+            terminal.warn("using the default config, since an installed one could not be read; --config gives another")
+            return Config()
+
+    return with_cluster(args, installed)
