@@ -25,11 +25,10 @@ def say(text):
     print(f"\n\033[1m{text}\033[0m" if sys.stdout.isatty() else f"\n{text}", flush=True)
 
 
-def run(cluster, command, refused=False):
-    print(f"$ kubectl {command}", flush=True)
-    done = cluster.kubectl(*shlex.split(command), check=False)
-    print(textwrap.indent((done.stdout + done.stderr).rstrip(), "  "), flush=True)
-    assert (done.returncode != 0) == refused, "the demo did not go as it should"
+def run(cluster, command, refused=False, program="kubectl"):
+    print(f"$ {program} {command}", flush=True)
+    done = cluster.shell(f"{program} {command} 2>&1", status=int(refused))
+    print(textwrap.indent(done.stdout.rstrip(), "  "), flush=True)
 
 
 def range_in_use(cluster, name, block):
@@ -74,6 +73,14 @@ def with_ipwarden(cluster):
     refusal = cluster.kubectl("apply", "-f-", stdin=node, check=False).stderr
     print(textwrap.indent(refusal.rstrip(), "  "))
     assert "denied the request" in refusal
+
+    say("5. A move: a range is emptied, and no Service is deleted. A bridge answers on the old address meanwhile.")
+    range_in_use(cluster, "small", "10.13.0")
+    cluster.patch("Service", "default/small-web", {"spec": {"selector": {"app": "web"}}})
+    run(cluster, "move default/small-web --from small --yes", program="ipwarden")
+    run(cluster, "get service")
+    run(cluster, "move --finish --yes", program="ipwarden")
+    run(cluster, "delete servicecidr small --wait=false")
 
 
 def main(sandbox, config):

@@ -4,7 +4,7 @@ import argparse
 import compileall
 import signal
 
-from tests.bench import admission, derived, limits, offline, plan, verdict
+from tests.bench import admission, derived, limits, moves, offline, plan, verdict
 from tests.harness.warden import ROOT
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "admission": admission.run,
     "limits": limits.memory,
     "repeats": limits.repeats,
+    "move": moves.run,
     "cilium": derived.cilium,
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from ipaddress import ip_network
 
 from tests.harness.controlplane import ControlPlane, minor_version
 from tests.harness.objects import (
@@ -33,7 +34,7 @@ def audit(cluster):
 
 def follow(cluster, findings):
     for finding in findings:
-        commands = re.findall(r"^(?:kubectl|echo) .*", finding["message"], re.MULTILINE)
+        commands = re.findall(r"^(?:kubectl|echo|ipwarden) .*", finding["message"], re.MULTILINE)
         assert commands, finding
         cluster.shell("\n".join(commands))
 
@@ -131,33 +132,56 @@ def test_each_way_out_that_explain_prints_works(fresh):
             assert orphaned(fresh) == (["10.2.0.255"] if way == 2 else [])
 
 
+def steps_of(cluster, procedure):
+    until(lambda: cluster.get("ServiceCIDR", "kubernetes")["metadata"].get("finalizers"))
+    explained = json.loads(ipwarden("explain", "kubernetes", "-o", "json", env=cluster.env).stdout)
+    return [step | {"script": "\n".join(step["commands"])} for step in explained[procedure]]
+
+
 def test_the_renumbering_that_explain_prints_works(fresh):
+    def dns():
+        return fresh.get("Service", "kube-system/kube-dns")
+
     with Warden(fresh).install():
-        fresh.create(service("default/web"))
-        until(
-            lambda: (
-                fresh.condition("kubernetes", "Ready")
-                and fresh.get("ServiceCIDR", "kubernetes")["metadata"].get("finalizers")
-            )
-        )
-        explained = json.loads(ipwarden("explain", "kubernetes", "-o", "json", env=fresh.env).stdout)
-        assert {b["service"]: b["pinned"] for b in explained["blockers"]}["default/web"] is False
-        steps = ["\n".join(step["commands"]) for step in explained["renumbering"]]
-        for step in steps[:3]:
-            fresh.shell(step)
-        fresh.start_apiserver(ranges="10.200.0.0/16,fd00:200::/112")
-        for step in steps[4:6]:
-            fresh.shell(step)
-        until(
-            lambda: (fresh.get("Service", "default/kubernetes") or {}).get("spec", {}).get("clusterIP") == "10.200.0.1"
-        )
-        fresh.shell(steps[6])
-        until(
-            lambda: (
-                fresh.shell(steps[4]) and fresh.get("Service", "default/web")["spec"]["clusterIP"].startswith("10.200.")
-            )
-        )
+        fresh.create(service("kube-system/kube-dns", "10.96.0.10"))
+        fresh.create(service("default/pinned", "10.96.0.77"))
+        uids = {fresh.create(service(f"default/web{n}"))["metadata"]["uid"] for n in range(20)}
+        steps = steps_of(fresh, "renumbering")
+        assert sum(len(step["commands"]) for step in steps) == 10
+        assert steps[2]["commands"][-1].startswith("ipwarden move kube-system/kube-dns ")
+        fresh.shell(steps[1]["script"])
+        for command, status in zip(steps[2]["commands"], (0, 1, 0), strict=True):
+            fresh.shell(command, status)
+        moved = dns()
+        ranges = re.search(r"--service-cluster-ip-range=(\S+),", steps[3]["text"])[1]
+        assert moved["spec"]["clusterIP"] == str(ip_network(ranges.partition(",")[0])[10])
+        fresh.start_apiserver(ranges=ranges)
+        fresh.shell("set +e\n" + steps[4]["script"])
+        fresh.shell(steps[5]["script"])
+        until(lambda: (fresh.get("ServiceCIDR", "kubernetes") or {}).get("spec") == {"cidrs": ranges.split(",")})
+        until(lambda: fresh.get("Service", "default/kubernetes"))
+        fresh.shell(steps[6]["script"])
         until(lambda: len(fresh.list("ServiceCIDR")) == 1)
+        assert (orphaned(fresh), dns()) == ([], moved)
+        assert uids < {each["metadata"]["uid"] for each in fresh.list("Service")}
+
+
+def test_dropping_a_family_as_explain_prints_works(fresh):
+    with Warden(fresh).install():
+        fresh.create(service_cidr("six", "fd00:6::/112"))
+        both = {"ipFamilyPolicy": "RequireDualStack"}
+        kept = fresh.create(service("default/both", spec=both))["spec"]["clusterIP"]
+        swapped = fresh.create(service("default/six-first", spec=both | {"ipFamilies": ["IPv6", "IPv4"]}))
+        fresh.create(service("default/six", spec={"ipFamilies": ["IPv6"]}))
+        steps = steps_of(fresh, "droppingFamily")
+        fresh.shell(steps[0]["script"])
+        found = {each["metadata"]["name"]: each["spec"]["clusterIPs"] for each in fresh.list("Service")}
+        assert (found["both"], found["six-first"]) == ([kept], swapped["spec"]["clusterIPs"][1:])
+        assert (len(found), found["six"][0][:6]) == (4, "10.96.")
+        fresh.start_apiserver(ranges=re.search(r"range=(\S+)\.$", steps[1]["text"])[1])
+        fresh.shell(steps[2]["script"])
+        until(lambda: (fresh.get("ServiceCIDR", "kubernetes") or {}).get("spec") == {"cidrs": ["10.96.0.0/16"]})
+        fresh.wait_gone("ServiceCIDR", "six")
         assert orphaned(fresh) == []
 
 

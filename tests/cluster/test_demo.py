@@ -25,6 +25,7 @@ def test_the_demo_shows_the_harm_and_the_cure_and_cleans_up(tmp_path):
     assert process.returncode == 0, output
     for shown in ("outside every range: 10.11.0.9", "[orphaned-addresses]", "[early-release]", "write 10.0.0.5"):
         assert shown in output
+    assert "1 Service moved" in output.partition("\n5. ")[2]
     assert list(tmp_path.iterdir()) == []
 
 

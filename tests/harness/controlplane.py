@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,7 @@ _PATHS = {
     "Namespace": ("", "v1", "namespaces", False),
     "Event": ("", "v1", "events", True),
     "Deployment": ("apps", "v1", "deployments", True),
+    "Endpoints": ("", "v1", "endpoints", True),
     "ConfigMap": ("", "v1", "configmaps", True),
     "ServiceAccount": ("", "v1", "serviceaccounts", True),
 }
@@ -155,6 +157,10 @@ class ControlPlane:
         self.controller_manager.wait_for(lambda: self.get("ServiceCIDR", "stock-probe").get("status"))
         self.delete("ServiceCIDR", "stock-probe")
 
+    def start_endpoint_controllers(self):
+        self.controller_manager.argv.append("--controllers=endpointslice-controller,endpointslice-mirroring-controller")
+        self.start_stock_controller()
+
     def _etcd(self, call, **request):
         client = Client(self.etcd_port)
         try:
@@ -181,7 +187,7 @@ class ControlPlane:
 
     @property
     def env(self):
-        path = f"{binary('kubectl').parent}{os.pathsep}{os.environ['PATH']}"
+        path = os.pathsep.join([str(binary("kubectl").parent), str(Path(sys.executable).parent), os.environ["PATH"]])
         cache = str(self.folder / "kubectl-cache")
         return {**os.environ, "KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": cache, "PATH": path}
 
@@ -192,10 +198,10 @@ class ControlPlane:
         assert not check or done.returncode == 0, done.stderr
         return done
 
-    def shell(self, command):
+    def shell(self, command, status=0):
         """Run a command exactly as a message printed it."""
         done = subprocess.run(["sh", "-ec", command], env=self.env, capture_output=True, text=True, timeout=120)
-        assert done.returncode == 0, f"{command}\n{done.stderr}"
+        assert done.returncode == status, f"{command}\n{done.stdout}{done.stderr}"
         return done
 
     def path(self, kind, key="", namespace=""):

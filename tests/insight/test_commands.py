@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from ipaddress import ip_network
 from random import Random
 
@@ -81,6 +82,14 @@ def parsed(done):
             [guarded("going", "10.1.0.0/24", deletionTimestamp=ago(1)), *allocated("a/b", "10.1.0.1")],
             ["deletion-stuck"],
         ),
+        ([guarded("going", "10.1.0.0/24", deletionTimestamp=ago(9999), annotations=DRAIN)], ["deletion-stuck"]),
+        (
+            [
+                guarded("g", "10.1.0.0/24", deletionTimestamp=ago(9999), annotations=DRAIN),
+                *allocated("a/b", "10.1.0.1"),
+            ],
+            [],
+        ),
     ],
 )
 def test_damage(damage, expected):
@@ -97,7 +106,7 @@ def test_the_remedy_for_an_orphan_is_never_a_harmful_range():
     assert remedies["10.5.0.9"] == remedies["10.5.0.20"]
     assert '"10.5.0.0/27"' in remedies["10.5.0.9"]
     assert '"10.5.200.8/30"' in remedies["10.5.200.9"]
-    assert remedies["10.5.100.9"].startswith("kubectl patch service s3")
+    assert remedies["10.5.100.9"] == "ipwarden move a/s3 --no-bridge --yes"
 
 
 @pytest.mark.parametrize(("services", "spare"), [(6, False), (7, True)])
@@ -108,7 +117,13 @@ def test_a_drain_first_makes_room_and_counts_services_without_an_address(tmp_pat
     )
     drain = parsed(ipwarden("explain", "big", "--state", state, "-o", "json"))["ways"][1]["commands"]
     assert ('"kind":"ServiceCIDR"' in drain[0]) == spare
-    assert sum("replace --force" in command for command in drain) == services
+    assert [command.split()[1:3] for command in drain[spare:]] == [
+        ["move", "--from=big"],
+        ["annotate", "servicecidr"],
+        ["delete", "servicecidr"],
+        ["move", "--from=big"],
+        ["move", "--finish"],
+    ]
 
 
 def test_services_of_one_namespace_do_not_get_live_addresses_deleted(tmp_path):
@@ -167,7 +182,9 @@ def test_ranges_form_a_tree(run):
 def test_text_fits_80_columns_but_for_commands_and_has_no_colour(run, command):
     text = run(*command.split(), env={**os.environ, "COLUMNS": "80"}).stdout
     assert text and "\033" not in text
-    assert [line for line in text.splitlines() if len(line) > 80 and "kubectl " not in line] == []
+    assert [
+        line for line in text.splitlines() if len(line) > 80 and not re.search("kubectl |ipwarden move", line)
+    ] == []
 
 
 def test_a_suggestion_passes_check_and_keeps_clear_of_the_pod_network(run):

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 from tests.harness.binaries import renderer
-from tests.harness.objects import DRAIN, DRY_RUN, FINALIZER, orphaned, service, service_cidr
+from tests.harness.objects import DRAIN, DRY_RUN, FINALIZER, manifest, orphaned, service, service_cidr
 from tests.harness.process import until
-from tests.harness.warden import IPWARDEN, ROOT, ipwarden
+from tests.harness.warden import ROOT, ipwarden
+from tests.node import traffic
 from tests.node.image import IMAGE, RELEASED
 from tests.node.machine import ADDRESS, Machine
 
@@ -166,26 +167,73 @@ def test_a_range_over_the_pod_network_is_denied_and_cuts_pods_off_without_ipward
     apply(node)
 
 
+@pytest.fixture(scope="module")
+def echo(node):
+    """A pod that echoes, which the Services of `crowd` select."""
+    container = {"name": "echo", "image": IMAGE, "command": ["python", "-c", traffic.ECHO]}
+    node.create(manifest("v1", "Pod", "default/echo", {"labels": {"app": "echo"}}, spec={"containers": [container]}))
+    node.kubectl("wait", "--for=condition=Ready", "pod/echo", "--timeout=100s")
+    yield
+    node.kubectl("delete", "pod", "echo", "--now")
+
+
+@pytest.fixture
+def crowd(node, echo):
+    """200 Services in the range `old`, by name. Every tenth has no selector. The range `new` is empty."""
+    node.create(service_cidr("old", "10.20.0.0/24", finalizers=[FINALIZER]))
+    node.create(service_cidr("new", "10.21.0.0/24", finalizers=[FINALIZER]))
+    addresses = {f"s{n}": f"10.20.0.{n + 1}" for n in range(200)}
+    behind = [{"addresses": [{"ip": node.get("Pod", "default/echo")["status"]["podIP"]}], "ports": [{"port": 80}]}]
+    for number, (name, ip) in enumerate(addresses.items()):
+        spec = {"selector": {"app": "echo"}} if number % 10 else {}
+        node.create(service(f"default/{name}", ip, spec=spec, labels={"crowd": ""}))
+        if not spec:
+            node.create(manifest("v1", "Endpoints", f"default/{name}", subsets=behind))
+    until(lambda: all(map(traffic.answers, addresses.values())))
+    yield addresses
+    node.kubectl("delete", "service", "--selector=crowd", "--wait=false")
+    until(lambda: not any(each["metadata"]["name"].startswith("10.2") for each in node.list("IPAddress")), 120)
+    node.kubectl("delete", "servicecidr", "old", "new")
+
+
+def test_200_services_move_and_no_connection_fails(node, crowd):
+    with traffic.steady(node, crowd.values(), "ipwarden move") as counts:
+        done = ipwarden("move", *(f"default/{name}" for name in crowd), "--to=new", "--yes", env=node.env)
+    assert (done.returncode, "200 Services moved" in done.stdout) == (0, True), done.stdout
+    assert counts["old"] > 10_000 and counts["new"] > 5_000
+    assert [counts[key] for key in ("old failed", "new failed", "open lost")] == [0, 0, 0]
+
+
+def test_deleting_and_creating_them_fails_connections(node, crowd):
+    with traffic.steady(node, crowd.values(), "delete and create") as counts:
+        for name, ip in crowd.items():
+            spec = {"selector": node.get("Service", f"default/{name}")["spec"].get("selector")}
+            node.delete("Service", f"default/{name}")
+            node.create(service(f"default/{name}", ip.replace("10.20.", "10.21."), spec=spec, labels={"crowd": ""}))
+    assert counts["old failed"] and counts["new failed"]
+
+
 def test_the_printed_renumbering_works(node):
     def follow(step):
         print(step["text"], *step["commands"], sep="\n")
-        node.shell("\n".join([f"PATH={IPWARDEN.parent}:$PATH", *step["commands"]]))
+        for command in step["commands"]:  # `move --from` exits with 1, since default/kubernetes stays
+            node.shell(command, status=int(command.startswith("ipwarden move --from")))
 
     apply(node, f"--api-server=https://{ADDRESS}:{node.port}")
     node.delete("ServiceCIDR", "probe")
     node.wait_gone("ServiceCIDR", "probe")
     node.create(service("default/web"))
-    steps = json.loads(ipwarden("explain", "kubernetes", "-o", "json", env=node.env).stdout)["renumbering"]
+    (config := node.folder / "new.yaml").write_text("allowed: [10.200.0.0/16]")
+    explained = ipwarden("explain", "kubernetes", "--config", config, "-o", "json", env=node.env)
+    steps = json.loads(explained.stdout)["renumbering"]
     for step in steps[:3]:
         follow(step)
     node.start_apiserver(ranges="10.200.0.0/16")
     for step in steps[4:6]:
         follow(step)
-    until(
-        lambda: (node.get("Service", "default/kubernetes") or {}).get("spec", {}).get("clusterIP") == "10.200.0.1", 120
-    )
+    until(lambda: (node.get("ServiceCIDR", "kubernetes") or {}).get("spec") == {"cidrs": ["10.200.0.0/16"]}, 120)
+    until(lambda: node.get("Service", "default/kubernetes"))
     follow(steps[6])
-    follow(steps[4])
     until(lambda: len(node.list("ServiceCIDR")) == 1, 120)
     assert orphaned(node) == []
     assert all(each["spec"]["clusterIP"].startswith("10.200.") for each in node.list("Service"))

@@ -55,7 +55,8 @@ def test_the_denial_says_what_would_break_and_what_to_do():
     assert finding.message == (
         'deleting ServiceCIDR "old" would leave 212 addresses outside every range:\n'
         "10.12.0.9 (shop/s9), 10.12.0.10 (shop/s10), 10.12.0.11 (shop/s11) and 209 more.\n"
-        "Create a ServiceCIDR that covers them (10.12.0.0/24), or drain it:\n"
+        "Create a ServiceCIDR that covers them (10.12.0.0/24), or move their Services:\n"
+        "ipwarden move --from=old\nAfter a move, drain the range:\n"
         "kubectl annotate servicecidr old ipwarden.internal/drain=true"
     )
 

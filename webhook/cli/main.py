@@ -21,6 +21,7 @@ COMMANDS = {
     "audit": "find what is wrong in a cluster now, and how to mend it",
     "ranges": "show how full each range is, or suggest a free one",
     "explain": "say why a range, an address or a Service is as it is",
+    "move": "give Services new addresses in place, so that their range can go",
     "services": "list or watch the service registry, as a mesh sees it",
     "rules": "list the rules, or explain one",
     "doctor": "check an install from outside, and say what to fix",

@@ -137,7 +137,7 @@ def _cluster_ip(ip: int, ctx: Context) -> ClusterIP:
         if commands.may_cover(cover := [net.smallest_holding(ip, ip)], ctx):
             found.remedy = commands.cover(cover, state)
         else:
-            found.notes.append("no range may lie there, so its Service needs a new address")
+            found.notes.append("no range may lie there, so its Service needs a new address; see `ipwarden move`")
     return found
 
 

@@ -24,9 +24,12 @@ class Dependant(Struct, rename="camel"):
     visibility: str | None = None
     type: str | None = None
     managed_by: str | None = None
+    bridge_for: str | None = None
     meshed: bool = False  # otherwise its hostname and visibility are not worth showing
 
     def __str__(self) -> str:
+        if self.bridge_for:
+            return plain(f"{self.service}: {', '.join(self.addresses)}; the bridge for {self.bridge_for}")
         facts = [", ".join(self.addresses) + " (pinned)" * self.pinned]
         if self.ready_endpoints == 0 and not self.hostname:
             facts.append("Service missing")
@@ -72,6 +75,7 @@ def dependants(addresses: Iterable[IPAddress], state: State, config: Config) -> 
             dependant.export_to, dependant.visibility = model.export_to, visibility(model)
             dependant.ready_endpoints, dependant.meshed = known_ready(model, state), in_mesh(service, config)
             dependant.type, dependant.managed_by = service.spec.type, service.manager or None
+            dependant.bridge_for = service.bridge_for or None
         elif Service in state.complete:
             dependant.ready_endpoints = 0
     return sorted(found.values(), key=lambda d: (d.ready_endpoints == 0, -(d.ready_endpoints or 0), d.service or ""))

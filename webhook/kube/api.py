@@ -125,9 +125,16 @@ class Api:
             parts += ["namespaces", namespace]
         return "".join(f"/{quote(part, safe=':')}" for part in (*parts, kind.plural, name) if part)
 
-    async def json(self, method: str, path: str, params: dict[str, str] | None = None, body: object = None) -> Any:
+    async def json(
+        self,
+        method: str,
+        path: str,
+        params: dict[str, str] | None = None,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> Any:
         try:
-            return decode_json(await self.transport.request(method, path, params, body), object)
+            return decode_json(await self.transport.request(method, path, params, body, content_type), object)
         except msgspec.DecodeError as error:
             raise ApiError(f"{path} did not answer with JSON; is this a Kubernetes API server?") from error
 

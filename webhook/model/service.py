@@ -6,7 +6,8 @@ from msgspec import field
 from msgspec.structs import replace
 
 from webhook.model import marks, mesh
-from webhook.model.meta import Meta, Model, Object
+from webhook.model.meta import Meta, Model, Object, key_of
+from webhook.model.moves import BRIDGE_FOR
 from webhook.model.net import canonical_ip, read_ip
 
 # Never written to a cluster. It is what a snapshot keeps of the evidence that someone chose the ClusterIP.
@@ -145,6 +146,12 @@ class Service(Object, frozen=True):
         )
 
     @property
+    def bridge_for(self) -> str:
+        """The key of the Service whose old address it keeps; empty unless it is a bridge."""
+        name = self.metadata.labels.get(BRIDGE_FOR)
+        return key_of(self.namespace, name) if name else ""
+
+    @property
     def manager(self) -> str:
         """What would put it back if it were changed by hand; empty if nothing is known to."""
         owner = next((f"{each.kind} {each.name}" for each in self.metadata.owner_references if each.controller), "")
@@ -169,7 +176,12 @@ class Service(Object, frozen=True):
             spec.type, spec.cluster_ip, spec.cluster_ips, ports, spec.external_name, spec.traffic_distribution
         )
         kept = replace(kept, ip_families=spec.ip_families, ip_family_policy=spec.ip_family_policy)
-        meta = super().for_snapshot()._keeping(("",), marks.LABELS + marks.MANAGERS + _GATEWAY_LABELS).metadata
+        meta = (
+            super()
+            .for_snapshot()
+            ._keeping(("",), (*marks.LABELS, *marks.MANAGERS, *_GATEWAY_LABELS, BRIDGE_FOR))
+            .metadata
+        )
         if not self.is_exposed:
             return type(self)(meta, kept)
         # The selector decides only whether Services with local traffic may share an address.

@@ -1,7 +1,7 @@
 """The guarantee: which range covers which address, when a range may go, the rules that guard that, and the loop."""
 
 from webhook.engine.feature import Feature, rules_in
-from webhook.servicecidr import addresses, damage, gates, loop, service_fields, services
+from webhook.servicecidr import addresses, damage, gates, loop, moving, service_fields, services
 
 FEATURE = Feature(
     rules={
@@ -9,6 +9,7 @@ FEATURE = Feature(
         "Addresses": rules_in(addresses),
         "Services": rules_in(services) + rules_in(service_fields),
         "Damage already done": rules_in(damage),
+        "Moves": rules_in(moving),
     },
     controllers=[loop.CONTROLLER],
 )

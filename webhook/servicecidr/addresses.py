@@ -4,12 +4,12 @@ An address is the only thing that keeps two Services from one ClusterIP, so it s
 """
 
 from webhook.engine.context import Context
-from webhook.engine.kubectl import kubectl
 from webhook.engine.rule import DENY, Violation, Violations, change_rule, rule
 from webhook.model.meta import Change
 from webhook.model.networking import ADDRESS_LEAD_SECONDS, MANAGED_BY, IPAddress, ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.text import plain
+from webhook.servicecidr import commands
 from webhook.servicecidr.coverage import RANGES, covered
 from webhook.state.state import Read
 
@@ -34,7 +34,7 @@ def address_in_use(change: Change[IPAddress], ctx: Context) -> Violations:
         yield Violation(
             field,
             f"{doing} {address.title} would let another Service take the ClusterIP of {service.title}.\n"
-            f"To free the address, delete the Service:\n{kubectl('delete', service)}",
+            f"To free the address, give the Service another:\n{commands.move(service.key, '--no-bridge')}",
         )
     elif age is not None and age < ADDRESS_LEAD_SECONDS:
         yield Violation(

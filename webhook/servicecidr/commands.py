@@ -66,11 +66,13 @@ def cover(prefixes: Sequence[Prefix], state: State) -> str:
     return apply(new_range("cover", prefixes, state), state)
 
 
-def reallocate(service: Service) -> str:
-    """Delete a Service and create it again, as it is but for its ClusterIP."""
-    patch = compact({"spec": {"clusterIP": None, "clusterIPs": None}})
-    without_ip = kubectl("patch", service, "--type=merge", "-p", patch, "--dry-run=client", "-o", "json")
-    return f"{without_ip} | kubectl replace --force -f -"
+def move(*arguments: str) -> str:
+    return shell("ipwarden", "move", *arguments)
+
+
+def move_from(range_: ServiceCIDR, *services: str, flags: Sequence[str] = ()) -> str:
+    """A terminating range gives out no address, so it can have no bridges."""
+    return move(*services, f"--from={range_.name}", *["--no-bridge"] * range_.terminating, *flags)
 
 
 def respell(service: Service) -> str:

@@ -10,6 +10,7 @@ from webhook.model.service import Service
 from webhook.model.text import plain, quoted
 from webhook.servicecidr import commands, release
 from webhook.servicecidr.coverage import ADDRESSES, HELD_SPACE, RANGES, held, recorded, unheld
+from webhook.servicecidr.moving import obstacle
 from webhook.servicecidr.services import BY_IP, field_of
 from webhook.state.state import Read, State
 
@@ -36,8 +37,21 @@ def orphan_remedy(ip: int, owner: str | None, ctx: Context) -> str:
     if prefix := harmless_cover(ip, ctx):
         return f"{ctx.caveat(prefix)} Create a range that covers it:\n{commands.cover([prefix], ctx.state)}".lstrip()
     service = ctx.state.store(Service).get(owner or "")
-    command = f":\n{commands.reallocate(service)}" if service else "."
-    return f"No range may lie there, so recreate the Service with a new address{command}"
+    if service is None:
+        return "No range may lie there, so its Service needs a new address."
+    return f"No range may lie there. {_new_address(service)}"
+
+
+def _new_address(service: Service) -> str:
+    """For an address that cannot have a bridge."""
+    if service.bridge_for:
+        return f"It is a bridge, so remove it:\n{commands.move(service.key, '--finish', '--yes')}"
+    if service.spec.type == "LoadBalancer":
+        return (
+            "A LoadBalancer cannot move. Add a second one for the same pods, send its clients there, and retire this."
+        )
+    unpin = " (unpin it in its manifest too)" * service.pinned
+    return f"Move the Service{unpin}:\n{commands.move(service.key, '--no-bridge', '--yes')}"
 
 
 @rule(
@@ -69,26 +83,28 @@ def address_orphaned(obj: Object, ctx: Context) -> Violations:
 
 
 def _first_user(ip: str, ctx: Context) -> Service:
-    """Of the Services that have an address, the oldest, whose clients have known it longest."""
+    """Of the Services that have an address, the one that keeps it: one that cannot move, or else the oldest."""
+
+    def precedence(service: Service) -> tuple[bool, float, str]:
+        created, movable = service.metadata.creation_timestamp, obstacle(service) not in ("api-server", "load-balancer")
+        return movable, created.timestamp() if created else 0, service.key
+
     if ip not in ctx.memo:
-        ctx.memo[ip] = min(
-            ctx.state.find(BY_IP, ip),
-            key=lambda s: (s.metadata.creation_timestamp.timestamp() if s.metadata.creation_timestamp else 0, s.key),
-        )
+        ctx.memo[ip] = min(ctx.state.find(BY_IP, ip), key=precedence)
     first: Service = ctx.memo[ip]
     return first
 
 
 @rule("cluster-ip-shared", Service, default=DENY, entry_points=("audit",), reads=(BY_IP,))
 def cluster_ip_shared(service: Service, ctx: Context) -> Violations:
-    """Two Services have one ClusterIP, so one of them gets the other's traffic. The younger is reported."""
+    """Two Services have one ClusterIP, so one of them gets the other's traffic. The younger is reported,
+    unless only the older can move."""
     for ip in service.cluster_ips:
         if ctx.state.index(BY_IP).count(ip) > 1 and (first := _first_user(ip, ctx)) is not service:
             yield Violation(
                 field_of(service, ip),
                 f"{ip} is also the ClusterIP of {first.title}, so one gets the other's traffic.\n"
-                "Recreate this Service with a new address (unpin it in its manifest too). That frees the shared "
-                f"one, so record it again:\n{commands.reallocate(service)}\n"
+                f"{_new_address(service)}\nThat frees the shared address, so record it again:\n"
                 + commands.restore_address(ip, first, ctx.state),
             )
 
@@ -172,14 +188,19 @@ def range_unguarded(range_: ServiceCIDR, _: Context) -> Violations:
 
 @rule("deletion-stuck", ServiceCIDR, default=WARN, entry_points=("audit",), reads=(RANGES, ADDRESSES))
 def deletion_stuck(range_: ServiceCIDR, ctx: Context) -> Violations:
-    """A range is terminating and does not go: addresses depend on it, or nothing removes a finalizer."""
+    """A range is terminating and does not go: addresses depend on it, or nothing removes a finalizer. A drain
+    that waits for its Services is not stuck."""
     if not range_.terminating:
         return
     status = yield from release.confirmed_status(ctx.state, range_, ctx.clock, ctx.grace + _PATIENCE_SECONDS, False)
     field = "metadata.deletionTimestamp"
     if status.addresses:
-        covers, advice = status.addresses.covering(), "Delete or recreate those Services"
-        advice += f", or cover them:\n{commands.cover(covers, ctx.state)}" if commands.may_cover(covers, ctx) else "."
+        if range_.may_drain:
+            return
+        covers, move = status.addresses.covering(), commands.move_from(range_)
+        advice = f"Move those Services:\n{move}"
+        if commands.may_cover(covers, ctx):
+            advice = f"Move those Services with `{move}`, or cover them:\n{commands.cover(covers, ctx.state)}"
         yield Violation(field, f"{range_.title} cannot go: {status.message}.\n{advice}")
     elif status.stage is release.Stage.RELEASABLE:
         for finalizer in range_.metadata.finalizers:

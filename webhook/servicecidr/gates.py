@@ -9,7 +9,7 @@ from webhook.engine.rule import DENY, WARN, Violation, Violations, change_rule, 
 from webhook.model.meta import Change
 from webhook.model.net import FAMILIES
 from webhook.model.networking import ALLOW_ORPHANS, DRAIN, FINALIZER, IPAddress, ServiceCIDR
-from webhook.model.text import counted, listing, quoted
+from webhook.model.text import counted, listing, quoted, shell
 from webhook.servicecidr import commands
 from webhook.servicecidr.coverage import ADDRESSES, LIVE_RANGES, RANGES, Addresses, live_ranges, orphans
 from webhook.servicecidr.release import GUARDED, Stage, confirmed_status
@@ -47,8 +47,9 @@ def _advice(addresses: Addresses, other_way: str, ctx: Context) -> str:
 )
 def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Violations:
     """Deleting a range must not leave an allocated ClusterIP outside every live range. Cover its
-    addresses with another range first, or annotate it `ipwarden.internal/drain=true`: it then stops
-    allocating when deleted, and stays until its Services are gone."""
+    addresses with another range first, or move its Services with `ipwarden move`. Annotated
+    `ipwarden.internal/drain=true`, it may be deleted: it then stops allocating, and stays until its Services are
+    gone."""
     range_ = change.subject
     if not gated_deletion(change) or range_.may_drain:
         return
@@ -58,6 +59,7 @@ def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Violations:
         return
     yield Read(ServiceCIDR)
     yield Read(IPAddress, left.first.key)
+    move = f"move {'its Service' if left.count == 1 else 'their Services'}:\n{commands.move_from(range_)}"
     if ctx.entry_point == "check":
         drain = (
             f'.\nA drain takes two commits: first add the annotation {DRAIN}: "true".\n'
@@ -69,7 +71,7 @@ def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Violations:
     yield Violation(
         next(field for field, prefix in range_.fields if prefix.holds(left.first.value or 0)),
         f"deleting {range_.title} would leave {counted(left.count, 'address')} outside every range:\n"
-        f"{left}.\n{_advice(left, 'drain it', ctx)}{drain}",
+        f"{left}.\n{_advice(left, move, ctx)}\nAfter a move, drain the range{drain}",
     )
 
 
@@ -95,8 +97,8 @@ def early_release(change: Change[ServiceCIDR], ctx: Context) -> Violations:
         return
     advice = "Wait: the finalizer is removed when that is safe."
     if status.addresses:
-        advice = _advice(status.addresses, "delete the Services", ctx)
-        advice += f". To orphan them on purpose:\n{commands.break_glass(range_)}"
+        advice = _advice(status.addresses, f"move the Services:\n{commands.move_from(range_)}", ctx)
+        advice += f"\nTo orphan them on purpose:\n{commands.break_glass(range_)}"
     yield Violation("metadata.finalizers", f"{range_.title} cannot be released yet: {status.message}.\n{advice}")
 
 
@@ -138,7 +140,8 @@ def last_range(change: Change[ServiceCIDR], ctx: Context) -> Violations:
                 field,
                 f"deleting {range_.title} would leave no live {prefix.family} range, with "
                 f"{counted(used.count, 'address')} in use: no {prefix.family} Service could be created.\n"
-                f"Create another {prefix.family} ServiceCIDR first.",
+                f"Create another {prefix.family} ServiceCIDR first. To stop using {prefix.family} instead, see:\n"
+                + shell("ipwarden", "explain", range_.name),
             )
 
 

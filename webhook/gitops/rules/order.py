@@ -11,8 +11,10 @@ from webhook.model.meta import Change, Object
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.text import listing, plain
+from webhook.servicecidr import commands
 from webhook.servicecidr.coverage import ADDRESSES, RANGES, cover_of, covered, live_ranges, orphans
 from webhook.servicecidr.gates import gated_deletion
+from webhook.servicecidr.moving import obstacle
 from webhook.servicecidr.services import field_of, newly_pinned
 from webhook.state.state import State
 
@@ -82,7 +84,7 @@ def _prune_last(range_: ServiceCIDR, before: State, after: State) -> Violations:
 
 
 def _immutable_change(old: Service, new: Service) -> tuple[str, str] | None:
-    """The field that only recreating the Service can change, and what the change is."""
+    """The field that an apply cannot change, and what the change is."""
     was, now = (next(iter([s.spec.cluster_ip, *s.spec.cluster_ips][not s.spec.cluster_ip :]), "") for s in (old, new))
     if "ExternalName" in (old.spec.type, new.spec.type):
         return None
@@ -96,15 +98,22 @@ def _immutable_change(old: Service, new: Service) -> tuple[str, str] | None:
     return None
 
 
+def _way_round(old: Service, new: Service) -> str:
+    pairs = list(zip(old.cluster_ips, new.cluster_ips, strict=False))
+    moves = [commands.move(new.key, f"--to={now}") for was, now in pairs if was != now]
+    if moves and all((":" in was) == (":" in now) for was, now in pairs) and obstacle(old) in (None, "dns", "pinned"):
+        return "\n".join(["move the Service just before this is applied:", *moves])
+    return (
+        "the Service must be deleted and created, which loses its hand-written endpoints and any load balancer.\n"
+        f"Argo CD: annotate it {SYNC_OPTIONS}: Force=true,Replace=true, and remove that after one sync, or it is "
+        f"recreated at every sync.\nFlux: annotate it {FLUX_FORCE}: enabled."
+    )
+
+
 def _service_order(change: Change[Service], before: State, after: State) -> Violations:
     service = change.subject
     if change.old and (changed := _immutable_change(change.old, service)) and not is_recreated(service.marks):
-        yield Violation(
-            changed[0],
-            f"{NOT_IN_PLACE}: for a change {changed[1]}, the Service must be deleted and created.\n"
-            f"Argo CD: annotate it {SYNC_OPTIONS}: Force=true,Replace=true, and remove that after one sync, or it is "
-            f"recreated at every sync.\nFlux: annotate it {FLUX_FORCE}: enabled.",
-        )
+        yield Violation(changed[0], f"{NOT_IN_PLACE}: for a change {changed[1]}, {_way_round(change.old, service)}")
     for ip in newly_pinned(change):
         field, value = field_of(service, ip), net.parse_canonical_ip(ip)
         was, now = before.store(IPAddress).get(ip), after.store(IPAddress).get(ip)

@@ -1,0 +1,297 @@
+"""`ipwarden move` on a real API server: what it keeps, what stays, and kills and races at each write."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+
+import pytest
+
+from tests.harness.binaries import renderer
+from tests.harness.interceptor import Interceptor
+from tests.harness.objects import DRAIN, endpoint_slice, manifest, pod, service, service_cidr
+from tests.harness.process import until
+from tests.harness.warden import IPWARDEN, ipwarden, reported, write_manifests
+
+BRIDGE_FOR = "ipwarden.internal/bridge-for"
+SELECTING = {"selector": {"app": "web"}}
+NODE_PORT = SELECTING | {"type": "NodePort", "externalTrafficPolicy": "Local", "sessionAffinity": "ClientIP"}
+WRITES = 7  # for a Service with a selector and no traffic
+
+
+def move(cluster, *args, env=None):
+    done = ipwarden("move", *args, "-o", "json", env=env or cluster.env)
+    assert done.returncode in (0, 1), done.stderr
+    return done.returncode, {entry["service"].partition("/")[2]: entry for entry in json.loads(done.stdout)["services"]}
+
+
+def unpin(cluster, key):
+    """As if the API server had chosen its address."""
+    owners = cluster.get("Service", key)["metadata"]["managedFields"]
+    for owner in owners:
+        for field in ("f:clusterIP", "f:clusterIPs"):
+            owner["fieldsV1"].get("f:spec", {}).pop(field, None)
+    return cluster.patch("Service", key, {"metadata": {"managedFields": owners}})
+
+
+def add(corner, name, *ips, pinned=False, spec=SELECTING, **meta):
+    key = f"{corner.namespace}/{name}"
+    created = corner.cluster.create(service(key, *map(corner.ip, ips), spec=spec, **meta))
+    return created if pinned else unpin(corner.cluster, key)
+
+
+def stored(corner):
+    return {each["metadata"]["name"]: each for each in corner.cluster.list("Service", corner.namespace)}
+
+
+def bridges(cluster, namespace):
+    found = [each for each in cluster.list("Service", namespace) if BRIDGE_FOR in each["metadata"].get("labels", {})]
+    return {each["metadata"]["labels"][BRIDGE_FOR]: each for each in found}
+
+
+def but_for_addresses(obj):
+    spec = {key: value for key, value in obj["spec"].items() if not key.startswith("clusterIP")}
+    return obj["metadata"] | {"resourceVersion": ""}, spec, obj["status"]
+
+
+def intercepted(cluster, args, after_write):
+    """`after_write` gets the number of the write, and the process."""
+    with Interceptor(cluster, lambda number: after_write(number, process)) as proxy:
+        argv = [IPWARDEN, "move", *args, "--yes"]
+        process = subprocess.Popen(argv, env=proxy.env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        output = process.communicate(timeout=120)[0]
+    assert "Traceback" not in output, output
+    return process.returncode, output, proxy.writes
+
+
+def test_a_range_is_emptied_and_only_the_addresses_change(cluster, corner):
+    old, new = corner.range("old", "0.0/24"), corner.range("new", "1.0/24")
+    corner.range("six", "::/112")
+    owner = cluster.create(manifest("v1", "ConfigMap", f"{corner.namespace}/owner"))["metadata"]
+    references = [{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["uid"]}]
+    marks = {"labels": {"app.kubernetes.io/instance": "shop"}, "annotations": {"meta.helm.sh/release-name": "shop"}}
+    add(corner, "marked", "0.1", finalizers=["example.com/keep"], ownerReferences=references, **marks)
+    add(corner, "node-port", "0.2", spec=NODE_PORT)
+    add(corner, "dual", "::3", "0.3")
+    add(corner, "x" * 63, "0.4")
+    add(corner, "by-hand", "0.5", spec={})
+    subsets = [{"addresses": [{"ip": "192.0.2.5"}], "ports": [{"port": 8080}]}]
+    endpoints = cluster.create(manifest("v1", "Endpoints", f"{corner.namespace}/by-hand", subsets=subsets))
+    slice_ = cluster.create(endpoint_slice(f"{corner.namespace}/by-hand-1", "by-hand", "192.0.2.6"))
+    before = stored(corner)
+
+    status, plan = move(cluster, "--from", old, "--to", new)
+    assert (status, stored(corner), plan["marked"]["managedBy"]) == (0, before, "Helm release shop")
+    status, done = move(cluster, "--from", old, "--to", new, "--yes")
+    after, made = stored(corner), bridges(cluster, corner.namespace)
+    assert (status, {entry["outcome"] for entry in done.values()}, made.keys()) == (0, {"moved"}, before.keys())
+    for name, was in before.items():
+        assert but_for_addresses(after[name]) == but_for_addresses(was)
+        assert after[name]["spec"]["clusterIPs"] == plan[name]["new"]
+        assert after[name]["spec"]["clusterIPs"][-1].startswith(corner.ip("1."))
+        meta, spec = made[name]["metadata"], made[name]["spec"]
+        assert (spec["clusterIPs"], spec["type"]) == (was["spec"]["clusterIPs"][-1:], "ClusterIP")
+        assert [spec.get(key) for key in ("selector", "sessionAffinity")] == [
+            was["spec"].get(key) for key in ("selector", "sessionAffinity")
+        ]
+        assert (meta["labels"], meta.get("annotations")) == ({BRIDGE_FOR: name}, None)
+    assert after["dual"]["spec"]["clusterIP"] == corner.ip("::3")
+    assert cluster.get("Endpoints", f"{corner.namespace}/by-hand") == endpoints
+    bridge = made["by-hand"]["metadata"]["name"]
+    assert cluster.get("Endpoints", f"{corner.namespace}/{bridge}")["subsets"] == endpoints["subsets"]
+    slices = {
+        s["metadata"]["labels"]["kubernetes.io/service-name"]: s
+        for s in cluster.list("EndpointSlice", corner.namespace)
+    }
+    assert (slices["by-hand"]["metadata"], slices[bridge]["endpoints"]) == (slice_["metadata"], slice_["endpoints"])
+
+    cluster.delete("Service", f"{corner.namespace}/node-port")
+    until(lambda: "node-port" not in bridges(cluster, corner.namespace), what="a bridge going with its Service")
+    assert move(cluster, "--finish", "--from", old, "--yes")[0] == 0
+    assert stored(corner).keys() == before.keys() - {"node-port"}
+    cluster.delete("ServiceCIDR", old)
+
+
+def test_what_stays_has_a_way_out_that_works(cluster, corner):
+    old = corner.range("old", "0.0/24")
+    add(corner, "balancer", "0.9", spec={"type": "LoadBalancer"})
+    add(corner, "pinned", "0.20", pinned=True)
+    cluster.create(service("kube-system/coredns", corner.ip("0.53"), spec={"ports": [{"port": 53}]}))
+    cluster.create_pod(pod(f"{corner.namespace}/client", "192.0.2.77"))
+    before = stored(corner)
+    status, plan = move(cluster, "--from", old, "--yes")
+    assert (status, stored(corner)) == (1, before)
+    ways = {name: entry["notes"][0].splitlines()[-1] for name, entry in plan.items() if entry["outcome"] == "stays"}
+    assert corner.ip("0.8/30") in ways["balancer"]
+    cluster.shell(ways["balancer"])
+    assert "in its manifest" in cluster.shell(ways["pinned"] + " --yes").stdout
+    assert "clusterDNS" in cluster.shell(ways["coredns"] + " --yes").stdout
+    status, plan = move(cluster, "--finish", "--from", old, "--yes")
+    (kept,) = (entry for entry in plan.values() if entry["outcome"] == "stays")
+    assert (status, len(plan), "started before the move" in kept["notes"][0]) == (1, 2, True)
+    cluster.shell(kept["notes"][0].splitlines()[-1] + " --yes")
+    cluster.delete("ServiceCIDR", old)
+    cluster.delete("Service", "kube-system/coredns")
+    cluster.delete("Pod", f"{corner.namespace}/client")
+
+
+def test_room_rights_and_policy_are_checked_before_any_write(cluster, corner):
+    old, tiny = corner.range("old", "0.0/24"), corner.range("tiny", "1.0/30")
+    for number in (1, 2, 3):
+        add(corner, f"s{number}", f"0.{number}")
+    before = stored(corner)
+    done = ipwarden("move", "--from", old, "--to", tiny, "--yes", env=cluster.env)
+    assert (done.returncode, "no room for 1 IPv4 address" in done.stdout) == (1, True)
+
+    here, account = ("-n", corner.namespace), f"--serviceaccount={corner.namespace}:me"
+    cluster.kubectl(*here, "create", "serviceaccount", "me")
+    cluster.kubectl(
+        "create", "clusterrole", old, "--verb=get,list", "--resource=services,servicecidrs,ipaddresses,endpointslices"
+    )
+    cluster.kubectl("create", "clusterrolebinding", old, f"--clusterrole={old}", account)
+    cluster.kubectl(*here, "create", "role", "me", "--verb=patch,create", "--resource=services")
+    cluster.kubectl(*here, "create", "rolebinding", "me", "--role=me", account)
+    token = cluster.kubectl(*here, "create", "token", "me").stdout.strip()
+    env = cluster.env | {"KUBECONFIG": str(cluster.write_kubeconfig(old, cluster.port, token))}
+    until(
+        lambda: (
+            cluster.kubectl(*here, "auth", "can-i", "patch", "services", "--token", token, check=False).stdout
+            == "yes\n"
+        )
+    )
+    status, plan = move(cluster, "--from", old, "--yes", env=env)
+    assert (status, "the right to delete Services" in plan["s1"]["notes"][0]) == (1, True)
+
+    version = "admissionregistration.k8s.io/v1"
+    rules = [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["services"]}]
+    scope = {"matchLabels": {"kubernetes.io/metadata.name": corner.namespace}}
+    policy = {
+        "matchConstraints": {"resourceRules": rules, "namespaceSelector": scope},
+        "validations": [{"expression": "object.spec.type != 'ExternalName'", "message": "no aliases here"}],
+    }
+    binding = {"policyName": old, "validationActions": ["Deny"]}
+    cluster.kubectl("create", "-f-", stdin=manifest(version, "ValidatingAdmissionPolicy", old, spec=policy))
+    cluster.kubectl("create", "-f-", stdin=manifest(version, "ValidatingAdmissionPolicyBinding", old, spec=binding))
+    alias = {"spec": {"type": "ExternalName", "externalName": "a.example"}}
+    until(lambda: not cluster.try_patch("Service", f"{corner.namespace}/s1", alias, "?dryRun=All").ok)
+    status, plan = move(cluster, "--from", old, "--yes")
+    assert (status, "no aliases here" in plan["s3"]["notes"][0], stored(corner)) == (1, True, before)
+
+
+def test_a_terminating_range_has_no_bridges_and_a_terminal_is_asked(cluster, corner):
+    old = corner.range("old", "0.0/24", annotations=DRAIN)
+    add(corner, "late", "0.9")
+    cluster.delete("ServiceCIDR", old)
+    status, plan = move(cluster, "--from", old, "--yes")
+    way_out = plan["late"]["notes"][0].splitlines()[-1]
+    assert (status, way_out) == (1, f"ipwarden move {corner.namespace}/late --from={old} --no-bridge")
+    for answer in (b"\n", b"y\n"):
+        assert stored(corner)["late"]["spec"]["clusterIP"] == corner.ip("0.9")
+        ours, theirs = pty.openpty()
+        os.write(ours, answer)
+        subprocess.run(
+            way_out.split(), env=cluster.env, stdin=theirs, stderr=theirs, stdout=subprocess.DEVNULL, check=True
+        )
+        assert b"Go ahead?" in os.read(ours, 4096)
+        os.close(ours), os.close(theirs)
+    assert stored(corner).keys() == {"late"}
+    cluster.wait_gone("ServiceCIDR", old)
+
+
+@pytest.mark.parametrize(("flags", "writes"), [([], WRITES), (["--no-bridge"], 4)])
+def test_after_a_kill_at_each_write_audit_reports_it_and_running_again_finishes(cluster, corner, flags, writes):
+    old, new = corner.range("old", "0.0/24"), corner.range("new", "1.0/24")
+    before = {f"s{n}": add(corner, f"s{n}", f"0.{n}", spec=NODE_PORT) for n in range(1, writes + 1)}
+    for last in range(1, writes + 1):
+        args = [f"{corner.namespace}/s{last}", "--to", new, *flags]
+        killed = intercepted(cluster, args, lambda number, process, last=last: number == last and not process.kill())
+        assert killed[0] == -signal.SIGKILL
+    found = reported("audit", env=cluster.env).of("move-unfinished")
+    levels = {f["object"]["name"]: f["level"] for f in found if f["object"]["namespace"] == corner.namespace}
+    down = {name for name, each in stored(corner).items() if each["spec"]["type"] == "ExternalName"}
+    assert levels == {f"s{n}": "deny" if f"s{n}" in down else "warn" for n in range(1, writes)}
+
+    assert move(cluster, "--from", old, "--to", new, "--yes", *flags)[0] == 0
+    after, made = stored(corner), bridges(cluster, corner.namespace)
+    assert made.keys() == (set() if flags else before.keys())
+    for name, was in before.items():
+        assert but_for_addresses(after[name]) == but_for_addresses(was)
+        assert after[name]["spec"]["clusterIP"].startswith(corner.ip("1."))
+        assert flags or made[name]["spec"]["clusterIP"] == was["spec"]["clusterIP"]
+
+
+@pytest.mark.parametrize(
+    ("after", "stolen", "status", "ends_on"),
+    [
+        (1, ["1.254"], 1, "0.9"),
+        (4, ["1.254"], 1, "0.9"),
+        (4, ["0.9"], 0, "1.254"),
+        (4, ["0.9", "1.254"], 0, None),
+    ],
+)
+def test_a_lost_race_ends_in_a_whole_service(cluster, corner, after, stolen, status, ends_on):
+    corner.range("old", "0.0/24")
+    new, was = corner.range("new", "1.0/24"), add(corner, "web", "0.9", spec=NODE_PORT)
+
+    def steal(number, _):
+        for index, ip in enumerate(stolen if number == after else ()):
+            corner.service(f"thief{index}", ip)
+
+    assert intercepted(cluster, [f"{corner.namespace}/web", "--to", new], steal)[0] == status
+    now = stored(corner)["web"]
+    assert but_for_addresses(now) == but_for_addresses(was)
+    assert now["spec"]["clusterIP"] == corner.ip(ends_on) if ends_on else now["spec"]["clusterIP"] not in ("", "None")
+    assert bridges(cluster, corner.namespace) == {}
+
+
+def test_lost_answers_and_other_writers_do_not_stop_it(cluster, corner):
+    corner.range("old", "0.0/24")
+    new, was, key = corner.range("new", "1.0/24"), add(corner, "web", "0.9"), f"{corner.namespace}/web"
+
+    def disturb(number, _):
+        if number in (1, 4):
+            cluster.patch("Service", key, {"metadata": {"labels": {f"at{number}": "x"}}}, "?fieldManager=other")
+        return number in (2, 5, 6, 7)
+
+    assert intercepted(cluster, [key, "--to", new], disturb)[::2] == (0, WRITES)
+    now = stored(corner)["web"]
+    assert (now["spec"]["clusterIP"], now["metadata"]["labels"]) == (corner.ip("1.254"), {"at1": "x", "at4": "x"})
+    owners = {entry["manager"]: entry for entry in now["metadata"]["managedFields"]}
+    assert owners.pop("other")["fieldsV1"]["f:metadata"]["f:labels"].keys() >= {"f:at1", "f:at4"}
+    assert list(owners.values()) == was["metadata"]["managedFields"]
+
+
+def test_helm_upgrades_afterwards_and_ctrl_c_leaves_none_half_moved(fresh, tmp_path):
+    def helm(verb, port):
+        spec = NODE_PORT | {"ports": [{"port": 80, "targetPort": port}]}
+        write_manifests(tmp_path / "chart/templates/all.yaml", *(service(f"s{n}", spec=spec) for n in range(12)))
+        subprocess.run([renderer("helm"), verb, "shop", tmp_path / "chart"], env=fresh.env, check=True)
+
+    def ours():
+        return {s["metadata"]["name"]: s for s in fresh.list("Service") if s["spec"]["type"] != "ClusterIP"}
+
+    fresh.start_endpoint_controllers()
+    write_manifests(tmp_path / "chart/Chart.yaml", {"apiVersion": "v2", "name": "shop", "version": "1.0.0"})
+    fresh.create(manifest("v1", "Node", "node"))
+    web = pod("default/web", "192.0.2.1", labels={"app": "web"})
+    fresh.create_pod(web | {"spec": web["spec"] | {"nodeName": "node"}})
+    helm("install", 8080)
+    until(lambda: sum(bool(each["endpoints"]) for each in fresh.list("EndpointSlice")) == 12)
+    fresh.create(service_cidr("new", "10.5.0.0/24"))
+    before = ours()
+
+    # After 12 records, 12 bridges and the change that starts a round, so in the first swaps.
+    status, output, _ = intercepted(fresh, ["--from=kubernetes"], lambda n, p: n == 27 and p.send_signal(signal.SIGINT))
+    moved = {name for name, each in ours().items() if each["spec"]["clusterIP"].startswith("10.5.")}
+    assert (status, 0 < len(moved) < 12, bridges(fresh, "default").keys()) == (130, True, moved), output
+    assert list(map(but_for_addresses, ours().values())) == list(map(but_for_addresses, before.values()))
+
+    status, plan = move(fresh, "--from=kubernetes", "--yes")
+    assert (status, [name for name, entry in plan.items() if entry["outcome"] != "moved"]) == (1, ["kubernetes"])
+    addresses = {name: each["spec"]["clusterIP"] for name, each in ours().items()}
+    helm("upgrade", 9090)
+    for name, each in ours().items():
+        (port,) = each["spec"]["ports"]
+        assert (port["targetPort"], port["nodePort"]) == (9090, before[name]["spec"]["ports"][0]["nodePort"])
+        assert each["spec"]["clusterIP"] == addresses[name]

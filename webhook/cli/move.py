@@ -1,0 +1,128 @@
+import asyncio
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+
+from webhook.cli import flags
+from webhook.cli.cluster import with_cluster
+from webhook.cli.state import config_for, load_context
+from webhook.engine.context import Context
+from webhook.features import FEATURES
+from webhook.insight import suggest
+from webhook.kube.api import Api
+from webhook.model.core import Pod
+from webhook.model.discovery import EndpointSlice
+from webhook.model.errors import UserError
+from webhook.model.net import FAMILIES
+from webhook.model.service import Service
+from webhook.model.text import counted
+from webhook.move.bridges import Removal, bridges_for
+from webhook.move.plan import Plan
+from webhook.move.planner import Planner
+from webhook.move.request import Request, request_of
+from webhook.move.run import Run
+from webhook.output import terminal
+from webhook.output.writer import dump_json
+
+_INTERRUPTED = 130
+_LOG_EVERY = 100  # Services between two lines of progress, where there is no terminal
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "With no arguments, it finishes moves that were cut short. Exit status 1: a Service had to stay."
+    parser.add_argument("services", nargs="*", metavar="NAMESPACE/NAME", help="only these, even if they are pinned")
+    parser.add_argument("--from", dest="source", metavar="RANGE", help="move the Services that depend on this range")
+    parser.add_argument("--to", metavar="RANGE", help="default: any other live range. For one Service, or an address")
+    parser.add_argument("--drop-family", choices=FAMILIES, help="leave each Service only the other family")
+    parser.add_argument("--no-bridge", action="store_true", help="the old address stops working at once")
+    parser.add_argument("--finish", action="store_true", help="remove the bridges that keep old addresses working")
+    parser.add_argument("--yes", action="store_true", help="do it; otherwise print the plan, and ask on a terminal")
+    flags.add_output(parser)
+    flags.add_connection(parser)
+    parser.set_defaults(state=None)
+
+
+def _progress(doing: str, log: bool) -> Callable[[int, int], None]:
+    def show(done: int, total: int) -> None:
+        terminal.status(f"{doing}: {done:,} of {total:,}")
+        if log and not sys.stderr.isatty() and (done == total or done % _LOG_EVERY == 0):
+            terminal.warn(f"{doing.lower()}: {done:,} of {total:,}")
+
+    return show
+
+
+def _confirmed(args: Namespace) -> bool:
+    if args.yes:
+        return True
+    if not (sys.stdin.isatty() and sys.stderr.isatty() and args.output == "text"):
+        terminal.warn("nothing was changed; add --yes to do it")
+        return False
+    # asyncio's own handler would only cancel the task, and leave the question waiting.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _reminder(plan: Plan, request: Request, ctx: Context) -> list[str]:
+    earlier = bridges_for(request, ctx.state) if request.source and not request.names else []
+    count = len({entry.bridge for entry in plan.having("moved") if entry.bridge} | {each.name for each in earlier})
+    if plan.finishing or not count:
+        return []
+    return [
+        f"Old addresses still answer, through {counted(count, 'bridge')}. Once clients have let go of them:\n"
+        "ipwarden move --finish"
+    ]
+
+
+async def _carry_out(work: Run | Removal, finishing: bool) -> bool:
+    """Whether it was interrupted."""
+    interrupted = False
+
+    def interrupt() -> None:
+        nonlocal interrupted
+        interrupted = True
+        work.stop()
+        terminal.status("Stopping, once no Service is half moved")
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, interrupt)
+    await work.carry_out(_progress("Removing bridges" if finishing else "Moving Services", log=True))
+    terminal.status("")
+    return interrupted
+
+
+async def _move(api: Api, args: Namespace, request: Request, ctx: Context) -> int:
+    work: Run | Removal
+    if args.finish:
+        work = Removal(api, request, ctx.state)
+        plan = work.plan
+    else:
+        planner = Planner(request, ctx)
+        work, plan = Run(api, planner.plan, planner.moves, ctx.state), planner.plan
+    await work.check(_progress("Checking", log=False))
+    terminal.status("")
+    planned, text, interrupted = plan.having("planned"), args.output == "text", False
+    if not planned:
+        plan.notes += _reminder(plan, request, ctx)
+    if text:
+        terminal.show(plan.lines())
+        sys.stdout.flush()
+    if planned and _confirmed(args):
+        interrupted = await _carry_out(work, args.finish)
+        plan.notes += _reminder(plan, request, ctx)
+        if text:
+            terminal.show(["", *plan.result_lines(planned)])
+    if not text:
+        print(dump_json({"services": plan.services, "notes": plan.notes}))
+    return _INTERRUPTED if interrupted and plan.having("planned") else plan.exit_status
+
+
+def run(args: Namespace) -> int:
+    if args.finish and (args.to or args.no_bridge or args.drop_family):
+        raise UserError("--finish takes only names, --from and --yes")
+    if args.to and not (args.services or args.source or args.drop_family):
+        raise UserError("say what to move: NAMESPACE/NAME, or --from RANGE")
+    ctx = load_context(args, config_for(args), [*suggest.kinds_needed(FEATURES), Service, EndpointSlice, Pod])
+    request = request_of(args.services, args.source, args.to, args.drop_family, not args.no_bridge, ctx.state)
+    return with_cluster(args, lambda api: _move(api, args, request, ctx))

@@ -1,0 +1,200 @@
+"""The commands that get rid of a range: each way out, renumbering, and dropping an IP family."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from msgspec import Struct
+
+from webhook.engine.context import Context
+from webhook.engine.kubectl import apply, kubectl
+from webhook.insight.suggest import suggest
+from webhook.insight.usage import family_usage, prefix_usage
+from webhook.model import net
+from webhook.model.meta import Change
+from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
+from webhook.model.service import Service, ServiceMeta
+from webhook.model.text import listing, plain
+from webhook.servicecidr import commands, moving
+from webhook.servicecidr.coverage import orphans
+
+_API_SERVICE = Service(ServiceMeta("kubernetes", "default"))
+_FINISH = "Wait until clients have let go of the old addresses before the last command, which removes the bridges."
+_LARGEST_SUGGESTED_BITS = 16
+
+
+class Step(Struct):
+    text: str
+    commands: list[str] = []
+
+    def lines(self, number: int) -> Iterator[str]:
+        yield f"  {number}. {self.text}"
+        yield from (f"     {line}" for line in self.commands)
+
+
+def _delete(range_: ServiceCIDR, annotate: str = "") -> list[str]:
+    first = [annotate] if annotate else []
+    if range_.terminating:
+        return first
+    guard = [] if range_.guarded else [commands.add_finalizer(range_)]
+    return [*guard, *first, kubectl("delete", range_, "--wait=false")]
+
+
+class WaysOut:
+    """Advice about one range."""
+
+    def __init__(self, range_: ServiceCIDR, ctx: Context) -> None:
+        self._range, self._ctx, self._state = range_, ctx, ctx.state
+        self.usage = [prefix_usage(ctx.state, range_, prefix) for prefix in range_.prefixes]
+        # The Services that `move --from` would leave, with their addresses, by the reason.
+        self._staying: dict[moving.Obstacle | None, dict[str, list[int]]] = {}
+        for address in orphans(ctx.state, range_):
+            if service := ctx.state.store(Service).get(address.service_key or ""):
+                group = self._staying.setdefault(moving.obstacle(service), {})
+                group.setdefault(service.key, []).append(address.value or 0)
+
+    def _keys(self, obstacle: moving.Obstacle) -> list[str]:
+        return sorted(self._staying.get(obstacle, ()))
+
+    def _drain(self) -> list[str]:
+        range_ = self._range
+        return _delete(range_, "" if range_.may_drain or range_.terminating else commands.drain(range_))
+
+    def _spare(self, as_large: bool = False) -> ServiceCIDR | None:
+        """A free range with room for this one's addresses, twice over."""
+        prefixes: list[net.Prefix] = []
+        for row in self.usage:
+            same = min(row.capacity.bit_length(), _LARGEST_SUGGESTED_BITS) * as_large
+            needed = max(8, same, (2 * row.used).bit_length())
+            prefixes += suggest(self._ctx, row.family, (32 if row.family == "IPv4" else 128) - needed, 1).prefixes
+        complete = len(prefixes) == len(self._range.prefixes)
+        return commands.new_range("services", prefixes, self._state) if complete else None
+
+    def _create(self, spare: ServiceCIDR | None) -> list[str]:
+        return [apply(spare, self._state)] if spare else []
+
+    @cached_property
+    def _cramped(self) -> bool:
+        """Whether the ranges that are to last lack room for its Services."""
+        going = [other for other in self._state.store(ServiceCIDR) if other.may_drain or other is self._range]
+        free = {row.family: row.free for row in family_usage(self._state.after(Change(r, None) for r in going))}
+        return any(row.dependent > free.get(row.family, 0) for row in self.usage)
+
+    def _moves(self, *flags: str, names: list[str] | None = None) -> list[str]:
+        """With `names`, for those Services alone."""
+        return [commands.move_from(self._range, *(names or ()), flags=(*flags, "--yes"))] * (names != [])
+
+    def _covers(self, *obstacles: moving.Obstacle) -> list[str] | None:
+        """For the Services that stay. None if no range may lie there."""
+        ips = [ip for obstacle in obstacles for ips in self._staying.get(obstacle, {}).values() for ip in ips]
+        covers = moving.small_covers(ips, self._ctx)
+        return None if covers is None else [commands.cover([prefix], self._state) for prefix in covers]
+
+    def _finish(self) -> str:
+        return commands.move("--finish", f"--from={self._range.name}", "--yes")
+
+    def _unpin(self) -> str:
+        pinned = listing(map(plain, self._keys("pinned")))
+        return f" Write the new addresses in the manifests of {pinned}, or unpin them there." if pinned else ""
+
+    def ways(self, covers: list[net.Prefix], last: bool) -> Iterator[Step]:
+        range_, needed = self._range, last or self._cramped
+        spare = self._create(self._spare()) if needed else []
+        if not covers:
+            if not range_.terminating:
+                yield Step("Add another range, then delete it." if last else "Delete it.", spare + _delete(range_))
+            return
+        if commands.may_cover(covers, self._ctx):
+            yield Step(
+                f"Cover its addresses. Nothing is disturbed.{self._ctx.caveat(covers[0])}",
+                [commands.cover(covers, self._state), *_delete(range_)],
+            )
+        if range_.name != DEFAULT_RANGE and (spare or not needed):
+            yield from self._emptying(spare)
+        annotate = "" if range_.break_glass_reason else commands.break_glass(range_)
+        yield Step("Orphan its addresses on purpose.", [*_delete(range_, annotate), commands.remove_finalizer(range_)])
+
+    def _emptying(self, spare: list[str]) -> Iterator[Step]:
+        """A terminating range can have no bridges, so the Services move before the drain."""
+        range_, covers = self._range, self._covers("load-balancer", "dns")
+        if covers is None:
+            return
+        text = "Add room, and move its Services" if spare else "Move its Services"
+        lines = spare + covers + self._moves(names=self._keys("pinned")) + self._moves()
+        if range_.terminating:
+            text += ". A terminating range can have no bridges, so their old addresses stop at once."
+        else:
+            text += ", drain it, and move any that came meanwhile."
+            lines += self._drain() + self._moves("--no-bridge")
+        if covers:
+            staying = listing(map(plain, self._keys("load-balancer") + self._keys("dns")))
+            text += f" A LoadBalancer or the cluster's DNS stays, under a small cover: {staying}."
+        text += self._unpin()
+        if not range_.terminating or self._keys("bridge"):
+            text += f" {_FINISH}"
+            lines.append(self._finish())
+        yield Step(text + self._ctx.caveat(None) * bool(spare), lines)
+
+    def renumbering(self) -> Iterator[Step]:
+        """The Services go straight to the new CIDRs, so each moves once."""
+        range_ = self._range
+        spare = self._spare(as_large=True) if self._cramped or not range_.terminating else None
+        to = [f"--to={spare.name}"] if spare else []
+        yield Step(
+            "If ipwarden runs in this cluster, install it again with --api-server and the API server's own address: "
+            "step 6 removes the Service through which pods reach it."
+        )
+        yield Step(
+            "Have a range with the new CIDRs. These are free; to use others, change them here and in step 4.",
+            self._create(spare),
+        )
+        covers, dns = self._covers("load-balancer") or [], self._keys("dns")
+        yield Step(
+            f"Move the Services{', and DNS last' if dns else ''}. default/kubernetes stays, so `move` exits with 1."
+            f"{' A LoadBalancer cannot move, and gets a small cover.' if covers else ''}{self._unpin()}",
+            [*covers, *self._moves(*to, names=self._keys("pinned")), *self._moves(*to), *self._moves(*to, names=dns)],
+        )
+        cidrs = f"={','.join(spare.spec.cidrs)}" if spare else " set to the new CIDRs"
+        yield Step(
+            f"Restart every API server with --service-cluster-ip-range{cidrs}, and a certificate that also has the "
+            "first address there. Before Kubernetes 1.34, also set --feature-gates=DisableAllocatorDualWrite=true, or "
+            "no Service can be created."
+        )
+        newcomers = [] if range_.terminating else self._moves(*to, "--no-bridge")
+        yield Step(
+            "Drain the default range, and move any Service that came meanwhile. Set the kubelets' clusterDNS to the "
+            f"new address of DNS, and restart pods. {_FINISH}",
+            [*self._drain(), *newcomers, self._finish()],
+        )
+        yield Step(
+            "Once `ipwarden explain kubernetes` lists no other, delete the API server's Service. The old range goes, "
+            "and the API server creates both anew. Then restart the pods that use the API, which have its old address "
+            "in their environment.",
+            [kubectl("delete", _API_SERVICE)],
+        )
+        yield Step(
+            "Once the new default range is there and covers it, the range of step 2 can go.",
+            [kubectl("delete", spare, "--wait=false")] if spare else [],
+        )
+
+    def dropping_family(self) -> Iterator[Step]:
+        """For a range of the cluster's second family. The first can change only by renumbering."""
+        default = self._state.store(ServiceCIDR).get(DEFAULT_RANGE)
+        if default is None or not default.prefixes:
+            return
+        kept = default.prefixes[0]
+        family = next((prefix.family for prefix in self._range.prefixes if prefix.family != kept.family), None)
+        if family is None:
+            return
+        yield Step(
+            f"Take {family} from every Service, and out of their manifests. {_FINISH}",
+            [commands.move(f"--drop-family={family}", "--yes"), commands.move("--finish", "--yes")],
+        )
+        yield Step(f"Restart every API server with --service-cluster-ip-range={kept}.")
+        having = [r for r in self._state.store(ServiceCIDR) if any(p.family == family for p in r.prefixes)]
+        rest = {r.name: [prefix for prefix in r.prefixes if prefix.family != family] for r in having}
+        covers = [commands.cover([prefix], self._state) for prefix in sorted({p for ps in rest.values() for p in ps})]
+        yield Step(
+            f"Delete the ranges that have {family}. A range cannot lose a CIDR, so first cover the other of each that "
+            "has two. The API server creates the default range anew.",
+            covers + [line for r in sorted(having, key=lambda r: r.name) for line in _delete(r)],
+        )

@@ -1,0 +1,1 @@
+"""`ipwarden move`: giving Services new ClusterIPs in place. docs/move.md describes each write."""

@@ -1,0 +1,279 @@
+"""Moving one Service.
+
+    Step      Write                                        Service has     Its bridge has
+    record    1. annotate the Service                      old
+    reserve   2. create the bridge, and copy endpoints     old             new
+    swap      3. make the bridge an ExternalName           old
+              4. make the Service an ExternalName
+              5. give the bridge the old address                           old
+              6. put the Service back                      new             old
+    finish    7. restore field ownership, drop the record  new             old
+
+Each step looks at the two objects and makes only the writes that are missing. So it can be run again after a conflict,
+a lost answer or a kill.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from webhook.kube.api import Api
+from webhook.kube.errors import ApiError
+from webhook.model.moves import BRIDGE_FOR, RECORD, Move, Record, parse_record
+from webhook.model.net import canonical_ip
+from webhook.model.networking import IPAddress
+from webhook.model.text import listing, plain
+from webhook.move import bodies, endpoints
+from webhook.move.bodies import Json
+from webhook.move.client import Client, is_refusal
+from webhook.move.plan import Entry
+from webhook.servicecidr import commands
+
+_RETRY_WAITS = (0, 0.1, 0.5, 1, 2, 4)
+# An API server may take a moment to learn of a new range, and until then refuses its addresses.
+_RANGE_WAITS = (0.1, 0.5, 1, 2)
+
+
+class CannotMove(Exception):
+    """The Service is not as the plan found it."""
+
+
+def _ips(service: Json | None) -> list[str]:
+    return [canonical_ip(ip) for ip in service["spec"].get("clusterIPs", ())] if service else []
+
+
+class Mover:
+    """The writes for one Service. It records what came of them in the Service's entry of the plan."""
+
+    def __init__(self, api: Api, entry: Entry, move: Move, record: Record | None) -> None:
+        self.entry, self.move = entry, move
+        self.namespace, _, self.name = entry.service.partition("/")
+        self._api, self._client = api, Client(api, self.namespace)
+        self._record = record
+        self._service: Json = {}
+        self._bridge: Json | None = None
+        self.failure = ""  # why it goes no further than `finish`
+
+    @property
+    def _aliased(self) -> bool:
+        spec = self._service["spec"]
+        return bool(spec["type"] == "ExternalName" and spec["externalName"] == self.move.alias)
+
+    @property
+    def unmoved(self) -> bool:
+        return tuple(_ips(self._service)) == self.move.old
+
+    @property
+    def begun(self) -> bool:
+        return self._record is not None
+
+    @property
+    def _stored(self) -> Record:
+        assert self._record is not None
+        return self._record
+
+    async def load(self) -> None:
+        service = await self._client.get(self.name)
+        if service is None:
+            self._record = None
+            raise CannotMove("it has been deleted")
+        self._service = service
+        if self.move.bridge:
+            found = await self._client.get(self.move.bridge)
+            ours = found and found["metadata"].get("labels", {}).get(BRIDGE_FOR) == self.name
+            self._bridge = found if ours else None
+
+    async def rehearse(self) -> None:
+        """A server dry run of each write that can have one. The API server misjudges a pinned address in a dry run."""
+        await self.load()
+        if self.begun:
+            return
+        client, record = Client(self._api, self.namespace, dry_run=True), self._new_record()
+        await client.patch(self._service, bodies.recorded(record))
+        await client.patch(self._service, bodies.aliased(self._service, self.move.alias))
+        if self.move.bridge:
+            bridge = bodies.bridge(self._service, record, [])
+            bridge["spec"] |= {"clusterIP": "None"}
+            try:
+                await client.create(bridge)
+                await endpoints.copy(client, self._service, self.move.bridge, self._service)
+            except ApiError as error:
+                if not is_refusal(error):
+                    raise
+                raise CannotMove(f"its bridge would be refused (--no-bridge does without one): {error}") from error
+
+    def _new_record(self) -> Record:
+        meta, type_ = self._service["metadata"], self._service["spec"]["type"]
+        if not self.unmoved or type_ not in ("ClusterIP", "NodePort") or "deletionTimestamp" in meta:
+            raise CannotMove("it has changed since the plan was made")
+        if (found := parse_record(meta.get("annotations", {}).get(RECORD, ""))) and found.move != self.move:
+            self._record = None
+            raise CannotMove("another move is at work on it")
+        return bodies.record_of(self._service, self.move)
+
+    async def _persist(self, step: Callable[[], Awaitable[None]]) -> None:
+        """Run a step, and after an error that may pass, read both objects and run it again."""
+        for attempt, wait in enumerate((*_RETRY_WAITS, None)):
+            try:
+                if attempt:
+                    await self.load()
+                await step()
+                return
+            except (ApiError, CannotMove) as error:
+                if wait is None or isinstance(error, CannotMove) or is_refusal(error):
+                    self.failure = self.failure or str(error)
+                    return
+                await asyncio.sleep(wait)
+
+    async def record(self) -> None:
+        await self._persist(self._write_record)
+
+    async def reserve(self) -> None:
+        await self._persist(self._reserve)
+
+    async def nudge(self) -> None:
+        await self._persist(self._nudge)
+
+    async def swap(self) -> None:
+        await self._persist(self._swap)
+
+    async def _write_record(self) -> None:
+        if not self.begun or RECORD not in self._service["metadata"].get("annotations", {}):
+            self._record = self._new_record()
+            self._service = await self._client.patch(self._service, bodies.recorded(self._record))
+
+    async def _reserve(self) -> None:
+        """The bridge starts on the new address. That keeps it free, and has nodes route it before a client learns
+        it."""
+        if self.move.bridge and self.move.arriving and self.unmoved and not self.failure:
+            await self._take(self.move.arriving, self._give_bridge)
+            await self._copy_endpoints()
+
+    async def _nudge(self) -> None:
+        if _ips(self._bridge) and self._bridge:
+            self._bridge = await self._client.patch(self._bridge, bodies.nudged(self._bridge))
+
+    async def _copy_endpoints(self) -> None:
+        if self._bridge:
+            await endpoints.copy(self._client, self._service, self.move.bridge, self._bridge)
+
+    async def _free_bridge(self) -> None:
+        if self._bridge and _ips(self._bridge):
+            self._bridge = await self._client.patch(self._bridge, bodies.aliased(self._bridge, self.move.alias))
+
+    async def _give_bridge(self, ips: Sequence[str]) -> None:
+        if _ips(self._bridge) == list(ips):
+            return
+        await self._free_bridge()
+        if self._bridge:
+            spec = bodies.bridge_spec(self._service, self._stored, ips)
+            self._bridge = await self._client.patch(self._bridge, {"spec": spec})
+        else:
+            self._bridge = await self._client.create(bodies.bridge(self._service, self._stored, ips))
+            if list(ips) == self.move.leaving:
+                await self._copy_endpoints()
+
+    async def _remove_bridge(self) -> None:
+        if self._bridge:
+            await self._client.delete(self.move.bridge, self._bridge["metadata"]["resourceVersion"])
+            self._bridge = None
+
+    async def _take(self, ips: Sequence[str], write: Callable[[Sequence[str]], Awaitable[None]]) -> None:
+        for wait in _RANGE_WAITS:
+            try:
+                await write(ips)
+                return
+            except ApiError as error:
+                if not _about_addresses(error) or any([await self._api.get(IPAddress, ip) for ip in ips]):
+                    raise
+                await asyncio.sleep(wait)
+        await write(ips)
+
+    async def _swap(self) -> None:
+        if self.unmoved:
+            if self.failure:
+                return
+            record = self._new_record()  # anew, in case the Service was edited meanwhile
+            await self._free_bridge()
+            patch = bodies.recorded(record) | bodies.aliased(self._service, self.move.alias)
+            self._record = record
+            self._service = await self._client.patch(self._service, patch)
+        if self.move.bridge:
+            try:
+                await self._give_bridge(self.move.leaving)
+            except ApiError as error:
+                if not is_refusal(error):
+                    raise
+                self.entry.notes.append(f"Its bridge could not have the old address: {plain(str(error))}")
+                await self._remove_bridge()
+        if self._aliased:
+            await self._put_back()
+
+    async def _put_back(self) -> None:
+        """With the new addresses; failing that the old; failing that, any. It must not be left without one."""
+        move = self.move
+        for ips in dict.fromkeys((move.new, move.old, move.new[:1], ())):
+            if ips == move.old:
+                if not await self._may_restore():
+                    continue
+                await self._remove_bridge()
+            try:
+                await self._take(ips, self._write_back)
+                return
+            except ApiError as error:
+                if not ips or not _about_addresses(error):
+                    raise
+                self.failure = self.failure or str(error)
+
+    async def _may_restore(self) -> bool:
+        """Whether each old address is free, or the bridge's."""
+        others = [ip for ip in self.move.old if ip not in _ips(self._bridge)]
+        return not any([await self._api.get(IPAddress, ip) for ip in others])
+
+    async def _write_back(self, ips: Sequence[str]) -> None:
+        try:
+            patch = bodies.put_back(self._service, self._stored, ips, node_ports=True)
+            self._service = await self._client.patch(self._service, patch)
+        except ApiError as error:
+            if error.status != 422 or "nodePort" not in str(error):
+                raise
+            patch = bodies.put_back(self._service, self._stored, ips, node_ports=False)
+            self._service = await self._client.patch(self._service, patch)
+            self.entry.notes.append(f"It has new node ports, since it lost one: {plain(str(error))}")
+
+    async def finish(self) -> None:
+        """Whether it moved or not, leave nothing of the move but a bridge on the old address."""
+        failure, self.failure = self.failure, ""
+        if self.begun:
+            if failure:  # its last write may have been made, though no answer came
+                await self._persist(self.load)
+            await self._persist(self._finish)
+        self._conclude(self.failure or failure)
+
+    async def _finish(self) -> None:
+        if not self.begun or self._aliased or self.failure:
+            return
+        if self.unmoved or _ips(self._bridge) != self.move.leaving:
+            await self._remove_bridge()
+        if RECORD in self._service["metadata"].get("annotations", {}):
+            self._service = await self._client.patch(self._service, bodies.finished(self._service, self._stored))
+        self._record = None
+
+    def _conclude(self, failure: str) -> None:
+        entry, ips = self.entry, _ips(self._service)
+        if self.begun:
+            entry.outcome = "half-moved"
+            entry.notes = [
+                f"{'It has no ClusterIP now' if self._aliased else 'Its move is unfinished'}: {plain(failure)}\n"
+                f"When that is mended, finish it:\n{commands.move(entry.service, '--yes')}"
+            ]
+        elif self.unmoved or not ips:
+            if failure:
+                entry.stays(f"It was not moved: {plain(failure)}")
+        else:
+            if ips != entry.new:
+                entry.notes.append(f"It has {listing(ips)}, not {listing(entry.new)} as planned. {plain(failure)}")
+            entry.outcome, entry.new, entry.bridge = "moved", ips, self.move.bridge if self._bridge else None
+
+
+def _about_addresses(error: ApiError) -> bool:
+    return error.status in (422, 500) and ("spec.clusterIP" in str(error) or "failed to allocate" in str(error))

@@ -1,0 +1,73 @@
+"""What a move will do, and afterwards what it did."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from webhook.model.text import counted, listing, plain, printable
+
+Outcome = Literal["planned", "moved", "stays", "half-moved", "removed"]
+
+
+class Entry(Struct, rename="camel"):
+    """One Service, or with `--finish` one bridge."""
+
+    service: str  # namespace/name
+    old: list[str]
+    new: list[str] = []
+    bridge: str | None = None
+    managed_by: str | None = None
+    outcome: Outcome = "planned"
+    notes: list[str] = []  # why it stays and the way out, or what else must change
+
+    def stays(self, why: str) -> None:
+        self.outcome, self.new, self.bridge, self.notes = "stays", [], None, [why]
+
+    def heading(self) -> str:
+        addresses = " -> ".join(", ".join(ips) for ips in (self.old, self.new) if ips)
+        manager = f"; managed by {self.managed_by}" if self.managed_by else ""
+        return f"  {plain(self.service)}: {plain(addresses + manager)}"
+
+    def lines(self) -> Iterator[str]:
+        yield self.heading()
+        yield from (f"      {printable(line)}" for note in self.notes for line in note.split("\n"))
+
+
+class Plan(Struct):
+    """The Services that were asked for, in the order in which they move."""
+
+    services: list[Entry] = []
+    notes: list[str] = []
+    finishing: bool = False  # the entries are bridges to remove
+
+    def having(self, outcome: Outcome) -> list[Entry]:
+        return [entry for entry in self.services if entry.outcome == outcome]
+
+    @property
+    def exit_status(self) -> int:
+        return int(bool(self.having("stays") or self.having("half-moved")))
+
+    @property
+    def _noun(self) -> str:
+        return "bridge" if self.finishing else "Service"
+
+    def lines(self) -> Iterator[str]:
+        titles: dict[Outcome, str] = {"planned": "to remove" if self.finishing else "to move", "stays": "must stay"}
+        for outcome, title in titles.items():
+            if entries := self.having(outcome):
+                yield f"{counted(len(entries), self._noun)} {title}:"
+                yield from (line for entry in entries for line in entry.lines())
+        if not self.services:
+            yield "There is no bridge to remove." if self.finishing else "No Service needs to move."
+        yield from (printable(line) for note in self.notes for line in note.split("\n"))
+
+    def result_lines(self, attempted: list[Entry]) -> Iterator[str]:
+        """It repeats only the Services about which there is more to say."""
+        words = {"planned": "not started", "stays": "stayed", "half-moved": "half moved"}
+        counts = Counter(entry.outcome for entry in self.services)
+        parts = [f"{counted(n, self._noun)} {words.get(outcome, outcome)}" for outcome, n in counts.items()]
+        yield f"{listing(parts, shown=len(parts))}."
+        yield from (line for entry in attempted if entry.notes and entry.outcome != "planned" for line in entry.lines())
+        yield from (printable(line) for note in self.notes for line in note.split("\n"))

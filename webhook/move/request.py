@@ -1,0 +1,99 @@
+"""Which addresses the command line asks to move, and where to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from webhook.model import net
+from webhook.model.errors import UserError
+from webhook.model.moves import RECORD, record_on
+from webhook.model.networking import ServiceCIDR
+from webhook.model.service import Service
+from webhook.model.text import did_you_mean, quoted
+from webhook.servicecidr.coverage import cover_of, covered
+from webhook.servicecidr.services import BY_IP
+from webhook.state.state import State
+
+
+def find_range(text: str, state: State) -> ServiceCIDR:
+    """By its name or one of its CIDRs."""
+    ranges, prefix = state.store(ServiceCIDR), net.read_cidr(text)
+    name = text.partition("/")[2] if text.lower().startswith(("servicecidr/", "servicecidrs/")) else text
+    found = [range_ for range_ in ranges if range_.name == name or prefix in range_.prefixes]
+    if not found:
+        raise UserError(f"there is no ServiceCIDR {quoted(text)}{did_you_mean(text, ranges.keys(), 0.6)}")
+    return min(found, key=lambda range_: (range_.terminating, range_.name))
+
+
+def check_names(names: Sequence[str], state: State) -> None:
+    services = state.store(Service)
+    for key in names:
+        if services.get(key) is None:
+            namesakes = sorted(service.key for service in services if service.name == key)
+            hint = did_you_mean(key, namesakes or services.keys(), 0 if namesakes else 0.7)
+            raise UserError(f"there is no Service {quoted(key)}{hint or '; write NAMESPACE/NAME'}")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `move`, looked up in a cluster."""
+
+    names: Sequence[str] = ()
+    source: ServiceCIDR | None = None
+    target: ServiceCIDR | None = None
+    address: int | None = None  # that the one named Service is to get
+    dropped: net.Family | None = None
+    bridges: bool = True
+
+    def services(self, state: State) -> list[Service]:
+        """Those that it may be about. With no arguments, those that are half moved."""
+        store = state.store(Service)
+        if self.names:
+            return [store[key] for key in sorted(set(self.names))]
+        everything = sorted(store, key=lambda service: service.key)
+        if self.source is None and self.dropped is None:
+            return [service for service in everything if RECORD in service.metadata.annotations]
+        return [service for service in everything if any(map(self.selects, _addresses_before(service)))]
+
+    def selects(self, ip: int) -> bool:
+        in_source = self.source is None or any(prefix.holds(ip) for prefix in self.source.prefixes)
+        return in_source and self.dropped in (None, net.family_of(ip))
+
+    def leaving(self, service: Service, state: State) -> list[int]:
+        """The addresses that this Service is to give up."""
+        ips = [ip for ip in map(net.parse_ip, service.cluster_ips) if ip is not None and self.selects(ip)]
+        if self.address is not None:
+            return [ip for ip in ips if net.family_of(ip) == net.family_of(self.address) and ip != self.address]
+        if self.dropped:
+            return ips
+        if self.source:
+            return [ip for ip in ips if self.names or cover_of(state, ip, self.source.name) is None]
+        if self.target:
+            families = {prefix.family: prefix for prefix in self.target.prefixes}
+            return [ip for ip in ips if (prefix := families.get(net.family_of(ip))) and not prefix.holds(ip)]
+        return [ip for ip in ips if not covered(state, ip) or is_shared(ip, state)] or ips
+
+
+def is_shared(ip: int, state: State) -> bool:
+    return state.index(BY_IP).count(net.format_ip(ip)) > 1
+
+
+def _addresses_before(service: Service) -> list[int]:
+    """Before its move, if it is half moved."""
+    record = record_on(service) if RECORD in service.metadata.annotations else None
+    return [ip for ip in map(net.parse_ip, record.move.old if record else service.cluster_ips) if ip is not None]
+
+
+def request_of(
+    names: Sequence[str], source: str | None, to: str | None, dropped: net.Family | None, bridges: bool, state: State
+) -> Request:
+    check_names(names, state)
+    address = net.read_ip(to) if to and state.store(ServiceCIDR).get(to) is None else None
+    target = find_range(to, state) if to and address is None else None
+    origin = find_range(source, state) if source else None
+    if address is not None and (len(set(names)) != 1 or dropped):
+        raise UserError("--to takes an address only for one named Service, and not with --drop-family")
+    if target and target.terminating:
+        raise UserError(f"{target.title} is terminating, so it gives out no addresses; choose another for --to")
+    if target and target is origin:
+        raise UserError("--from and --to name the same range")
+    return Request(names, origin, target, address, dropped, bridges)
