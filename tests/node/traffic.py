@@ -17,7 +17,8 @@ from tests.harness.binaries import binary
 ECHO = """
 import asyncio, uvloop
 class Echo(asyncio.Protocol):
-    def connection_made(self, transport): self.data_received = transport.write
+    def connection_made(self, transport): self.transport = transport
+    def data_received(self, data): self.transport.write(data)
 async def main():
     await (await asyncio.get_running_loop().create_server(Echo, "0.0.0.0", 80, backlog=4096)).serve_forever()
 uvloop.run(main())

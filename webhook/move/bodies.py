@@ -97,7 +97,7 @@ def finished(service: Json, record: Record) -> Json:
     for was in record.managed_fields:
         spec = was.get("fieldsV1", {}).get("f:spec", {})
         if taken := {name: fields for name, fields in spec.items() if name.removeprefix("f:") in _WRITTEN_FIELDS}:
-            now = owners.get(key(was), was | {"fieldsV1": {}})
+            now: Json = owners.get(key(was), was | {"fieldsV1": {}})
             owners[key(was)] = now | {"fieldsV1": _union(now.get("fieldsV1", {}), {"f:spec": taken})}
     # An empty list would mean "leave them".
     patch: Json = {"metadata": {"annotations": {RECORD: None}, "managedFields": list(owners.values()) or [{}]}}
