@@ -216,6 +216,7 @@ permissions:
   words:
   - word: get
     for:
+    - controller cilium-endpointslice
     - rule range-overlaps-pods
     - rule range-overlaps-pool
     - rule pool-overlaps guard metallb
@@ -229,6 +230,7 @@ permissions:
     - rule externalnode-cluster-address
   - word: list
     for:
+    - controller cilium-endpointslice
     - rule range-overlaps-pods
     - rule range-overlaps-pool
     - rule pool-overlaps guard metallb
@@ -242,6 +244,7 @@ permissions:
     - rule externalnode-cluster-address
   - word: watch
     for:
+    - controller cilium-endpointslice
     - rule range-overlaps-pods
     - rule range-overlaps-pool
     - rule pool-overlaps guard metallb
@@ -361,12 +364,15 @@ permissions:
   words:
   - word: get
     for:
+    - controller cilium-endpointslice
     - rule work-target-namespace
   - word: list
     for:
+    - controller cilium-endpointslice
     - rule work-target-namespace
   - word: watch
     for:
+    - controller cilium-endpointslice
     - rule work-target-namespace
 - item:
     apiGroups:

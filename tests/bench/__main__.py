@@ -4,7 +4,7 @@ import argparse
 import compileall
 import signal
 
-from tests.bench import admission, derived, limits, moves, offline, plan, verdict
+from tests.bench import admission, deletions, derived, limits, moves, offline, plan, verdict
 from tests.harness.warden import ROOT
 
 PARTS = {
@@ -15,6 +15,7 @@ PARTS = {
     "plan": plan.run,
     "registry": derived.registry,
     "admission": admission.run,
+    "deletions": deletions.run,
     "limits": limits.memory,
     "repeats": limits.repeats,
     "move": moves.run,

@@ -1,5 +1,6 @@
 """The lifecycle of each derived object, under the RBAC that `manifests` grants, with a restart in the middle."""
 
+import json
 import signal
 
 from tests.harness.objects import (
@@ -199,6 +200,61 @@ def test_cilium_slices(fresh):
         until(lambda: batches(fresh) == ["default:", "default:b", "default:cd"])
         assert_idle(warden)
         assert drift(fresh) == set()
+
+
+def test_newer_cilium_fields_are_written_and_kept_and_a_crd_may_prune_them(fresh):
+    def entries():
+        return {entry["name"]: entry for each in fresh.list("CiliumEndpointSlice") for entry in each["endpoints"]}
+
+    fresh.install_crds(*CILIUM)
+    schema = "/spec/versions/0/schema/openAPIV3Schema/properties/endpoints/items"
+
+    def set_entry_schema(items, prunes):
+        patch = json.dumps([{"op": "replace", "path": schema, "value": {"type": "object", **items}}])
+        fresh.kubectl("patch", "crd", "ciliumendpointslices.cilium.io", "--type=json", "-p", patch)
+        probe = cilium_slice("probe") | {"endpoints": [{"future": 1}]}
+        until(lambda: (fresh.try_create(probe, DRY_RUN).body["endpoints"] == [{}]) == prunes)
+
+    anything = {"x-kubernetes-preserve-unknown-fields": True}
+    set_entry_schema(anything, prunes=False)
+    old = fresh.create(cilium_endpoint("default/old"))
+    adopted = cilium_slice("adopted", cilium_endpoint("gone"), old)
+    adopted["endpoints"][1] |= {"pod-uid": "1", "service-account": "a", "future": {"x": [1]}}
+    neighbour = fresh.create(adopted)["endpoints"][1]
+    fresh.create(cilium_endpoint("default/new", pod_uid="2", **{"service-account": "b"}))
+    with as_service_account(fresh, config={"controllers": ["cilium-endpointslice"]}) as warden:
+        until(lambda: batches(fresh) == ["default:newold"])
+        assert (entries()["old"], entries()["new"]["pod-uid"]) == (neighbour, "2")
+        assert entries()["new"].get("service-account") == fresh.get("CiliumEndpoint", "default/new")["status"].get(
+            "service-account"
+        )
+
+        known = {"name": {"type": "string"}, "id": {"type": "integer"}, "networking": {"type": "object", **anything}}
+        set_entry_schema({"properties": known}, prunes=True)
+        fresh.create(cilium_endpoint("default/pruned", pod_uid="3"))
+        until(lambda: "pruned" in entries())
+        for number, name in enumerate("xyz", 2):  # each makes it reconcile the namespace, and needs one write
+            writes = warden.metric("writes_total")
+            fresh.create(cilium_endpoint(f"default/{name}", number))
+            until(lambda name=name: name in entries())
+        assert_idle(warden)
+        assert (warden.metric("writes_total") - writes, "pod-uid" in entries()["pruned"]) == (1, False)
+        assert drift(fresh) == set()
+
+
+def test_a_priority_namespace_goes_first(fresh):
+    fresh.install_crds(*CILIUM)
+    fresh.create(namespace("urgent", annotations={"cilium.io/ces-namespace": "priority"}))
+    for number in range(1, 40):
+        fresh.create(cilium_endpoint(f"default/p{number}", number))
+    slow = {"rateLimits": [{"nodes": 0, "limit": 1, "burst": 1}]}
+    with as_service_account(fresh, config={"controllers": ["cilium-endpointslice"], "cilium": slow}):
+        until(lambda: batches(fresh))
+        fresh.create(cilium_endpoint("urgent/u"))
+        until(lambda: "urgent:u" in batches(fresh))
+        served = len(batches(fresh))
+        assert served < 40
+        until(lambda: len(batches(fresh)) > served)
 
 
 def test_the_cilium_rate_follows_the_node_count_and_it_does_not_fight(fresh):

@@ -131,3 +131,23 @@ def test_levels_waivers_and_warn_mode_lift_the_gates_but_not_the_loop(fresh):
         until(lambda: fresh.condition("other", "DeletionBlocked"))
         throughout(3, lambda: orphaned(fresh) == [])
     assert fresh.try_delete("IPAddress", "10.1.0.9", "?dryRun=All").ok  # in warn mode, down means open
+
+
+def test_with_the_first_gate_at_warn_kubernetes_own_procedures_work_and_the_second_gate_stands(fresh):
+    fresh.start_stock_controller()
+    with Warden(fresh, config={"rules": {"orphaned-addresses": "warn"}}).install():
+        for number, name in enumerate(("emptied", "covered"), 1):
+            fresh.create(service_cidr(name, f"10.{number}.0.0/24"))
+            fresh.create(service(f"default/{name}", f"10.{number}.0.9"))
+        deleted = fresh.kubectl("delete", "servicecidr", "emptied", "covered", "kubernetes", "--dry-run=server")
+        assert deleted.stderr.count("Warning: [orphaned-addresses]") == 3
+        fresh.kubectl("delete", "servicecidr", "emptied", "covered", "--wait=false")
+        for name in ("emptied", "covered"):
+            until(lambda name=name: fresh.condition(name, "Ready").get("reason") == "Terminating")
+            assert "[early-release]" in fresh.try_patch("ServiceCIDR", name, NO_FINALIZERS).message
+        assert fresh.create(service("default/new"))["spec"]["clusterIP"].startswith("10.96.")
+        fresh.delete("Service", "default/emptied")
+        fresh.create(service_cidr("wider", "10.2.0.0/16"))
+        for name in ("emptied", "covered"):
+            fresh.wait_gone("ServiceCIDR", name)
+        assert orphaned(fresh) == []

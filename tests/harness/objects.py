@@ -133,9 +133,13 @@ def work(key, *manifests, service_name="web", labels=None, **meta):
     return manifest("work.karmada.io/v1alpha1", "Work", key, meta, spec={"workload": {"manifests": list(manifests)}})
 
 
-def cilium_endpoint(key, identity=1, ip="10.0.0.1", **status):
+def cilium_endpoint(key, identity=1, ip="10.0.0.1", pod_uid=None, **status):
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": key.rpartition("/")[2], "uid": pod_uid}
+    meta = {"ownerReferences": [owner]} if pod_uid else {}
     status = {"identity": {"id": identity}, "networking": {"addressing": [{"ipv4": ip}], "node": "10.9.0.1"}, **status}
-    return manifest("cilium.io/v2", "CiliumEndpoint", key, status={k: v for k, v in status.items() if v is not None})
+    return manifest(
+        "cilium.io/v2", "CiliumEndpoint", key, meta, status={k: v for k, v in status.items() if v is not None}
+    )
 
 
 def cilium_slice(name, *endpoints, scope="default"):

@@ -90,6 +90,11 @@ class Process:
             self.popen.wait(60)
         return self.popen and self.popen.returncode
 
+    def cpu_seconds(self):
+        """Linux only."""
+        user, system = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def memory(self, field="VmRSS"):
         """In megabytes; Linux only."""
         status = Path(f"/proc/{self.popen.pid}/status").read_text()

@@ -6,7 +6,16 @@ import msgspec
 import pytest
 
 from tests.harness.engine import audit, state_of, typed
-from tests.harness.objects import cilium_endpoint, cilium_slice, endpoint_slice, external_entity, external_node, work
+from tests.harness.objects import (
+    cilium_endpoint,
+    cilium_slice,
+    endpoint_slice,
+    external_entity,
+    external_node,
+    manifest,
+    pod,
+    work,
+)
 from webhook.integrations.antrea import entities as antrea
 from webhook.integrations.cilium import slices as cilium
 from webhook.integrations.karmada import slices as karmada
@@ -117,6 +126,37 @@ def test_an_endpoint_joins_the_fullest_slice_that_has_room():
     assert steps(cilium, *pods, *slices, config=Config(cilium=Slicing(max_endpoints_per_slice=3))) == ["UPDATE two"]
 
 
+def test_an_adopted_slice_that_is_over_the_maximum_is_kept_and_gets_no_more():
+    pods = [cilium_endpoint(f"default/p{n}") for n in range(4)]
+    config, big = Config(cilium=Slicing(max_endpoints_per_slice=2)), cilium_slice("big", *pods[:3])
+    assert steps(cilium, *pods[:3], big, config=config) == []
+    assert [step[:6] for step in steps(cilium, *pods, big, config=config)] == ["CREATE"]
+
+
+@pytest.mark.parametrize(
+    ("in_slice", "in_endpoint", "written", "drifted"),
+    [("", "new", ["new"], False), ("old", "", [], False), ("old", "new", ["new"], True), ("new", "new", [], False)],
+)
+def test_a_pod_uid_that_is_left_out_is_no_drift(in_slice, in_endpoint, written, drifted):
+    source = cilium_endpoint("default/p", pod_uid=in_endpoint)
+    slice_ = cilium_slice("s", source)
+    slice_["endpoints"][0]["pod-uid"] = in_slice
+    assert [change.new.endpoints[0].pod_uid for change in changes(cilium, state_of(source, slice_))] == written
+    assert any(finding.rule == "derived-differs" for finding in audit(source, slice_)) == drifted
+
+
+@pytest.mark.parametrize("settings", [None, {"ces-controller-mode": "slim"}, {"disable-endpoint-crd": "true"}])
+def test_slices_that_are_built_from_pods_are_left_to_the_operator(settings):
+    cluster = [pod("default/here", "10.0.0.1"), cilium_slice("s", cilium_endpoint("here"))]
+    if settings:
+        cluster += [manifest("v1", "ConfigMap", "kube-system/cilium-config", data=settings), cilium_endpoint("a/stray")]
+    assert [finding for finding in audit(*cluster) if "derived" in finding.rule] == []
+    cluster.append(cilium_slice("stale", cilium_endpoint("gone")))
+    (finding,) = (finding for finding in audit(*cluster) if "derived" in finding.rule)
+    assert finding.message.endswith("or Pod.\nIf it lasts, restart cilium-operator.")
+    assert steps(cilium, *cluster) == []
+
+
 @pytest.mark.parametrize(
     ("nodes", "expected"),
     [(-100, (5, 10)), (0, (5, 10)), (16, (11, 22)), (24, (11, 22)), (25, (16, 32)), (2000, (50, 100))],
@@ -133,7 +173,7 @@ def test_after_any_events_each_endpoint_is_in_exactly_one_slice(mode, seed):
     """Only keys that events name are reconciled. Some reconciles are cut short, and some slices are tampered with."""
     rng, state, queued = Random(seed), state_of(), set()
     config = Config(cilium=Slicing(mode, 3))
-    truth = {}
+    truth = {"c/always": (1, "10.0.0.1")}  # with no endpoint at all, slices would be taken to come from Pods
 
     def happen(kind, key, new):
         change = Change(state.store(kind).get(key), new)
@@ -149,6 +189,7 @@ def test_after_any_events_each_endpoint_is_in_exactly_one_slice(mode, seed):
             happen(CiliumEndpointSlice, change.subject.key, change.new)
         queued.update([key] * bool(planned))
 
+    happen(CiliumEndpoint, "c/always", typed(cilium_endpoint("c/always")))
     for _ in range(150):
         key, dice = f"{rng.choice('ab')}/p{rng.randrange(12)}", rng.random()
         if dice < 0.5:

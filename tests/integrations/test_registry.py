@@ -7,6 +7,7 @@ from tests.harness.engine import state_of, typed
 from tests.harness.objects import endpoint, endpoint_slice, exported, namespace, pod, service
 from webhook.integrations.mesh.registry import Registry
 from webhook.integrations.mesh.services import protocol_of
+from webhook.model.kinds import manifest_of
 from webhook.model.mesh import Mesh
 from webhook.model.meta import Change
 from webhook.model.service import ServicePort
@@ -176,3 +177,29 @@ def test_any_order_of_events_ends_in_the_model_built_from_scratch(seed):
             stored[obj.title] = manifest
             registry.apply(Change(None, obj))
         assert registry.services == Registry(state_of(*rng.sample(list(stored.values()), len(stored))), mesh).services
+
+
+def test_accounts_balancer_addresses_locality_and_alias_also_from_a_snapshot():
+    accounts = {
+        "alpha.istio.io/canonical-serviceaccounts": "spiffe://other/x,y",
+        "alpha.istio.io/kubernetes-serviceaccounts": "reader",
+    }
+    spec = {"type": "LoadBalancer", "externalIPs": ["192.0.2.9"]}
+    balanced = service("a/web", "10.96.0.9", spec=spec, annotations=accounts)
+    balanced["status"] = {
+        "loadBalancer": {"ingress": [{"ip": "192.0.2.1", "hostname": "a"}, {"hostname": "lb.example"}]}
+    }
+    local = service("a/web", "10.96.0.9", spec={"internalTrafficPolicy": "Local"})
+    alias = service("a/web", spec={"type": "ExternalName", "externalName": "db.example"})
+    for saved in (lambda manifest: manifest, lambda manifest: manifest_of(typed(manifest).for_snapshot())):
+        found = [web(saved(each)) for each in (balanced, local, alias)]
+        assert [(s.service_accounts, s.external_addresses, s.node_local, s.external_name) for s in found] == [
+            (
+                ["spiffe://other/x", "y", "spiffe://cluster.local/ns/a/sa/reader"],
+                ["192.0.2.1", "lb.example", "192.0.2.9"],
+                False,
+                "",
+            ),
+            ([], [], True, ""),
+            ([], [], False, "db.example"),
+        ]

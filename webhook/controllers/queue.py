@@ -1,19 +1,24 @@
 """A work queue with client-go's guarantees."""
 
 import asyncio
+from collections.abc import Callable
+from itertools import count
 
 
 class WorkQueue:
     """Keys to reconcile. Each is queued once, and has one worker at a time."""
 
-    def __init__(self, backoff: tuple[float, float]) -> None:
-        self._backoff = backoff
+    def __init__(self, backoff: tuple[float, float], urgent: Callable[[str], bool] = lambda _: False) -> None:
+        self._backoff, self._urgent = backoff, urgent
         self._loop = asyncio.get_running_loop()
         # Keys that are not due yet. Of two deadlines for a key, the earlier wins.
         self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
         # Keys that are due. Each is in `_ready` once, unless it is in `_working`: then `done` puts it there.
         self._due: set[str] = set()
-        self._ready: asyncio.Queue[str] = asyncio.Queue()
+        # Urgent keys first, and otherwise in the order of arrival.
+        self._ready: asyncio.PriorityQueue[tuple[bool, int, str]] = asyncio.PriorityQueue()
+        self._arrivals = count()
+        self._urgent_ready: set[str] = set()
         # Keys that a worker has. No second worker gets them.
         self._working: set[str] = set()
         # When an event first asked for each key that has not been taken since.
@@ -53,7 +58,8 @@ class WorkQueue:
 
     async def take(self) -> tuple[str, float]:
         """A key, and how long it has waited since an event."""
-        key = await self._ready.get()
+        *_, key = await self._ready.get()
+        self._urgent_ready.discard(key)
         self._due.remove(key)
         self._working.add(key)
         now = self._loop.time()
@@ -62,7 +68,16 @@ class WorkQueue:
     def done(self, key: str) -> None:
         self._working.remove(key)
         if key in self._due:
-            self._ready.put_nowait(key)
+            self._make_ready(key)
+
+    def should_give_way(self, key: str) -> bool:
+        """Whether an urgent key waits, and this one is not urgent."""
+        return bool(self._urgent_ready) and not self._urgent(key)
+
+    def _make_ready(self, key: str) -> None:
+        if urgent := self._urgent(key):
+            self._urgent_ready.add(key)
+        self._ready.put_nowait((not urgent, next(self._arrivals), key))
 
     def close(self) -> None:
         for _, timer in self._timers.values():
@@ -73,4 +88,4 @@ class WorkQueue:
         if key not in self._due:
             self._due.add(key)
             if key not in self._working:
-                self._ready.put_nowait(key)
+                self._make_ready(key)

@@ -38,7 +38,7 @@ class Runner:
     async def run(self) -> None:
         """Until cancelled, which the loss of the Lease does. It may then be run again."""
         name = self._controller.name
-        queue = WorkQueue(self._controller.backoff)
+        queue = WorkQueue(self._controller.backoff, self._is_urgent)
         metrics.QUEUE_DEPTH.labels(name).set_function(queue.__len__)
         metrics.HALTED.labels(name).set_function(lambda: self._halted)
         try:
@@ -50,6 +50,9 @@ class Runner:
         finally:
             queue.close()
             metrics.QUEUE_DEPTH.labels(name).set_function(lambda: 0)
+
+    def _is_urgent(self, key: str) -> bool:
+        return self._controller.urgent is not None and self._controller.urgent(key, self._cache.view())
 
     def _watching(self) -> bool:
         return self._cache.watching(self._kinds)
@@ -118,6 +121,9 @@ class Runner:
                 if unreadable or not self._watching() or self._writer.contested:
                     break
                 failure = await self._attempt(key, step) or failure
+                if queue.should_give_way(key):
+                    queue.schedule(key, 0)
+                    break
         if failure:
             raise failure
 

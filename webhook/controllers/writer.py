@@ -17,6 +17,10 @@ from webhook.telemetry import log, metrics
 _ECHO_SECONDS = 5
 
 
+def _digest(obj: Object) -> int:
+    return hash(repr(obj.substance()))
+
+
 class Writer:
     """One controller's writes, at its pace."""
 
@@ -25,10 +29,14 @@ class Writer:
         self._bucket = TokenBucket()
         self._rivalry = Rivalry()
         self._echoes: dict[str, asyncio.Event] = {}
+        # For each object that did not store all of the last write: its version since, and a digest of that write.
+        self._pruned: dict[str, tuple[str, int]] = {}
         self.contested: Object | None = None  # set once another writer is seen to fight
 
     def observe(self, change: Change[Any]) -> None:
         target = change.subject.title
+        if change.new is None:
+            self._pruned.pop(target, None)
         if echo := self._echoes.pop(target, None):
             echo.set()
         elif self._controller.rival_advice:
@@ -36,8 +44,17 @@ class Writer:
             if not cosmetic and self._rivalry.undone(target, asyncio.get_running_loop().time()):
                 self.contested = change.subject
 
+    def _would_be_pruned(self, change: Change[Any]) -> bool:
+        """A CRD drops the fields that it does not know, so writing them again would change nothing."""
+        old, new, last = change.old, change.new, self._pruned.get(change.subject.title)
+        if not (last and old and new and old.metadata == new.metadata):
+            return False
+        return last == (old.metadata.resource_version, _digest(new))
+
     async def write(self, key: str, write: Write) -> None:
         controller, change = self._controller, write.change
+        if self._would_be_pruned(change):
+            return
         if controller.rate:
             rate = controller.rate(self._cache.view(), self._config)
             await asyncio.sleep(self._bucket.reserve(asyncio.get_running_loop().time(), *rate))
@@ -48,6 +65,8 @@ class Writer:
             written = await self._api.write(change, write.subresource)
             metrics.WRITES.labels(controller.name, change.operation).inc()
             log.info("wrote", controller=controller.name, operation=change.operation, object=subject.title)
+            if written and change.new and written.substance() != change.new.substance():
+                self._pruned[target] = written.metadata.resource_version, _digest(change.new)
             if controller.rival_advice:
                 self._rivalry.wrote(target, key, asyncio.get_running_loop().time())
             # A write that changes nothing has no event. Nor is the last finalizer's removal a new version.

@@ -64,5 +64,6 @@ class Controller:
     # Writes per second, and their burst.
     rate: Callable[[State, Config], tuple[float, int]] | None = None
     consults: tuple[Source, ...] = ()  # watched, but not waited for
+    urgent: Callable[[str, State], bool] | None = None  # such a key goes before the others
     # If set, it stops when another writer keeps undoing its writes, and gives this advice.
     rival_advice: str = ""

@@ -22,6 +22,7 @@ class Drift(NamedTuple):
     about: Object
     field: str
     message: str
+    advice: str = ""  # where the usual advice would be wrong
 
 
 def not_derived(source: Object, why: str) -> Event:

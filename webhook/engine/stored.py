@@ -27,7 +27,7 @@ def _violations(what: str, drifted: Drifted, deletable: bool = False) -> Iterato
     advice = f"If it lasts, restart {derivation.upstream}, or replace it with the controller {derivation.name}."
     if deletable and drift.about.namespace:  # a Cilium slice, which has no namespace, has other endpoints too
         advice = f"Delete it:\n{kubectl('delete', drift.about)}"
-    yield Violation(drift.field, f"{drift.message}.\n{advice}")
+    yield Violation(drift.field, f"{drift.message}.\n{drift.advice or advice}")
 
 
 @inspection("derived-missing", WARN, "audit")

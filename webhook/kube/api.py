@@ -82,6 +82,24 @@ def merge_patch(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     return patch
 
 
+def _patched(value: Any, patch: Any) -> Any:
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(value) if isinstance(value, dict) else {}
+    return {
+        key: _patched(merged.get(key), patch[key]) if key in patch else merged[key]
+        for key in merged | patch
+        if patch.get(key, True) is not None
+    }
+
+
+def keeping_unknown(raw: list[Any], old: list[Any], new: list[Any]) -> list[Any]:
+    """A merge patch replaces a list whole. So each entry that stays is made from its stored form, `raw`."""
+    stored = {known.get("name"): (whole, known) for whole, known in reversed(list(zip(raw, old, strict=False)))}
+    pairs = ((entry, stored.get(entry.get("name"))) for entry in new)
+    return [_patched(was[0], merge_patch(was[1], entry)) if was else entry for entry, was in pairs]
+
+
 class Api:
     """The Kubernetes API, in terms of models."""
 
@@ -205,7 +223,11 @@ class Api:
         if new is None:
             await request("DELETE", path, None, {"preconditions": unchanged})
             return None
-        patch = merge_patch(msgspec.to_builtins(old), msgspec.to_builtins(new))
+        known = msgspec.to_builtins(old)
+        patch = merge_patch(known, msgspec.to_builtins(new))
+        if patch.get(field := model.OPEN_LIST):  # if what this reads is newer than `old`, the patch conflicts
+            raw = decode_json(await request("GET", path), dict[str, Any], shallow=True)
+            patch[field] = keeping_unknown(raw.get(field) or [], known[field], patch[field])
         patch.setdefault("metadata", {}).update(unchanged)
         path += f"/{subresource}" if subresource else ""
         return stored(await request("PATCH", path, _MANAGER, patch, MERGE_PATCH), model)

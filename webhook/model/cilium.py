@@ -1,4 +1,4 @@
-"""Cilium's endpoints and their slices, as of v1.16; its pools; and how slicing is configured."""
+"""Cilium's endpoints and their slices; its pools; and how slicing is configured."""
 
 import math
 from collections.abc import Iterator
@@ -6,11 +6,13 @@ from typing import Literal, Self
 
 from msgspec import field
 
-from webhook.model.meta import Model, Object
+from webhook.model.meta import Meta, Model, Object, Owner
+from webhook.model.plumbing import NAME
 from webhook.model.shape import FieldError, Section
 
 # Cilium's operator clamps its rate limits to these.
 MOST_WRITES, MOST_BURST = 50, 100
+PRIORITY = "cilium.io/ces-namespace"  # a namespace's annotation
 
 
 class Identity(Model, frozen=True):
@@ -42,16 +44,22 @@ class EndpointStatus(Model, frozen=True, rename="kebab"):
     networking: Networking | None = None
     encryption: Encryption = Encryption()
     named_ports: tuple[NamedPort, ...] = ()
+    service_account: str = ""
 
 
 class CiliumEndpoint(Object, frozen=True):
     status: EndpointStatus = EndpointStatus()
 
+    @property
+    def pod_uid(self) -> str:
+        return next((owner.uid for owner in self.metadata.owner_references if owner.kind == "Pod"), "")
+
     def substance(self) -> object:
         return self.status
 
     def trimmed(self) -> Self:
-        return self._keeping(labels=()).with_meta(owner_references=())
+        owners = (Owner(kind="Pod", uid=self.pod_uid),) if self.pod_uid else ()
+        return self._keeping(labels=()).with_meta(owner_references=owners)
 
 
 class CoreEndpoint(Model, frozen=True, rename="kebab"):
@@ -60,13 +68,30 @@ class CoreEndpoint(Model, frozen=True, rename="kebab"):
     networking: Networking | None = None
     encryption: Encryption = Encryption()
     named_ports: tuple[NamedPort, ...] = ()
+    # Older CRDs prune these two.
+    service_account: str = ""
+    pod_uid: str = ""
+
+
+class _Writer(Model, frozen=True):
+    manager: str = ""
+
+
+class SliceMeta(Meta, frozen=True):
+    managed_fields: tuple[_Writer, ...] = ()
 
 
 class CiliumEndpointSlice(Object, frozen=True, omit_defaults=False):
     """It is cluster-scoped. `scope` is the namespace of its endpoints."""
 
+    OPEN_LIST = "endpoints"
+    metadata: SliceMeta = SliceMeta()
     scope: str = field(default="", name="namespace")
     endpoints: tuple[CoreEndpoint, ...] = ()  # the CRD requires it, even if empty
+
+    @property
+    def written_by_ipwarden(self) -> bool:
+        return _Writer(NAME) in self.metadata.managed_fields
 
     def substance(self) -> object:
         return self.scope, self.endpoints

@@ -25,7 +25,11 @@ class _ConfigMap(Object, frozen=True):
 
 
 class CiliumConfig(_ConfigMap, frozen=True):
-    READ = ("ipam", "cluster-pool-", "enable-ipv4", "enable-ipv6")
+    READ = ("ipam", "cluster-pool-", "enable-ipv4", "enable-ipv6", "ces-controller-mode", "disable-endpoint-crd")
+
+    @property
+    def slices_from_pods(self) -> bool:
+        return self.data.get("ces-controller-mode") == "slim" or self.data.get("disable-endpoint-crd") == "true"
 
 
 class KubeVipConfig(_ConfigMap, frozen=True):

@@ -5,6 +5,7 @@ from typing import Self
 from msgspec import field
 from msgspec.structs import replace
 
+from webhook.model.cilium import PRIORITY
 from webhook.model.mesh import NETWORK_LABELS
 from webhook.model.meta import Meta, Model, Object
 from webhook.model.net import Prefix, canonical_ip, parse_ip, read_cidr, unmapped
@@ -15,7 +16,7 @@ PLUGIN_ANNOTATIONS = ("k8s.ovn.org/", "ovn.kubernetes.io/", "kube-router.io/")
 
 class Namespace(Object, frozen=True):
     def trimmed(self) -> Self:
-        return self._keeping(labels=NETWORK_LABELS)
+        return self._keeping((PRIORITY,), NETWORK_LABELS)
 
 
 class NodeSpec(Model, frozen=True):

@@ -53,6 +53,8 @@ class Object(Model, frozen=True):
     """A subclass is named after its kind, unless it sets KIND because two products use that name."""
 
     KIND: ClassVar[str] = ""
+    # A list of named entries that ipwarden rewrites, and whose entries may have fields that the model lacks.
+    OPEN_LIST: ClassVar[str] = ""
     metadata: Meta = Meta()
 
     def __init_subclass__(cls, **options: object) -> None:

@@ -67,9 +67,8 @@ class ServiceSpec(Model, frozen=True):
     load_balancer_ip: str = field(default="", name="loadBalancerIP")
     load_balancer_class: str = ""
     external_traffic_policy: str = "Cluster"
-    # The rest matters only to a watch of the registry, which must tell when it changes.
-    publish_not_ready_addresses: bool = False
     internal_traffic_policy: str = "Cluster"
+    publish_not_ready_addresses: bool = False  # only a watch of the registry needs it, to tell when it changes
 
 
 class Ingress(Model, frozen=True):
@@ -176,6 +175,7 @@ class Service(Object, frozen=True):
             spec.type, spec.cluster_ip, spec.cluster_ips, ports, spec.external_name, spec.traffic_distribution
         )
         kept = replace(kept, ip_families=spec.ip_families, ip_family_policy=spec.ip_family_policy)
+        kept = replace(kept, internal_traffic_policy=spec.internal_traffic_policy)
         meta = (
             super()
             .for_snapshot()

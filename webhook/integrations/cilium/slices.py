@@ -11,9 +11,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from webhook.engine.derivation import Derivation, Differences, Drift
-from webhook.model.cilium import CiliumEndpoint, CiliumEndpointSlice, CiliumNode, CoreEndpoint, Slicing
+from webhook.model.cilium import (
+    PRIORITY,
+    CiliumEndpoint,
+    CiliumEndpointSlice,
+    CiliumNode,
+    CoreEndpoint,
+    SliceMeta,
+    Slicing,
+)
 from webhook.model.config import Config
-from webhook.model.meta import Change, Meta, Object, key_of
+from webhook.model.configmaps import CiliumConfig
+from webhook.model.core import Namespace, Pod
+from webhook.model.meta import Change, Object, key_of
 from webhook.model.text import listing, plain
 from webhook.state.index import Groups, Index
 from webhook.state.state import State
@@ -32,14 +42,31 @@ def core_of(endpoint: CiliumEndpoint) -> CoreEndpoint | None:
     if status.identity is None or status.networking is None:
         return None
     return CoreEndpoint(
-        endpoint.name, status.identity.id or 0, status.networking, status.encryption, status.named_ports
+        endpoint.name,
+        status.identity.id or 0,
+        status.networking,
+        status.encryption,
+        status.named_ports,
+        status.service_account,
+        endpoint.pod_uid,
+    )
+
+
+def _completed(entry: CoreEndpoint, other: CoreEndpoint) -> CoreEndpoint:
+    """With those of the newer fields that only `other` has. An older agent, operator or CRD leaves them out."""
+    if (entry.service_account or not other.service_account) and (entry.pod_uid or not other.pod_uid):
+        return entry
+    return replace(
+        entry, service_account=entry.service_account or other.service_account, pod_uid=entry.pod_uid or other.pod_uid
     )
 
 
 def _staying(
     slices: list[CiliumEndpointSlice], wanted: dict[str, CoreEndpoint], slicing: Slicing
 ) -> Generator[Drift, None, Members]:
-    """An endpoint stays where it is, unless its identity decides its slice and has changed."""
+    """An endpoint stays where it is, even in a slice that is over the maximum, unless its identity decides its
+    slice and
+    has changed."""
     members: Members = {}
     listed: set[str] = set()
     placed: set[str] = set()
@@ -51,14 +78,15 @@ def _staying(
             if current is None:
                 stale.append(plain(entry.name))
                 continue
+            current = _completed(current, entry)
             if entry.name in listed:
                 repeated.append(plain(entry.name))
-            elif entry != current:
+            elif _completed(entry, current) != current:
                 differing.append(plain(entry.name))
             listed.add(entry.name)
             belongs = not slice_.terminating and (slicing.slice_mode == "fcfs" or entry.id == current.id)
-            if belongs and entry.name not in placed and len(staying) < slicing.max_endpoints_per_slice:
-                staying.append(current)
+            if belongs and entry.name not in placed:
+                staying.append(entry if entry == current else current)
                 placed.add(entry.name)
         if stale:
             yield Drift("stale", slice_, "endpoints", f"agents still trust {listing(stale)}, with no CiliumEndpoint")
@@ -109,8 +137,25 @@ def _gainers_first(slices: list[CiliumEndpointSlice], members: Members, stayed: 
     return [s for s in slices if s.name in gaining] + [s for s in slices if s.name not in gaining]
 
 
+def _left_by_pods(slices: list[CiliumEndpointSlice], state: State) -> Iterator[Drift]:
+    """For slices that Cilium's operator builds from Pods."""
+    if Pod not in state.complete:
+        return
+    for slice_ in slices:
+        names = [entry.name for entry in slice_.endpoints]
+        if gone := [plain(name) for name in names if state.store(Pod).get(key_of(slice_.scope, name)) is None]:
+            message = f"agents still trust {listing(gone)}, with no CiliumEndpoint or Pod"
+            yield Drift("stale", slice_, "endpoints", message, "If it lasts, restart cilium-operator.")
+
+
 def differences(namespace: str, state: State, config: Config, random: Random) -> Differences:
     slices = state.find(SLICES, namespace)
+    if any(settings.slices_from_pods for settings in state.store(CiliumConfig)):
+        yield from _left_by_pods(slices, state)
+        return
+    if not len(state.store(CiliumEndpoint)):  # an operator's flag can say the same, where ipwarden cannot see it
+        yield from _left_by_pods([slice_ for slice_ in slices if not slice_.written_by_ipwarden], state)
+        slices = [slice_ for slice_ in slices if slice_.written_by_ipwarden]
     wanted = {core.name: core for core in map(core_of, state.find(ENDPOINTS, namespace)) if core}
     if unreadable := state.store(CiliumEndpoint).unreadable:  # those stay as they were last seen
         wanted |= {e.name: e for s in slices for e in s.endpoints if key_of(namespace, e.name) in unreadable}
@@ -127,7 +172,7 @@ def differences(namespace: str, state: State, config: Config, random: Random) ->
     stored = {slice_.name: slice_ for slice_ in slices}
     for name, entries in members.items():
         if name not in stored:
-            yield Change(None, CiliumEndpointSlice(Meta(name), namespace, tuple(entries)))
+            yield Change(None, CiliumEndpointSlice(SliceMeta(name), namespace, tuple(entries)))
     for slice_ in _gainers_first(slices, members, placed):
         if not members[slice_.name] and not slice_.terminating:  # one that a finalizer keeps is emptied instead
             yield Change(slice_, None)
@@ -144,6 +189,11 @@ def affected(change: Change[Any], _: State) -> Iterator[str]:
         yield from (form.scope for form in change.forms)
     elif (change.old and core_of(change.old)) != (change.new and core_of(change.new)):
         yield change.subject.namespace
+
+
+def _has_priority(name: str, state: State) -> bool:
+    namespace = state.store(Namespace).get(name)
+    return namespace is not None and namespace.metadata.annotations.get(PRIORITY) == "priority"
 
 
 def _blamed(namespace: str, change: Change[Any], state: State) -> Object:
@@ -168,7 +218,8 @@ CONTROLLER = DERIVATION.controller(
     backoff=(1, 100),
     workers=1,
     rate=lambda state, config: config.cilium.rate(len(state.store(CiliumNode))),
-    consults=(CiliumNode,),
+    consults=(CiliumNode, CiliumConfig, Namespace),
+    urgent=_has_priority,
     rival_advice="Run cilium-operator with --enable-cilium-endpoint-slice=false, or take cilium-endpointslice "
     "out of `controllers`.",
 )

@@ -8,7 +8,16 @@ from msgspec import Struct
 from webhook.model import net
 from webhook.model.core import Namespace, Pod
 from webhook.model.discovery import MULTICLUSTER_LABEL, Conditions, EndpointSlice
-from webhook.model.mesh import DUBBO_NETWORK, EVERYONE, EXPORT_TO, NETWORK_LABELS, NOBODY, OWN_NAMESPACE, Mesh
+from webhook.model.mesh import (
+    DUBBO_NETWORK,
+    EVERYONE,
+    EXPORT_TO,
+    NETWORK_LABELS,
+    NOBODY,
+    OWN_NAMESPACE,
+    SERVICE_ACCOUNTS,
+    Mesh,
+)
 from webhook.model.service import Service, ServicePort
 from webhook.model.text import plain
 from webhook.state.index import Groups, Index
@@ -66,6 +75,10 @@ class MeshService(_Entry, frozen=True):
     ports: list[Port]
     export_to: list[str]
     endpoints: list[Endpoint]
+    service_accounts: list[str]
+    external_addresses: list[str]
+    node_local: bool
+    external_name: str
 
     @property
     def hidden(self) -> bool:
@@ -103,6 +116,11 @@ def export_entries(service: Service) -> list[str]:
     return [entry.strip() for entry in text.split(",")] if text else []
 
 
+def _external_addresses(service: Service) -> list[str]:
+    ingress = service.status.load_balancer.ingress if service.spec.type == "LoadBalancer" else ()
+    return [*filter(None, (entry.ip or entry.hostname for entry in ingress)), *service.spec.external_ips]
+
+
 def _health(conditions: Conditions) -> Health:
     if conditions.ready is not False:
         return "Healthy"
@@ -133,7 +151,20 @@ class Modeller:
             [Port(port.name, port.port, protocol_of(port)) for port in spec.ports],
             list(dict.fromkeys(export_entries(service) or self.mesh.default_service_export_to or [EVERYONE])),
             [endpoints[key] for key in sorted(endpoints)],
+            self._service_accounts(service),
+            _external_addresses(service),
+            spec.internal_traffic_policy == "Local",
+            alias or "",
         )
+
+    def _identity(self, namespace: str, account: str) -> str:
+        return f"spiffe://{self.mesh.trust_domain}/ns/{namespace}/sa/{account}"
+
+    def _service_accounts(self, service: Service) -> list[str]:
+        """As in Dubbo, entries are not trimmed."""
+        texts = (service.metadata.annotations.get(key) for key in SERVICE_ACCOUNTS)
+        canonical, named = (text.split(",") if text else [] for text in texts)
+        return [*canonical, *(self._identity(service.namespace, name) for name in named)]
 
     def _endpoints(self, slice_: EndpointSlice) -> Iterator[Endpoint]:
         state = self._state
@@ -171,6 +202,6 @@ class Modeller:
 
     def _workload(self, pod: Pod) -> Workload:
         spec = pod.spec
-        identity = f"spiffe://{self.mesh.trust_domain}/ns/{pod.namespace}/sa/{spec.service_account_name or 'default'}"
+        identity = self._identity(pod.namespace, spec.service_account_name or "default")
         hostname = spec.hostname or pod.name if spec.subdomain else ""
         return Workload(pod.name, pod.namespace, identity, spec.node_name, hostname, spec.subdomain)
