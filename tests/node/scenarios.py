@@ -21,6 +21,7 @@ from tests.node.machine import ADDRESS, Machine
 
 pytestmark = pytest.mark.timeout(600)
 NAMESPACE = "ipwarden-system"
+ECHO_PORTS = {"ports": [{"port": 80, "targetPort": 8080}]}
 OVER_PODS = service_cidr("over-pods", "10.244.0.0/16")
 
 
@@ -183,11 +184,11 @@ def crowd(node, echo):
     node.create(service_cidr("old", "10.20.0.0/24", finalizers=[FINALIZER]))
     node.create(service_cidr("new", "10.21.0.0/24", finalizers=[FINALIZER]))
     addresses = {f"s{n}": f"10.20.0.{n + 1}" for n in range(200)}
-    behind = [{"addresses": [{"ip": node.get("Pod", "default/echo")["status"]["podIP"]}], "ports": [{"port": 80}]}]
+    behind = [{"addresses": [{"ip": node.get("Pod", "default/echo")["status"]["podIP"]}], "ports": [{"port": 8080}]}]
     for number, (name, ip) in enumerate(addresses.items()):
-        spec = {"selector": {"app": "echo"}} if number % 10 else {}
+        spec = ECHO_PORTS | ({"selector": {"app": "echo"}} if number % 10 else {})
         node.create(service(f"default/{name}", ip, spec=spec, labels={"crowd": ""}))
-        if not spec:
+        if "selector" not in spec:
             node.create(manifest("v1", "Endpoints", f"default/{name}", subsets=behind))
     until(lambda: all(map(traffic.answers, addresses.values())))
     yield addresses
@@ -207,7 +208,7 @@ def test_200_services_move_and_no_connection_fails(node, crowd):
 def test_deleting_and_creating_them_fails_connections(node, crowd):
     with traffic.steady(node, crowd.values(), "delete and create") as counts:
         for name, ip in crowd.items():
-            spec = {"selector": node.get("Service", f"default/{name}")["spec"].get("selector")}
+            spec = ECHO_PORTS | {"selector": node.get("Service", f"default/{name}")["spec"].get("selector")}
             node.delete("Service", f"default/{name}")
             node.create(service(f"default/{name}", ip.replace("10.20.", "10.21."), spec=spec, labels={"crowd": ""}))
     assert counts["old failed"] and counts["new failed"]

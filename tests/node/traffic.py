@@ -20,7 +20,7 @@ class Echo(asyncio.Protocol):
     def connection_made(self, transport): self.transport = transport
     def data_received(self, data): self.transport.write(data)
 async def main():
-    await (await asyncio.get_running_loop().create_server(Echo, "0.0.0.0", 80, backlog=4096)).serve_forever()
+    await (await asyncio.get_running_loop().create_server(Echo, "0.0.0.0", 8080, backlog=4096)).serve_forever()
 uvloop.run(main())
 """
 RATE = 600  # new connections a second
