@@ -1,15 +1,19 @@
 import asyncio
 import time
+from random import Random
 
 import pytest
 
-from tests.harness.objects import node
+from tests.harness.objects import node, service_cidr
 from tests.harness.scripted import Script, page, paused, version
-from webhook.engine.reads import advance
+from webhook.engine.reads import Together, advance
 from webhook.kube.errors import ApiError
 from webhook.live.cache import Cache
 from webhook.live.reader import LiveReader
 from webhook.model.core import Namespace, Node
+from webhook.model.net import cidr
+from webhook.model.networking import ServiceCIDR
+from webhook.servicecidr.coverage import RANGES
 from webhook.state.state import Read
 
 A = version(node("a"), 1)
@@ -69,3 +73,34 @@ async def test_a_failed_read_raises_or_is_noted_and_is_never_an_empty_list():
     with pytest.raises(ApiError):
         await names_after(reader, Read(Node))
     assert (await names_after(reader, Read(Node), failures=failures), list(failures)) == ([], [Node])
+
+
+@paused
+async def test_reads_that_are_asked_for_together_are_made_at_the_same_time():
+    script = Script(nodes=[A], namespaces=[])
+    reader = await reader_of(script)
+    script.answer("GET", "namespaces", lambda: asyncio.sleep(1, page()))
+    script.answer("GET", "nodes/a", lambda: asyncio.sleep(1, A))
+    started = asyncio.get_running_loop().time()  # of a paused clock
+    assert await names_after(reader, Together(Namespace), Read(Node, "a")) == ["a"]
+    assert (round(asyncio.get_running_loop().time() - started), len(script.made("GET"))) == (1, 2)
+
+
+@paused
+async def test_each_list_of_ranges_is_what_the_api_server_sent_whatever_the_last_one_was():
+    script, rng = Script(servicecidrs=[]), Random(1)
+    cache = Cache(script.api, [RANGES])
+    await script.start(cache.run())
+    reader, stored = LiveReader(script.api, cache), {}
+
+    def evaluate(state):
+        prefixes = sorted((str(p), r.name) for p, r in state.overlapping(RANGES, cidr("10.0.0.0/8")))
+        return advance([Read(ServiceCIDR), *prefixes], state)
+
+    for number in range(2, 200):
+        name = f"r{rng.randrange(8)}"
+        stored[name] = version(service_cidr(name, f"10.{rng.randrange(4)}.0.0/16"), number)
+        stored.pop(f"r{rng.randrange(12)}", None)
+        script.answer("GET", "servicecidrs", page(*stored.values()))
+        listed = (await reader.settle(evaluate, time.monotonic())).items
+        assert listed == sorted((each["spec"]["cidrs"][0], name) for name, each in stored.items())

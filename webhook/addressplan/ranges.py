@@ -10,7 +10,7 @@ from webhook.model import net
 from webhook.model.meta import Change
 from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
 from webhook.model.text import amount, listing
-from webhook.servicecidr.coverage import ADDRESSES, LIVE_SPACE, RANGES, capacity, exposed
+from webhook.servicecidr.coverage import ADDRESSES, LIVE_RANGES, LIVE_SPACE, RANGES, capacity, exposed, live_ranges
 from webhook.state.state import Read
 
 FULL_PERCENT = 90
@@ -160,7 +160,9 @@ def not_followed(range_: ServiceCIDR, ctx: Context) -> Violations:
             yield Violation(field, f"Services in {prefix} may be unreachable.{caveat}")
 
 
-@change_rule("range-nearly-full", ServiceCIDR, default=WARN, on=("DELETE",), reads=(RANGES, LIVE_SPACE, ADDRESSES))
+@change_rule(
+    "range-nearly-full", ServiceCIDR, default=WARN, on=("DELETE",), reads=(RANGES, LIVE_RANGES, LIVE_SPACE, ADDRESSES)
+)
 def nearly_full(change: Change[ServiceCIDR], ctx: Context) -> Violations:
     """A deletion should not leave an IP family over 90% full. Services that have to move out of a drained
     range are counted too."""
@@ -168,8 +170,12 @@ def nearly_full(change: Change[ServiceCIDR], ctx: Context) -> Violations:
     if range_.terminating:
         return
     for field, prefix in range_.fields:
-        room = capacity(state, prefix.family) - sum(span.size for span in exposed(state, prefix, range_.name))
         used = state.index(ADDRESSES).count(net.FAMILIES[prefix.family])
+        # Adding up all ranges is slow, and usually one of the first has room enough by itself.
+        some = (p for p, other in islice(live_ranges(state, prefix.family), 3) if other.name != range_.name)
+        if any(used * 100 <= other.held.size * FULL_PERCENT for other in some):
+            continue
+        room = capacity(state, prefix.family) - sum(span.size for span in exposed(state, prefix, range_.name))
         if room > 0 and {ServiceCIDR, IPAddress} <= state.complete and used * 100 > room * FULL_PERCENT:
             yield Violation(
                 field,

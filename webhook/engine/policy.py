@@ -122,6 +122,8 @@ class Policy:
             if self._waived and (rule.id, str(Reference.to(subject))) in self._waived:
                 continue
             violations, reads, unreadable = _run(rule, change if rule.judges_change else subject, ctx)
+            if not (violations or reads or unreadable):
+                continue
             if violations and change.old is not None and not rule.judges_change:
                 earlier = rule.judge(change.old, replace(ctx, state=ctx.base or ctx.state))
                 old = {item.value for item in earlier if isinstance(item, Violation)}

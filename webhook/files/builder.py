@@ -149,8 +149,14 @@ class Builder:
         written: dict[str, Any] = {}  # the event of each key, apart from merged ones
         here = ""
         event: Any
+        key: Any
         while type(event := self._next()) is not MappingEndEvent:
-            key = self._value(event, depth, "?")
+            if type(event) is ScalarEvent and event.implicit[0] and not event.anchor:  # as nearly every key is
+                key = resolve(event.value)
+                self._size += 1
+                self._bytes += len(event.value)
+            else:
+                key = self._value(event, depth, "?")
             if type(key) is not str:
                 if isinstance(key, dict | list):
                     raise Malformed(event.start_mark.line, "a key must be a string")

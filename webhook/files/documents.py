@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from webhook.files.builder import MAX_DEPTH, Builder, Duplicate, Malformed, OverLimit, check_syntax, too_deep
+from webhook.files.builder import MAX_DEPTH, Builder, Duplicate, Malformed, OverLimit, too_deep
 from webhook.model.errors import UserError
 
 _SEPARATOR = re.compile(r"\n(?=---(?:\s|$))")
@@ -40,13 +40,11 @@ class Document:
         kinds = _KIND.findall("\n" + self.text)
         return str(kinds[0]) if len(kinds) == 1 else None
 
-    def check_syntax(self) -> None:
+    def check_limits(self) -> None:
         """Raises Malformed. Builds the value only if the limits might be at stake."""
         text = self.text
         if text.count("[") + text.count("{") + text.count("- -") > MAX_DEPTH or _ALIAS.search(text):
             _ = self.value
-        else:
-            check_syntax(text)
 
     @cached_property
     def _located(self) -> Builder:

@@ -1,7 +1,7 @@
 """Judges the change to one cluster as a whole, whatever the order of its files."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,6 +25,7 @@ from webhook.model.meta import Change, Meta, Object
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.state.clock import Clock
 from webhook.state.state import State, kind_of
+from webhook.state.store import Store
 
 # With any other denial of how it is written, the API server refuses the manifest, which then changes nothing.
 _APPLIED_ANYWAY = (manifests.duplicate_key, manifests.finalizer_in_manifest, mesh_rules.export_to)
@@ -138,11 +139,15 @@ class Check:
         return Change(old, new) if new != old else None
 
 
-@contextmanager
-def _undone(change: Change[Any], after: State) -> Iterator[None]:
+def _undone(change: Change[Any], after: State) -> AbstractContextManager[None]:
     """For a while, the state has every change but this one, as rules expect."""
     key, store = change.subject.key, after.store(type(change.subject))
-    final = store.put(change.old) if change.old else store.remove(key)
+    return store.without(key) if change.old is None and store.get(key) else _replaced(store, key, change.old)
+
+
+@contextmanager
+def _replaced(store: Store[Any], key: str, old: Object | None) -> Iterator[None]:
+    final = store.put(old) if old else store.remove(key)
     yield
     if final:
         store.put(final)

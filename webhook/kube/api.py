@@ -197,7 +197,8 @@ class Api:
                 if page.metadata.next:  # the API server prepares the next page while this one is indexed
                     fetching = asyncio.create_task(fetch({"continue": page.metadata.next}))
                 for start in range(0, len(page.items) or 1, _PORTION):
-                    await asyncio.sleep(0)
+                    if len(page.items) > _PORTION:
+                        await asyncio.sleep(0)
                     yield Page(page.metadata, page.items[start : start + _PORTION])
                 if not page.metadata.next:
                     return

@@ -92,6 +92,8 @@ class Service(Object, frozen=True):
     @property
     def cluster_ips(self) -> list[str]:
         """In canonical form. Empty for a headless Service, and for a manifest that leaves the choice to the server."""
+        if not (self.spec.cluster_ip or self.spec.cluster_ips):
+            return []
         return list(dict.fromkeys(map(canonical_ip, self.written_ips)))
 
     @property

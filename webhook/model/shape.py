@@ -102,7 +102,7 @@ def _field_field_errors(data: dict[str, Any], struct: inspect.StructType, path: 
 def without_nulls(data: Any) -> Any:
     """To Kubernetes, a field that is null is a field that is not there."""
     if type(data) is dict:
-        return {key: without_nulls(value) for key, value in data.items() if value is not None}
+        return {k: v if type(v) is str else without_nulls(v) for k, v in data.items() if v is not None}
     if type(data) is list:
         return [without_nulls(item) for item in data]
     return data

@@ -5,6 +5,7 @@ Admission is not transactional, so that first gate can be raced; the second, on 
 """
 
 from webhook.engine.context import Context
+from webhook.engine.reads import Together
 from webhook.engine.rule import DENY, WARN, Violation, Violations, change_rule, rule
 from webhook.model.meta import Change
 from webhook.model.net import FAMILIES
@@ -53,11 +54,11 @@ def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Violations:
     range_ = change.subject
     if not gated_deletion(change) or range_.may_drain:
         return
-    if not ctx.dry_run:
-        yield Read(ServiceCIDR)
     if not (left := orphans(ctx.state, range_)):
+        if not ctx.dry_run and Addresses(ctx.state, [prefix.held for prefix in range_.prefixes]):
+            yield Read(ServiceCIDR)  # its addresses rest on other ranges
         return
-    yield Read(ServiceCIDR)
+    yield Together(ServiceCIDR)
     yield Read(IPAddress, left.first.key)
     move = f"move {'its Service' if left.count == 1 else 'their Services'}:\n{commands.move_from(range_)}"
     if ctx.entry_point == "check":
@@ -128,13 +129,13 @@ def last_range(change: Change[ServiceCIDR], ctx: Context) -> Violations:
     range_ = change.subject
     if not gated_deletion(change):
         return
-    if not ctx.dry_run:
-        yield Read(ServiceCIDR)
     for field, prefix in range_.fields:
-        if any(other.name != range_.name and p.held.size for p, other in live_ranges(ctx.state, prefix.family)):
-            continue
-        if used := Addresses(ctx.state, [FAMILIES[prefix.family]]):
-            yield Read(ServiceCIDR)
+        others = (r for p, r in live_ranges(ctx.state, prefix.family) if r.name != range_.name and p.held.size)
+        if other := next(others, None):
+            if not ctx.dry_run:  # one is proof enough. If the cache is wrong about it, all are listed
+                yield Read(ServiceCIDR, other.key)
+        elif used := Addresses(ctx.state, [FAMILIES[prefix.family]]):
+            yield Together(ServiceCIDR)
             yield Read(IPAddress, used.first.key)
             yield Violation(
                 field,

@@ -1,6 +1,7 @@
 """The objects of one kind."""
 
 from collections.abc import Iterable, Iterator, KeysView
+from contextlib import contextmanager
 from typing import Any, Generic, cast
 
 from webhook.model.meta import T
@@ -33,6 +34,18 @@ class Store(Generic[T]):
     def get(self, key: str) -> T | None:
         return self._objects.get(key)
 
+    def compare(self, objects: Iterable[T]) -> tuple[list[T], list[T]]:
+        """Those that it has at the same resourceVersion, in the form that it has; and the others."""
+        same, different, get = [], [], self._objects.get
+        for obj in objects:
+            meta = obj.metadata
+            known = get(obj.key if meta.namespace else meta.name)
+            if known is not None and known.metadata.resource_version == meta.resource_version:
+                same.append(known)
+            else:
+                different.append(obj)
+        return same, different
+
     def put(self, obj: T) -> T | None:
         """Returns the object that it replaces."""
         key = obj.key
@@ -55,6 +68,20 @@ class Store(Generic[T]):
                 for value in set(index.values(old)):
                     structure.remove(value, key)
         return old
+
+    @contextmanager
+    def without(self, key: str) -> Iterator[None]:
+        """For a while. It costs half of removing the object and putting it back."""
+        obj = self._objects.pop(key)
+        filed = {index: set(index.values(obj)) for index in self._indexes}
+        for index, values in filed.items():
+            for value in values:
+                self._indexes[index].remove(value, key)
+        yield
+        self._objects[key] = obj
+        for index, structure in self._indexes.items():  # perhaps more than before
+            for value in filed[index] if index in filed else set(index.values(obj)):
+                structure.add(value, key)
 
     def index(self, index: Index[T, S]) -> S:
         if index not in self._indexes:

@@ -5,7 +5,7 @@ import re
 from functools import cache
 from typing import Any
 
-from webhook.files.builder import Malformed, OverLimit
+from webhook.files.builder import Malformed, OverLimit, check_syntax
 from webhook.files.documents import Document, documents
 from webhook.files.items import Item, folded, group_of, items, kind_meant, kind_of
 from webhook.files.text import NotText
@@ -93,7 +93,9 @@ class _Parser:
         try:
             if evident and not self._is_parsed(evident, document.text):
                 if not self._output.origin:
-                    document.check_syntax()
+                    document.check_limits()
+                    if source.strict:  # elsewhere it is skipped even if it is broken
+                        check_syntax(document.text)
                 source.documents += 1
                 self._skip(document, evident)
                 return
