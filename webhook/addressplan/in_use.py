@@ -66,7 +66,7 @@ def _may_survive(pool: Claim, claim: Claim, ctx: Context) -> bool:
 def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
     """A pool must not go or shrink under the pods, blocks or load balancers that have its addresses, unless another
     enabled pool of that product would give them those. It only warns if another product's load-balancer pool has
-    them. The annotation `ipwarden.internal/allow-orphans` lets it."""
+    them. The annotation `ipwarden.internal/allow-orphans` overrides this."""
     found = list(islice(_holders(change, ctx), _MOST_HOLDERS))
     if not found:
         return

@@ -14,17 +14,17 @@ from webhook.model.text import printable
 
 # Only the module of the command that runs is imported: the cluster client alone takes half a second.
 COMMANDS = {
-    "serve": "run the webhook and the controllers",
-    "manifests": "print the install, for kubectl apply -f -",
-    "check": "judge a change to manifests, before it is applied",
-    "snapshot": "write the state that --state needs",
-    "audit": "find what is wrong in a cluster now, and how to mend it",
+    "audit": "find what is wrong in a cluster now, and how to fix it",
     "ranges": "show how full each range is, or suggest a free one",
-    "explain": "say why a range, an address or a Service is as it is",
-    "move": "give Services new addresses in place, so that their range can go",
-    "services": "list or watch the service registry, as a mesh sees it",
-    "rules": "list the rules, or explain one",
+    "explain": "say whether a range can be deleted, or who has an address",
+    "move": "give Services new addresses in place, so that their range can be deleted",
+    "check": "judge a change to manifests, before it is applied",
+    "snapshot": "save a cluster's state to a file, for --state",
+    "manifests": "print the webhook's install, for kubectl apply -f -",
     "doctor": "check an install from outside, and say what to fix",
+    "serve": "run the webhook and the controllers",
+    "rules": "list the rules, or explain one",
+    "services": "for service meshes: list or watch the service registry",
 }
 
 

@@ -16,7 +16,7 @@ def unreadable(obj: Object) -> Iterator[Violation]:
     for cover, or for having no address: a rule that might have needed it is `unchecked`."""
     if obj.unreadable:
         yield Violation(
-            "", f"it cannot be read, so no rule judges it: {obj.unreadable}.\nMend it:\n{kubectl('edit', obj)}"
+            "", f"it cannot be read, so no rule judges it: {obj.unreadable}.\nFix it:\n{kubectl('edit', obj)}"
         )
 
 

@@ -264,7 +264,7 @@ class Mover:
             entry.outcome = "half-moved"
             entry.notes = [
                 f"{'It has no ClusterIP now' if self._aliased else 'Its move is unfinished'}: {plain(failure)}\n"
-                f"When that is mended, finish it:\n{commands.move(entry.service, '--yes')}"
+                f"When that is fixed, finish it:\n{commands.move(entry.service, '--yes')}"
             ]
         elif self.unmoved or not ips:
             if failure:
