@@ -227,7 +227,7 @@ def test_after_a_kill_at_each_write_audit_reports_it_and_running_again_finishes(
         (1, ["1.254"], 1, "0.9"),
         (4, ["1.254"], 1, "0.9"),
         (4, ["0.9"], 0, "1.254"),
-        (4, ["0.9", "1.254"], 0, None),
+        (4, ["0.9", "1.254"], 1, None),
     ],
 )
 def test_a_lost_race_ends_in_a_whole_service(cluster, corner, after, stolen, status, ends_on):
@@ -260,6 +260,89 @@ def test_lost_answers_and_other_writers_do_not_stop_it(cluster, corner):
     owners = {entry["manager"]: entry for entry in now["metadata"]["managedFields"]}
     assert owners.pop("other")["fieldsV1"]["f:metadata"]["f:labels"].keys() >= {"f:at1", "f:at4"}
     assert list(owners.values()) == was["metadata"]["managedFields"]
+
+
+def test_node_ports_come_back_or_only_the_lost_one_changes(cluster, corner):
+    corner.range("old", "0.0/24")
+    new, spec = corner.range("new", "1.0/24"), NODE_PORT | {"ports": [{"name": f"p{n}", "port": n} for n in (80, 443)]}
+
+    def node_ports(name):
+        return [port["nodePort"] for port in stored(corner)[name]["spec"]["ports"]]
+
+    add(corner, "robbed", "0.1", spec=spec)
+    was = node_ports("robbed")
+    thief = service(
+        f"{corner.namespace}/thief",
+        corner.ip("0.99"),
+        spec={"type": "NodePort", "ports": [{"port": 1, "nodePort": was[0]}]},
+    )
+    _, output, _ = intercepted(
+        cluster, [f"{corner.namespace}/robbed", "--to", new], lambda n, _: n == 4 and not cluster.create(thief)
+    )
+    assert ("A node port has changed" in output, node_ports("robbed")[1]) == (True, was[1])
+
+    # A GitOps tool applies it again while it is an ExternalName, and so gives it other node ports and an address.
+    applied = service(f"{corner.namespace}/applied", spec=spec)
+    cluster.kubectl("apply", "-f-", stdin=applied)
+    was, args = node_ports("applied"), [f"{corner.namespace}/applied", "--to", corner.ip("1.7")]
+    intercepted(cluster, args, lambda number, process: number == 4 and not process.kill())
+    cluster.kubectl("apply", "-f-", stdin=applied)
+    status, plan = move(cluster, *args, "--yes")
+    assert (status, plan["applied"]["outcome"], node_ports("applied")) == (1, "moved-elsewhere", was)
+    assert "externalName" not in stored(corner)["applied"]["spec"]
+    cluster.delete("Service", f"{corner.namespace}/applied")  # the API server chose its address, perhaps in any range
+
+
+def test_quotas_and_a_webhook_on_services_keep_a_service_in_place(cluster, corner):
+    old, name = corner.range("old", "0.0/24"), corner.name("x")
+    add(corner, "node-port", "0.1", spec=NODE_PORT)
+    add(corner, "policy", "0.2")
+    hook = {
+        "name": "policy.example.com",
+        "clientConfig": {"service": {"namespace": corner.namespace, "name": "policy"}},
+        "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]}],
+        "objectSelector": {"matchLabels": {"nothing": "has-this"}},
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+    }
+    cluster.create(manifest("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", name, webhooks=[hook]))
+    cluster.kubectl("-n", corner.namespace, "create", "quota", "q", "--hard=services=3,services.nodeports=0")
+
+    def count(node_ports):  # as the quota controller would
+        status = {
+            "hard": {"services": "3", "services.nodeports": "0"},
+            "used": {"services": "2", "services.nodeports": node_ports},
+        }
+        cluster.kubectl(
+            "-n", corner.namespace, "patch", "quota", "q", "--subresource=status", "-p", json.dumps({"status": status})
+        )
+
+    count("0")
+    before = stored(corner)
+    assert "no room for 2 bridges" in move(cluster, "--from", old, "--yes")[1]["node-port"]["notes"][0]
+    count("1")
+    status, plan = move(cluster, "--from", old, "--no-bridge", "--yes")
+    assert ("node ports" in plan["node-port"]["notes"][0], "failurePolicy" in plan["policy"]["notes"][0]) == (
+        True,
+        True,
+    )
+    assert (status, stored(corner)) == (1, before)
+    cluster.delete("ValidatingWebhookConfiguration", name)
+
+
+def test_a_move_that_had_only_begun_is_undone_once_its_range_drains(cluster, corner):
+    old, new = corner.range("old", "0.0/24", annotations=DRAIN), corner.range("new", "1.0/24")
+    was, args = add(corner, "web", "0.9"), ["--from", old, "--to", new]
+    intercepted(cluster, args, lambda number, process: number == 2 and not process.kill())
+    cluster.delete("ServiceCIDR", old)
+    status, plan = move(cluster, *args, "--yes")
+    assert (status, plan["web"]["notes"][0].endswith("--no-bridge"), stored(corner).keys()) == (1, True, {"web"})
+    assert (stored(corner)["web"]["spec"], but_for_addresses(stored(corner)["web"])) == (
+        was["spec"],
+        but_for_addresses(was),
+    )
+    for wrong in (["--finish", "--from", ""], [f"{corner.namespace}/web", "--to", "fd00:96::9"], ["web"]):
+        assert ipwarden("move", *wrong, env=cluster.env).returncode == 2
 
 
 def test_helm_upgrades_afterwards_and_ctrl_c_leaves_none_half_moved(fresh, tmp_path):

@@ -75,6 +75,12 @@ def parsed(done):
         ([service("a/b", "10.0.0.1"), ip_address_of("10.0.0.1", "a/gone")], ["address-missing"]),
         ([ip_address_of("10.0.0.1", "a/b", creationTimestamp=ago(59))], []),
         ([ip_address_of("10.0.0.1", "a/b", creationTimestamp=ago(61))], ["address-leaked"]),
+        (allocated("a/b", "10.0.0.1", labels={"ipwarden.internal/bridge-for": "c"}, creationTimestamp=ago(80000)), []),
+        (
+            allocated("a/b", "10.0.0.1", labels={"ipwarden.internal/bridge-for": "c"}, creationTimestamp=ago(90000)),
+            ["bridge-left"],
+        ),
+        (allocated("a/b", "10.0.0.1", annotations={"ipwarden.internal/move": "{"}), ["move-unfinished"]),
         ([service_cidr("bare", "10.1.0.0/24")], ["range-unguarded"]),
         ([guarded("going", "10.1.0.0/24", deletionTimestamp=ago(12))], []),
         ([guarded("going", "10.1.0.0/24", deletionTimestamp=ago(60))], ["deletion-stuck"]),

@@ -79,7 +79,7 @@ def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
     if reason := next(filter(None, (form.metadata.annotations.get(ALLOW_ORPHANS) for form in change.forms)), ""):
         advice = f"The guard is lifted: {quoted(reason)}"
     elif _may_survive(pool, first, ctx):
-        advice = "See that they get those addresses from another pool."
+        advice = "Check that they get those addresses from another pool."
     else:
         advice = (
             "Move them first, or keep a pool that has those addresses, serves those Services, and has the name that "

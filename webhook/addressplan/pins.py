@@ -115,7 +115,9 @@ def pin_outside_pools(obj: Object, ctx: Context) -> Violations:
             why = f"{offers[0][1]} does not give it to this one" if offers else f"its pools are {known}"
             message = f"{listing(a.product for a in allocators)} will not assign {net.format_ip(ip)}: {why}"
             certain = all(ctx.knows_pools(allocator.product) for allocator in allocators)
-            mend = "see that the pool is enabled, serves it, and is the one it names" if offers else "add it to a pool"
+            mend = (
+                "check that the pool is enabled, serves it, and is the one it names" if offers else "add it to a pool"
+            )
             yield Violation(field, f"{message}; pin another address, or {mend}", ip, not certain)
 
 

@@ -85,7 +85,7 @@ def range_overlaps_pool(range_: ServiceCIDR, ctx: Context) -> Violations:
             effect = "a Service could take its traffic" if claim.held else "both could hand out one address"
             advice = "Move that pool out of the range." if fixed else elsewhere(prefix)
             if range_.name == DEFAULT_RANGE and _surrounds_default_range(claim, ctx) and not claim.held:
-                advice = "Keep an eye on how full that pool is."
+                advice = "Watch how full that pool is."
             yield Violation(field, f"{prefix} overlaps {claim}{also}, so {effect}. {advice}", prefix, advisory)
 
 

@@ -138,7 +138,7 @@ def default_range_family_added(change: Change[ServiceCIDR], _: Context) -> Viola
     old, new = change.forms
     if new.name == DEFAULT_RANGE:
         for field, prefix in new.fields[len(old.fields) :]:
-            message = f"see that every API server's --service-cluster-ip-range has {prefix} first"
+            message = f"check that every API server's --service-cluster-ip-range has {prefix} first"
             yield Violation(field, f"{message}: until then no Service gets {prefix.family}, and this cannot be undone")
 
 

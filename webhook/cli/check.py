@@ -52,7 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a file, a folder, or - for standard input (default: the config's clusters)",
     )
     base = parser.add_argument_group(
-        "what was there before; what has left it is a deletion"
+        "the manifests before the change; one that was removed is a deletion"
     ).add_mutually_exclusive_group()
     base.add_argument("--base", metavar="PATH", action="append", help="the earlier manifests")
     base.add_argument(

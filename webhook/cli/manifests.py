@@ -18,7 +18,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--port", type=flags.port, default=Install.port, help="the pod's HTTPS port (default: %(default)s)")
     add("--health-port", type=flags.port, default=Install.health_port, help="default: %(default)s")
     add("--host-network", action="store_true", help="for an API server that cannot reach the pod network")
-    add("--api-server", metavar="URL", type=flags.https_url, help="how pods reach it, if not by Service")
+    add(
+        "--api-server", metavar="URL", type=flags.https_url, help="how pods reach the API server, if not by its Service"
+    )
 
 
 def run(args: Namespace) -> int:

@@ -3,6 +3,7 @@ import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from contextlib import suppress
 
 from webhook.cli import flags
 from webhook.cli.cluster import with_cluster
@@ -45,9 +46,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def _progress(doing: str, log: bool) -> Callable[[int, int], None]:
     def show(done: int, total: int) -> None:
-        terminal.status(f"{doing}: {done:,} of {total:,}")
-        if log and not sys.stderr.isatty() and (done == total or done % _LOG_EVERY == 0):
-            terminal.warn(f"{doing.lower()}: {done:,} of {total:,}")
+        with suppress(OSError):  # a closed pipe or terminal must not leave Services half moved
+            terminal.status(f"{doing}: {done:,} of {total:,}")
+            if log and not sys.stderr.isatty() and (done == total or done % _LOG_EVERY == 0):
+                terminal.warn(f"{doing.lower()}: {done:,} of {total:,}")
 
     return show
 
@@ -66,7 +68,10 @@ def _confirmed(args: Namespace) -> bool:
 
 def _reminder(plan: Plan, request: Request, ctx: Context) -> list[str]:
     earlier = bridges_for(request, ctx.state) if request.source and not request.names else []
-    count = len({entry.bridge for entry in plan.having("moved") if entry.bridge} | {each.name for each in earlier})
+    count = len(
+        {entry.bridge for entry in plan.services if entry.bridge and entry.outcome.startswith("moved")}
+        | {each.name for each in earlier}
+    )
     if plan.finishing or not count:
         return []
     return [
@@ -99,7 +104,7 @@ async def _move(api: Api, args: Namespace, request: Request, ctx: Context) -> in
         plan = work.plan
     else:
         planner = Planner(request, ctx)
-        work, plan = Run(api, planner.plan, planner.moves, ctx.state), planner.plan
+        work, plan = Run(api, planner, ctx.state), planner.plan
     await work.check(_progress("Checking", log=False))
     terminal.status("")
     planned, text, interrupted = plan.having("planned"), args.output == "text", False
@@ -119,7 +124,7 @@ async def _move(api: Api, args: Namespace, request: Request, ctx: Context) -> in
 
 
 def run(args: Namespace) -> int:
-    if args.finish and (args.to or args.no_bridge or args.drop_family):
+    if args.finish and (args.to is not None or args.no_bridge or args.drop_family):
         raise UserError("--finish takes only names, --from and --yes")
     if args.to and not (args.services or args.source or args.drop_family):
         raise UserError("say what to move: NAMESPACE/NAME, or --from RANGE")

@@ -74,7 +74,9 @@ class Comparison:
         alone = (manifest for source in self.old_sources if source.app is None for manifest in source.manifests)
         if any(manifest.kind.model is ServiceCIDR for manifest in alone):
             now = {source.generators for source in self.sources}
-            why = "an ApplicationSet's generators have changed, which may prune a range; see that they still reach each"
+            why = (
+                "an ApplicationSet's generators have changed, which may prune a range; check that they still reach each"
+            )
             yield from (
                 Unjudged.path(s.name, why) for s in self.old_sources if s.generators and s.generators not in now
             )

@@ -121,13 +121,13 @@ def _cluster_ip(ip: int, ctx: Context) -> ClusterIP:
         missing = " (Service missing)" if record.service_key and Service in state.complete and not users else ""
         notes.append(f"its IPAddress names {plain(record.service_key or record.spec.parent_ref.name)}{missing}")
     elif users:
-        notes.append("it has no IPAddress, so it can be handed out again; `ipwarden audit` has the remedy")
+        notes.append("it has no IPAddress, so it can be handed out again; `ipwarden audit` says how to fix that")
     if len(users) > 1:
-        notes.append(f"{listing(user.title for user in users)} share it; `ipwarden audit` has the remedy")
+        notes.append(f"{listing(user.title for user in users)} share it; `ipwarden audit` says how to fix that")
     held = [Holder(r.name, str(p), state_of(r)) for r in ranges for p in r.prefixes if p.holds(ip)]
     found = ClusterIP(text, "covered", held, [*notes, *_other_uses(ip, ctx)], None)
     if not (record or users or held or found.notes):
-        unknown = "it may be a pod's: the state lacks them, which a new snapshot has"
+        unknown = "it may be a pod's; this state lists no pods, and a new snapshot would"
         found.notes.append("it is free: no pool, Node or pod has it" if Pod in state.complete else unknown)
     live = covered(state, ip)
     if not (record or users):
@@ -137,7 +137,7 @@ def _cluster_ip(ip: int, ctx: Context) -> ClusterIP:
         if commands.may_cover(cover := [net.smallest_holding(ip, ip)], ctx):
             found.remedy = commands.cover(cover, state)
         else:
-            found.notes.append("no range may lie there, so its Service needs a new address; see `ipwarden move`")
+            found.notes.append("no range can be created there, so its Service needs a new address; see `ipwarden move`")
     return found
 
 

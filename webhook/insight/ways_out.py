@@ -84,7 +84,7 @@ class WaysOut:
         return [commands.move_from(self._range, *(names or ()), flags=(*flags, "--yes"))] * (names != [])
 
     def _covers(self, *obstacles: moving.Obstacle) -> list[str] | None:
-        """For the Services that stay. None if no range may lie there."""
+        """For the Services that stay. None if no range can be created there."""
         ips = [ip for obstacle in obstacles for ips in self._staying.get(obstacle, {}).values() for ip in ips]
         covers = moving.small_covers(ips, self._ctx)
         return None if covers is None else [commands.cover([prefix], self._state) for prefix in covers]

@@ -53,7 +53,7 @@ class Elector:
                     if await self._claim(renewed + _RENEW_DEADLINE):
                         renewed = started
                 work.cancel()
-            log.warning("lost the lease; the loops stop and admission goes on", identity=self._identity)
+            log.warning("lost the lease; the controllers stop and admission goes on", identity=self._identity)
         finally:
             metrics.LEADER.set(0)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from webhook.model.discovery import MANAGED_BY, SERVICE_LABEL
 from webhook.model.moves import BRIDGE_FOR, RECORD, Move, Record
@@ -68,14 +69,38 @@ def _addresses(ips: Sequence[str], families: Sequence[str], policy: str | None) 
     return {**chosen, "ipFamilies": list(families), "ipFamilyPolicy": policy}
 
 
-def put_back(service: Json, record: Record, ips: Sequence[str], node_ports: bool) -> Json:
+def as_cluster_ip(record: Record) -> Record:
+    return replace(record, type="ClusterIP", external_traffic_policy=None, node_ports={})
+
+
+def without_node_port(record: Record, service: Json, index: int) -> Record:
+    """The API server then chooses one, for each port that had the same."""
+    lost = record.node_ports.get(_port_key(service["spec"]["ports"][index]))
+    return replace(record, node_ports={key: number for key, number in record.node_ports.items() if number != lost})
+
+
+def node_ports_back(service: Json, record: Record) -> Json | None:
+    """For a Service that has an address again, and lacks its node ports. What another writer has chosen stays."""
+    spec, others = service["spec"], [entry.get("fieldsV1", {}).get("f:spec", {}) for entry in _owners(service)]
+    if record.type != "NodePort" or (spec["type"] != "NodePort" and any("f:type" in fields for fields in others)):
+        return None
+    now = {_port_key(port): port.get("nodePort", 0) for port in spec.get("ports", [])}
+    chosen = any("f:nodePort" in port for fields in others for port in fields.get("f:ports", {}).values())
+    wanted = now if chosen else now | {key: record.node_ports[key] for key in now if key in record.node_ports}
+    if spec["type"] == "NodePort":
+        return {"spec": {"ports": _ports(service, wanted)}} if wanted != now else None
+    policy = record.external_traffic_policy
+    return {"spec": {"type": "NodePort", "ports": _ports(service, wanted), "externalTrafficPolicy": policy}}
+
+
+def put_back(service: Json, record: Record, ips: Sequence[str]) -> Json:
     move = record.move
     families = list(map(family, move.old if tuple(ips) == move.old else move.new))
     policy = record.ip_family_policy if families == list(map(family, move.old)) else "SingleStack"
     spec = {
         "type": record.type,
         "externalName": None,
-        "ports": _ports(service, record.node_ports if node_ports else {}),
+        "ports": _ports(service, record.node_ports),
         "internalTrafficPolicy": record.internal_traffic_policy,
         "externalTrafficPolicy": record.external_traffic_policy,
     }

@@ -44,8 +44,8 @@ async def _why_it_stays(api: Api, bridge: Service, request: Request, state: Stat
     if service and RECORD in service.metadata.annotations:
         return f"Its Service is half moved. Finish that first:\n{commands.move(service.key)}"
     created = bridge.metadata.creation_timestamp
-    if service and created and is_cluster_dns(service) and not request.names:
-        by_name = f"To remove it all the same, name it:\n{commands.move(service.key, '--finish')}"
+    if service and created and is_cluster_dns(service) and service.key not in request.names:
+        by_name = f"To remove it all the same, name the Service:\n{commands.move(service.key, '--finish')}"
         if Pod not in state.complete:
             return f"Pods that started before DNS moved still use it, and you may not list pods. {by_name}"
         if pods := await _pods_from_before(api, created):

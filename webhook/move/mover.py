@@ -14,6 +14,7 @@ a lost answer or a kill.
 """
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from webhook.kube.api import Api
@@ -29,8 +30,9 @@ from webhook.move.plan import Entry
 from webhook.servicecidr import commands
 
 _RETRY_WAITS = (0, 0.1, 0.5, 1, 2, 4)
-# An API server may take a moment to learn of a new range, and until then refuses its addresses.
-_RANGE_WAITS = (0.1, 0.5, 1, 2)
+# An API server takes a moment to learn of a new range, and a quota to show that node ports were given up.
+_LAG_WAITS = (0.1, 0.5, 1, 2)
+_LOST_NODE_PORT = re.compile(r"spec\.ports\[([0-9]+)\]\.nodePort")
 
 
 class CannotMove(Exception):
@@ -61,6 +63,10 @@ class Mover:
     @property
     def unmoved(self) -> bool:
         return tuple(_ips(self._service)) == self.move.old
+
+    @property
+    def has_node_ports(self) -> bool:
+        return bool(self._service["spec"]["type"] == "NodePort")
 
     @property
     def begun(self) -> bool:
@@ -178,7 +184,7 @@ class Mover:
             self._bridge = None
 
     async def _take(self, ips: Sequence[str], write: Callable[[Sequence[str]], Awaitable[None]]) -> None:
-        for wait in _RANGE_WAITS:
+        for wait in _LAG_WAITS:
             try:
                 await write(ips)
                 return
@@ -230,15 +236,32 @@ class Mover:
         return not any([await self._api.get(IPAddress, ip) for ip in others])
 
     async def _write_back(self, ips: Sequence[str]) -> None:
+        """An address matters more than node ports, so it does without those that it cannot have."""
+        record, waits = self._stored, list(_LAG_WAITS)
+        while True:
+            try:
+                self._service = await self._client.patch(self._service, bodies.put_back(self._service, record, ips))
+                return
+            except ApiError as error:
+                lost = _LOST_NODE_PORT.search(str(error))
+                if lost and (fewer := bodies.without_node_port(record, self._service, int(lost[1]))) != record:
+                    record = fewer
+                elif "exceeded quota" in str(error) and waits:
+                    await asyncio.sleep(waits.pop(0))
+                elif is_refusal(error) and not _about_addresses(error) and record.type == "NodePort":
+                    record = bodies.as_cluster_ip(record)
+                else:
+                    raise
+
+    async def _take_node_ports_back(self) -> None:
+        if not (patch := bodies.node_ports_back(self._service, self._stored)):
+            return
         try:
-            patch = bodies.put_back(self._service, self._stored, ips, node_ports=True)
             self._service = await self._client.patch(self._service, patch)
         except ApiError as error:
-            if error.status != 422 or "nodePort" not in str(error):
+            if not (is_refusal(error) and self._service["spec"]["type"] == "NodePort"):
                 raise
-            patch = bodies.put_back(self._service, self._stored, ips, node_ports=False)
-            self._service = await self._client.patch(self._service, patch)
-            self.entry.notes.append(f"It has new node ports, since it lost one: {plain(str(error))}")
+            self.entry.notes.append(f"A node port has changed: {plain(str(error))}")
 
     async def finish(self) -> None:
         """Whether it moved or not, leave nothing of the move but a bridge on the old address."""
@@ -255,6 +278,7 @@ class Mover:
         if self.unmoved or _ips(self._bridge) != self.move.leaving:
             await self._remove_bridge()
         if RECORD in self._service["metadata"].get("annotations", {}):
+            await self._take_node_ports_back()
             self._service = await self._client.patch(self._service, bodies.finished(self._service, self._stored))
         self._record = None
 
@@ -268,11 +292,13 @@ class Mover:
             ]
         elif self.unmoved or not ips:
             if failure:
-                entry.stays(f"It was not moved: {plain(failure)}")
+                entry.stays(f"It was not moved: {failure}")
         else:
-            if ips != entry.new:
-                entry.notes.append(f"It has {listing(ips)}, not {listing(entry.new)} as planned. {plain(failure)}")
-            entry.outcome, entry.new, entry.bridge = "moved", ips, self.move.bridge if self._bridge else None
+            entry.outcome = "moved" if tuple(ips) == self.move.new else "moved-elsewhere"
+            entry.new, entry.bridge = ips, self.move.bridge if self._bridge else None
+            if entry.outcome != "moved":
+                why = plain(failure) or "another writer gave it that"
+                entry.notes.append(f"It has {listing(ips)}, not {listing(self.move.new)} as planned: {why}")
 
 
 def _about_addresses(error: ApiError) -> bool:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from webhook.model.text import counted, listing, plain, printable
 
-Outcome = Literal["planned", "moved", "stays", "half-moved", "removed"]
+Outcome = Literal["planned", "moved", "moved-elsewhere", "stays", "half-moved", "removed"]
 
 
 class Entry(Struct, rename="camel"):
@@ -47,7 +47,7 @@ class Plan(Struct):
 
     @property
     def exit_status(self) -> int:
-        return int(bool(self.having("stays") or self.having("half-moved")))
+        return int(any(entry.outcome in ("moved-elsewhere", "stays", "half-moved") for entry in self.services))
 
     @property
     def _noun(self) -> str:
@@ -66,6 +66,7 @@ class Plan(Struct):
     def result_lines(self, attempted: list[Entry]) -> Iterator[str]:
         """It repeats only the Services about which there is more to say."""
         words = {"planned": "not started", "stays": "stayed", "half-moved": "half moved"}
+        words["moved-elsewhere"] = "moved, but not as planned"
         counts = Counter(entry.outcome for entry in self.services)
         parts = [f"{counted(n, self._noun)} {words.get(outcome, outcome)}" for outcome, n in counts.items()]
         yield f"{listing(parts, shown=len(parts))}."

@@ -38,6 +38,7 @@ class Planner:
         self._short: Counter[net.Family] = Counter()
         self.plan = Plan()
         self.moves: dict[str, Move] = {}
+        self.to_undo: dict[str, str] = {}  # for a move that was begun and can no longer be made, why
         self._make()
 
     def _make(self) -> None:
@@ -50,8 +51,18 @@ class Planner:
         for service in sorted(services, key=moving.is_cluster_dns):
             if RECORD not in service.metadata.annotations and (service.namespace, service.name) not in in_use:
                 self._consider(service)
+        if self._request.dropped and not self._request.names:
+            self._note_headless(self._request.dropped)
         if self._short:
             self._refuse_for_lack_of_room({service.key for service in half_moved})
+
+    def _note_headless(self, dropped: net.Family) -> None:
+        headless = (service for service in self._state.store(Service) if service.spec.cluster_ip == "None")
+        if keys := sorted(service.key for service in headless if service.spec.ip_families[:1] == (dropped,)):
+            self.plan.notes.append(
+                f"These headless Services have no address to move, but their first family is {dropped}. "
+                f"Change their ipFamilies: {listing(keys, shown=20)}."
+            )
 
     def _entry(self, service: Service, old: list[str]) -> Entry:
         entry = Entry(service.key, old, managed_by=service.manager or None)
@@ -70,6 +81,11 @@ class Planner:
         entry = self._entry(service, list(record.move.old))
         entry.notes.append("An earlier move left it half moved.")
         self._planned(entry, record.move)
+        only_begun = tuple(service.cluster_ips) == record.move.old and record.move.bridge
+        leaving = [net.parse_ip(ip) or 0 for ip in record.move.leaving]
+        if only_begun and (why := self._why_no_address(service, leaving)):
+            self.to_undo[service.key] = why
+            entry.new, entry.notes = [], ["An earlier move had only begun, and can no longer be made. It is undone."]
 
     def _consider(self, service: Service) -> None:
         leaving = self._request.leaving(service, self._state)
@@ -144,6 +160,11 @@ class Planner:
                 "Its ClusterIP is pinned, so its manifest must change too, and clients may have it written down. "
                 f"To move it, name it:\n{self._by_name(service)}"
             )
+        if self._request.dropped and len(service.cluster_ips) == 1 and not service.spec.selector:
+            return (
+                f"Its endpoints are written by hand, and it has only {self._request.dropped}. Make it dual-stack, "
+                "give it endpoints of the other family, and run this again."
+            )
         return self._why_no_address(service, leaving)
 
     def _why_no_address(self, service: Service, leaving: list[int]) -> str | None:
@@ -181,7 +202,9 @@ class Planner:
     def _what_else_must_change(self, service: Service, new: list[str]) -> list[str]:
         notes = []
         if service.pinned:
-            notes.append(f"Write {listing(new)} in its manifest, or unpin it there. Until then an apply is refused.")
+            notes.append(
+                f"Write {listing(new)} in its manifest, or unpin it there. Until then an apply may be refused."
+            )
         if moving.is_cluster_dns(service):
             notes.append(
                 f"Set every kubelet's clusterDNS to {new[0]}, and any node-local DNS cache, then restart all pods. "

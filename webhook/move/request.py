@@ -20,7 +20,10 @@ def find_range(text: str, state: State) -> ServiceCIDR:
     name = text.partition("/")[2] if text.lower().startswith(("servicecidr/", "servicecidrs/")) else text
     found = [range_ for range_ in ranges if range_.name == name or prefix in range_.prefixes]
     if not found:
-        raise UserError(f"there is no ServiceCIDR {quoted(text)}{did_you_mean(text, ranges.keys(), 0.6)}")
+        hint = did_you_mean(text, ranges.keys(), 0.6)
+        if any(RECORD in service.metadata.annotations for service in state.store(Service)):
+            hint += "\nsome Services are half moved; `ipwarden move` with no arguments finishes them"
+        raise UserError(f"there is no ServiceCIDR {quoted(text)}{hint}")
     return min(found, key=lambda range_: (range_.terminating, range_.name))
 
 
@@ -88,10 +91,14 @@ def request_of(
 ) -> Request:
     check_names(names, state)
     address = net.read_ip(to) if to and state.store(ServiceCIDR).get(to) is None else None
-    target = find_range(to, state) if to and address is None else None
-    origin = find_range(source, state) if source else None
+    target = find_range(to, state) if to is not None and address is None else None
+    origin = find_range(source, state) if source is not None else None
     if address is not None and (len(set(names)) != 1 or dropped):
         raise UserError("--to takes an address only for one named Service, and not with --drop-family")
+    if address is not None:
+        service = state.store(Service)[names[0]]
+        if net.family_of(address) not in map(net.family_of, _addresses_before(service)):
+            raise UserError(f"{service.title} has no {net.family_of(address)} address to change")
     if target and target.terminating:
         raise UserError(f"{target.title} is terminating, so it gives out no addresses; choose another for --to")
     if target and target is origin:

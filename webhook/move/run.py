@@ -16,13 +16,14 @@ from typing import TypeVar
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError
 from webhook.model.discovery import EndpointSlice
-from webhook.model.moves import Move, record_on
+from webhook.model.moves import record_on
 from webhook.model.service import Service
 from webhook.model.text import plain
 from webhook.move import bodies, endpoints
+from webhook.move.checks import objections
 from webhook.move.client import Client, is_refusal
 from webhook.move.mover import CannotMove, Mover
-from webhook.move.plan import Plan
+from webhook.move.planner import Planner
 from webhook.servicecidr.moving import is_cluster_dns
 from webhook.state.state import State
 
@@ -50,12 +51,14 @@ async def each(items: Iterable[T], job: Callable[[T], Awaitable[None]], until: C
 class Run:
     """One plan's movers. `stop` ends it as soon as that leaves no Service half moved."""
 
-    def __init__(self, api: Api, plan: Plan, moves: dict[str, Move], state: State) -> None:
-        self._api, self._plan, self._services = api, plan, state.store(Service)
+    def __init__(self, api: Api, planner: Planner, state: State) -> None:
+        self._api, self._services = api, state.store(Service)
         self._movers = [
-            Mover(api, entry, moves[entry.service], record_on(self._services[entry.service]))
-            for entry in plan.having("planned")
+            Mover(api, entry, planner.moves[entry.service], record_on(self._services[entry.service]))
+            for entry in planner.plan.having("planned")
         ]
+        for mover in self._movers:
+            mover.failure = planner.to_undo.get(mover.entry.service, "")
         slices = state.store(EndpointSlice)
         self._busy = {s.service_key for s in slices if any(e.conditions.ready is not False for e in s.endpoints)}
         self._slices_known = EndpointSlice in state.complete
@@ -70,15 +73,10 @@ class Run:
     async def check(self, progress: Callable[[int, int], None]) -> None:
         """A Service that the caller may not move, or whose dry run is refused, stays."""
         self._progress, self._done = progress, 0
-        bridged = {mover.namespace for mover in self._movers if mover.move.bridge}
-        rights = [(name, verb) for name in sorted(bridged) for verb in ("patch", "delete")]
-        lacking = {name: verb for name, verb in rights if not await Client(self._api, name).may(verb)}
 
         async def rehearse(mover: Mover) -> None:
             try:
                 await mover.rehearse()
-                if mover.move.bridge and not mover.begun and mover.namespace in lacking:
-                    raise CannotMove(f"its bridge needs the right to {lacking[mover.namespace]} Services there")
             except (ApiError, CannotMove) as error:
                 if isinstance(error, ApiError) and not is_refusal(error) and error.status not in (404, 409):
                     raise
@@ -86,6 +84,9 @@ class Run:
             self._count()
 
         await each(self._movers, rehearse)
+        untouched = [mover for mover in self._movers if mover.entry.outcome == "planned" and not mover.begun]
+        async for mover, why in objections(self._api, untouched):
+            mover.entry.stays(f"It cannot be moved: {why}")
         self._movers = [mover for mover in self._movers if mover.entry.outcome == "planned"]
 
     def _count(self) -> None:
@@ -94,7 +95,7 @@ class Run:
 
     def _is_paced(self, mover: Mover) -> bool:
         has_traffic = mover.entry.service in self._busy or not self._slices_known
-        return has_traffic and mover.unmoved and bool(mover.move.bridge and mover.move.arriving)
+        return has_traffic and mover.unmoved and not mover.failure and bool(mover.move.bridge and mover.move.arriving)
 
     async def carry_out(self, progress: Callable[[int, int], None]) -> None:
         self._progress, self._done = progress, 0

@@ -38,8 +38,8 @@ def orphan_remedy(ip: int, owner: str | None, ctx: Context) -> str:
         return f"{ctx.caveat(prefix)} Create a range that covers it:\n{commands.cover([prefix], ctx.state)}".lstrip()
     service = ctx.state.store(Service).get(owner or "")
     if service is None:
-        return "No range may lie there, so its Service needs a new address."
-    return f"No range may lie there. {_new_address(service)}"
+        return "No range can be created there, so its Service needs a new address."
+    return f"No range can be created there. {_new_address(service)}"
 
 
 def _new_address(service: Service) -> str:
@@ -48,7 +48,8 @@ def _new_address(service: Service) -> str:
         return f"It is a bridge, so remove it:\n{commands.move(service.key, '--finish', '--yes')}"
     if service.spec.type == "LoadBalancer":
         return (
-            "A LoadBalancer cannot move. Add a second one for the same pods, send its clients there, and retire this."
+            "A LoadBalancer cannot move. Add a second one for the same pods, send its clients there, and "
+            "then delete this one."
         )
     unpin = " (unpin it in its manifest too)" * service.pinned
     return f"Move the Service{unpin}:\n{commands.move(service.key, '--no-bridge', '--yes')}"

@@ -82,5 +82,5 @@ def bridge_left(bridge: Service, ctx: Context) -> Violations:
         yield Violation(
             f"metadata.labels[{BRIDGE_FOR}]",
             f"this bridge has kept the old address of Service {plain(bridge.bridge_for)} for {duration(age)}.\n"
-            f"Once no client uses that address, remove it:\n{commands.move(bridge.bridge_for, '--finish', '--yes')}",
+            f"Once no client uses that address, remove it:\n{commands.move(bridge.key, '--finish', '--yes')}",
         )

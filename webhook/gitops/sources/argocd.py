@@ -105,7 +105,7 @@ class _Application:
             files = self._files(name, place)
             read += files or []
             if files is None or not (files or options.ignore_missing_value_files):
-                unknown = f"its values file {name} is not in this checkout; mend that, or use --render"
+                unknown = f"its values file {name} is not in this checkout; fix that, or use --render"
         inline = options.values if options.values_object is None else json.dumps(options.values_object)
         values = [*(read_bytes(str(file)) for file in read), inline.encode()]
         for each in options.parameters:
@@ -114,7 +114,7 @@ class _Application:
         for each in options.file_parameters:
             files = self._files(each.path, place) or []
             flags += [f"--set-literal={each.name}={rough_text(file)}" for file in files]
-            unknown = unknown if files else f"its file {each.path} is not in this checkout; mend that, or use --render"
+            unknown = unknown if files else f"its file {each.path} is not in this checkout; fix that, or use --render"
         flags += [f"--api-versions={version}" for version in options.api_versions]
         flags += [f"--kube-version={options.kube_version}"] * bool(options.kube_version)
         flags += ["--include-crds"] * (not options.skip_crds)

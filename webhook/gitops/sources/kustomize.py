@@ -78,7 +78,7 @@ def render(whole: Inputs, reading: Reading) -> Rendering:
             )
     written = [file_output(file, reading, namespace, local.transforms) for file, namespace in local.resources.items()]
     stake = stake_of([*map(rough_text, local.resources), *local.settings_texts(), *_renames(local)])
-    problem = f"{cause}; mend that, give --kustomize-options, or leave it out with --exclude"
+    problem = f"{cause}; fix that, give --kustomize-options, or leave it out with --exclude"
     return Rendering(
         written, whole.accounted_for, cause if cause == NO_TOOL else problem, (*local.broken, *left_out, *stake), True
     )

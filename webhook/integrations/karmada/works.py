@@ -100,7 +100,7 @@ def permanent_id(work: Work, ctx: Context) -> Violations:
                 yield Violation(field, f"{message}; leave the label out", work.permanent_id)
                 return
     elif work.service and ctx.entry_point != "check":
-        yield Violation(field, "with no id, its clean-up deletes other Works' slices; see that karmada-webhook runs")
+        yield Violation(field, "with no id, its clean-up deletes other Works' slices; check that karmada-webhook runs")
 
 
 @rule("work-labels-disagree", Work, default=DENY, integration="karmada")
