@@ -146,6 +146,7 @@ def through_the_api_server(cluster, warden):
 
     ours = timed(True)
     cluster.kubectl("delete", "validatingwebhookconfiguration,mutatingwebhookconfiguration", "ipwarden")
+    cluster.kubectl("delete", "validatingadmissionpolicybinding", "--selector=app.kubernetes.io/name=ipwarden")
     bare = timed(False)
     for obj in (policy, binding):
         cluster.kubectl("create", "-f", "-", stdin=obj)

@@ -85,7 +85,7 @@ class Script:
         time = asyncio.get_running_loop().time()
         self.requests.append(SimpleNamespace(method=method, path=path, params=params or {}, body=body, time=time))
 
-    async def request(self, method, path, params=None, body=None, content_type=""):
+    async def request(self, method, path, params=None, body=None, content_type="", compressed=False):
         if path.count("/") == 3 and path.startswith("/apis/"):
             return json.dumps({"resources": [{"name": end} for _, end in self._answers]}).encode()
         self._note(method, path, params, body)

@@ -8,10 +8,9 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import Any
 
-from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, Router
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from webhook.admission import review
 from webhook.admission.http import MAX_HELD, Body, timeout_of
@@ -28,7 +27,7 @@ Answer = tuple[bytes, str, list[str]]
 Decide = Callable[[review.Request, Change[Any], float], Awaitable[Answer]]
 
 
-def create_app(judge: Judge) -> Router:
+def create_app(judge: Judge) -> ASGIApp:
     about_changes = {rule.id for rule in judge.policy.rules if rule.judges_change}
 
     async def validate(request: review.Request, change: Change[Any], timeout: float) -> Answer:
@@ -45,10 +44,16 @@ def create_app(judge: Judge) -> Router:
 
     bodies = Limit(MAX_HELD, "large requests are being answered")
     routes = {"validate": validate, "mutate": mutate}
+    endpoints = {f"/{name}": _Endpoint(name, decide, bodies) for name, decide in routes.items()}
     # A bare Router, since each endpoint turns its own errors into responses.
-    return Router(
-        [Route(f"/{name}", _Endpoint(name, decide, bodies), methods=["POST"]) for name, decide in routes.items()]
-    )
+    router = Router([Route(path, endpoint, methods=["POST"]) for path, endpoint in endpoints.items()])
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        """Routing would be a tenth of the time of a call, so the router sees only the requests that it refuses."""
+        endpoint = endpoints.get(scope["path"]) if scope.get("method") == "POST" else None
+        await (endpoint or router)(scope, receive, send)
+
+    return app
 
 
 class _Endpoint:
@@ -62,7 +67,7 @@ class _Endpoint:
         fields: dict[str, object] = {"route": self._route, "kind": "other", "operation": "other"}
         body = Body(self._bodies)
         try:
-            response = await self._answer(review.parse(await body.read(Request(scope, receive))), scope, fields)
+            response = await self._answer(review.parse(await body.read(scope, receive)), scope, fields)
         except Exception as error:
             response = _failure(error, fields)
             error.__traceback__ = None  # it has the body, and may be part of a cycle

@@ -3,8 +3,7 @@
 import asyncio
 import re
 
-from starlette.requests import ClientDisconnect, Request
-from starlette.types import Scope
+from starlette.types import Receive, Scope
 
 from webhook.admission.limit import Limit
 from webhook.admission.review import BadRequest
@@ -14,6 +13,8 @@ MAX_BODY = 7 * 2**20
 # A body counts from its first byte until it is answered. Usual ones are free, so that large ones cannot crowd them out.
 MAX_HELD, _FREE = 14 * 2**20, 16 * 2**10
 _BODY_SECONDS = 10
+# The server sets this in a scope once the whole body is there, as it nearly always is. That saves a timer.
+ARRIVED = "ipwarden.body_arrived"
 _DEFAULT_TIMEOUT, _LONGEST_TIMEOUT = 10, 30
 _TIMEOUT = re.compile(rb"(?:^|&)timeout=([0-9]{1,6}(?:\.[0-9]+)?)(ms|s)(?:&|$)")
 
@@ -42,17 +43,23 @@ class Body:
             self._limit.take(more)
             self._taken += more
 
-    async def read(self, request: Request) -> bytearray:
-        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+    async def read(self, scope: Scope, receive: Receive) -> bytearray:
+        content_type = next((value for name, value in scope["headers"] if name == b"content-type"), b"")
+        if content_type.partition(b";")[0].strip().lower() != b"application/json":
             raise BadRequest(415, "the Content-Type must be application/json")
-        body = bytearray()
+        if scope.get(ARRIVED):
+            return await self._receive(receive)
         try:
             async with asyncio.timeout(_BODY_SECONDS):
-                async for chunk in request.stream():
-                    body += chunk
-                    self._grow_to(len(body))
+                return await self._receive(receive)
         except TimeoutError:
             raise BadRequest(408, f"the body did not arrive within {_BODY_SECONDS}s") from None
-        except ClientDisconnect:
-            raise BadRequest(400, "the client went away") from None
-        return body
+
+    async def _receive(self, receive: Receive) -> bytearray:
+        body = bytearray()
+        while (message := await receive())["type"] == "http.request":
+            body += message.get("body", b"")
+            self._grow_to(len(body))
+            if not message.get("more_body"):
+                return body
+        raise BadRequest(400, "the client went away")

@@ -2,12 +2,15 @@
 
 from typing import Any
 
-import jsonpatch
 import msgspec
 
 from webhook.model.decoding import decode_json
-from webhook.model.meta import Change
+from webhook.model.meta import Change, Model
 from webhook.model.networking import FINALIZER, ServiceCIDR
+
+
+class _Sent(Model, frozen=True):
+    metadata: Model | None = None
 
 
 def finalizer_patch(change: Change[Any], raw: msgspec.Raw) -> bytes:
@@ -15,6 +18,8 @@ def finalizer_patch(change: Change[Any], raw: msgspec.Raw) -> bytes:
     # The API server refuses a new finalizer on a terminating object.
     if not isinstance(range_, ServiceCIDR) or range_.guarded or (change.old and change.old.terminating):
         return b""
-    sent: dict[str, Any] = decode_json(raw, dict, shallow=True)
-    metadata = (sent.get("metadata") or {}) | {"finalizers": [*range_.metadata.finalizers, FINALIZER]}
-    return msgspec.json.encode(jsonpatch.make_patch(sent, sent | {"metadata": metadata}).patch)
+    finalizers = [*range_.metadata.finalizers, FINALIZER]
+    # A JSON Patch's `add` replaces a list that is there, but needs the object around it.
+    if range_.name or decode_json(raw, _Sent).metadata is not None:
+        return msgspec.json.encode([{"op": "add", "path": "/metadata/finalizers", "value": finalizers}])
+    return msgspec.json.encode([{"op": "add", "path": "/metadata", "value": {"finalizers": finalizers}}])

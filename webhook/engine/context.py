@@ -47,11 +47,10 @@ class Context:
         self, span: Span, *uses: Use, product: str | None = None, but: str | None = None, insist: bool = False
     ) -> Iterator[Claim]:
         """What holds addresses in a span: for these uses, or for any; of one `product`, or of all `but` one."""
-        for claimant in self.policy.claimants:
-            wanted = product in (None, claimant.product) and claimant.product != but
-            if wanted and not claimant.pools and (not uses or claimant.uses[0] in uses):
+        for claimant in self.policy.holders(uses):
+            if product in (None, claimant.product) and claimant.product != but:
                 yield from claimant.overlapping(self.state, span, insist)
-        if product is None:
+        if product is None and self.policy.configured_claims:
             yield from (claim for claim in self.configured(span, *uses) if claim.held)
 
     def pools(self, span: Span, use: Use | None = None) -> Iterator[Claim]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import structs
 
-from webhook.engine.claim import Claim
+from webhook.engine.claim import Claim, Claimant, Use
 from webhook.engine.context import Context, EntryPoint
 from webhook.engine.feature import Features
 from webhook.engine.finding import Finding, Level, Reference
@@ -49,6 +49,7 @@ class Policy:
     ) -> None:
         """`serving` is for a state that is `serve`'s cache. `own` are the addresses of this process's pod."""
         self.claimants = features.claimants(serving or entry_point == "admission")
+        self._holders: dict[tuple[Use, ...], list[Claimant[Any]]] = {}
         self._own = list(own)
         self.features, self.config, self.entry_point = features, config, entry_point
         self._waived = {(waiver.rule, waiver.object) for waiver in config.waivers}
@@ -67,6 +68,12 @@ class Policy:
         """Pools are judged at admission only under `guard`, and never those in a ConfigMap."""
         product = self.features.pool_kinds.get(kind)
         return product is None or (product in self.config.guard and KINDS[kind].custom)
+
+    def holders(self, uses: tuple[Use, ...]) -> list[Claimant[Any]]:
+        """The claimants that hold addresses for one of these uses, or with none given, for any."""
+        if uses not in self._holders:
+            self._holders[uses] = [c for c in self.claimants if not c.pools and (not uses or c.uses[0] in uses)]
+        return self._holders[uses]
 
     def operations(self, kind: type[Object]) -> set[Operation]:
         """Those of a kind that some rule judges."""

@@ -184,7 +184,8 @@ class Api:
             nonlocal size
             while True:
                 try:
-                    return await self.transport.request("GET", path, scope.params | params | {"limit": str(size)})
+                    query = scope.params | params | {"limit": str(size)}
+                    return await self.transport.request("GET", path, query, compressed=KINDS[model].listed_often)
                 except TooLarge:
                     if size == 1:
                         raise

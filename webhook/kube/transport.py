@@ -59,8 +59,9 @@ class Transport:
         params: Mapping[str, str] | None = None,
         body: object = None,
         content_type: str = "application/json",
+        compressed: bool = False,
     ) -> bytes:
-        async with self.open(method, path, params, body, content_type) as response:
+        async with self.open(method, path, params, body, content_type, compressed=compressed) as response:
             chunks, size = [], 0
             async for chunk in response.content.iter_any():
                 chunks.append(chunk)
@@ -77,6 +78,7 @@ class Transport:
         body: object = None,
         content_type: str = "application/json",
         patient: bool = True,
+        compressed: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response. Whatever goes wrong, also while it is read, is an ApiError.
 
@@ -91,7 +93,11 @@ class Transport:
                     access.server + path,
                     params=params,
                     data=None if body is None else msgspec.json.encode(body),
-                    headers=[*access.headers, ("Content-Type", content_type)],
+                    headers=[
+                        *access.headers,
+                        ("Content-Type", content_type),
+                        *[("Accept-Encoding", "gzip")] * compressed,
+                    ],
                     timeout=_TIMEOUT,
                     allow_redirects=False,
                     **access.options,

@@ -47,11 +47,7 @@ class Watcher(Generic[T]):
         self._version = ""  # where to resume; empty if a list must come first
         self._stream: asyncio.Timeout | None = None
         self.error: ApiError | None = None  # why it is not watching
-
-    @property
-    def idle(self) -> bool:
-        """Whether the kind is optional, and the cluster lacks it or does not let it be listed."""
-        return KINDS[self._model].optional and self.error is not None and self.error.status in (403, 404)
+        self.idle = False  # the kind is optional, and the cluster lacks it or does not let it be listed
 
     def restart(self) -> None:
         """Give up on the current stream, which is known to be missing events."""
@@ -82,7 +78,7 @@ class Watcher(Generic[T]):
         absent = isinstance(error, NotServed) and KINDS[self._model].custom
         if str(error) != str(self.error):
             (log.info if absent else log.warning)("not watching", kind=self._model.__name__, error=error)
-        self.error = error
+        self.error, self.idle = error, KINDS[self._model].optional and error.status in (403, 404)
         if error.status == 404:
             self._api.rediscover(self._model)
         if error.status in (404, 410, 504):  # 504: the version is newer than the server's, as after a restore
@@ -115,7 +111,7 @@ class Watcher(Generic[T]):
             ):
                 if not self._stream.expired():
                     self._stream.reschedule(clock() + seconds + _SLACK_SECONDS)
-                self.error = None
+                self.error, self.idle = None, False
                 self._sink.live(True)
                 partial = bytearray()  # one line can be megabytes
                 async for chunk in response.content.iter_any():

@@ -145,8 +145,12 @@ class Cache:
 
     def view(self) -> State:
         """What can be believed. A kind whose watch is down is not in it."""
-        stores = {kind: informer.store for kind, informer in self.informers.items() if informer.watching}
-        down = (kind for kind, informer in self.informers.items() if not (informer.watching or informer.watcher.idle))
+        stores, down = {}, []
+        for kind, informer in self.informers.items():
+            if informer.watching:
+                stores[kind] = informer.store
+            elif not informer.watcher.idle:
+                down.append(kind)
         return State(stores, down)
 
     def clock(self) -> Clock:

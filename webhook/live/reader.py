@@ -10,7 +10,6 @@ from webhook.kube.errors import ApiError, NotServed
 from webhook.live.cache import Cache, Informer
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Object
-from webhook.model.networking import ServiceCIDR
 from webhook.state.state import Read, State
 from webhook.state.store import Store
 from webhook.telemetry import metrics
@@ -119,7 +118,7 @@ class LiveReader:
         metrics.LIVE_READS.labels(kind.__name__, "list").inc()
         informer = self.cache.informers[kind]
         changes = informer.changes
-        # Ranges are listed at every deletion, so their last list is kept, and only the difference is indexed.
+        # Where the last list was kept, only the difference from it is indexed.
         before = self._last_listed.get(kind, informer.store)
         found: list[Object] = []
         changed: list[Object] = []
@@ -145,7 +144,7 @@ class LiveReader:
             informer.see(obj)
             if done % _PORTION == 0:
                 await asyncio.sleep(0)
-        if kind is ServiceCIDR:
+        if KINDS[kind].listed_often:
             self._last_listed[kind] = store
         return store
 

@@ -1,5 +1,6 @@
 """Antrea's objects for machines outside the cluster, and its pools."""
 
+from functools import cached_property
 from typing import Self
 
 from msgspec import field
@@ -20,7 +21,7 @@ class ExternalNodeSpec(Model, frozen=True):
     interfaces: tuple[Interface, ...] = ()
 
 
-class ExternalNode(Object, frozen=True):
+class ExternalNode(Object, frozen=True, dict=True, gc=True):
     spec: ExternalNodeSpec = ExternalNodeSpec()
 
     def for_snapshot(self) -> Self:
@@ -39,7 +40,7 @@ class ExternalNode(Object, frozen=True):
         """An interface without any counts as one."""
         return sum(len(interface.ips or " ") for interface in self.spec.interfaces)
 
-    @property
+    @cached_property  # most rules ask
     def ips(self) -> tuple[tuple[str, str, int | None], ...]:
         """Each address: the path of its field, its text, and its value if it has one. None past the limit."""
         if self.address_count > MOST_ADDRESSES:

@@ -36,6 +36,8 @@ class Kind(NamedTuple):
     # One that came and went can only delay a release, so a cache that equals a consistent list may stand in for it.
     # A range that did so would pass for cover.
     only_blocks: bool = False
+    # Every release lists it. So its list is compressed, which saves `serve` a third of the work, and the last is kept.
+    listed_often: bool = False
     optional: bool = False  # a state without it, or an install without the right to list it, is judged without it
     only_named: str = ""  # the one object, in any namespace, that the model is for
     # Another way to list the objects of that model. `serve` watches it apart; elsewhere its objects are that model's.
@@ -77,7 +79,7 @@ def _config_map(model: type[Object], name: str) -> Kind:
 
 # What rules and controllers read.
 SUBJECTS = (
-    Kind(networking.ServiceCIDR, "networking.k8s.io", _NETWORKING, "servicecidrs", essential=True),
+    Kind(networking.ServiceCIDR, "networking.k8s.io", _NETWORKING, "servicecidrs", essential=True, listed_often=True),
     Kind(networking.IPAddress, "networking.k8s.io", _NETWORKING, "ipaddresses", essential=True, only_blocks=True),
     Kind(service.Service, "", ("v1",), "services", namespaced=True, admit_if=_MESH_ANNOTATED, essential=True),
     Kind(core.Namespace, "", ("v1",), "namespaces"),

@@ -11,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from webhook.admission.http import ARRIVED
 from webhook.model.errors import UserError
 
 # The API server keeps an idle connection for 90 s. Closing it sooner races with its next request.
@@ -84,6 +85,7 @@ class _Protocol(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         self._head = 0
+        cast("dict[str, object]", self.scope)[ARRIVED] = True
         super().on_message_complete()
 
 

@@ -20,6 +20,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from webhook.engine.reads import Together
 from webhook.model.net import Prefix, Span
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.text import counted, listing, quoted
@@ -131,10 +132,12 @@ def confirmed_status(
     state: State, range_: ServiceCIDR, clock: Clock, grace: float, loop_runs: bool = True
 ) -> Generator[Read, None, ReleaseStatus]:
     """The same, on consistent reads. Addresses are listed only on the way to a release that needs it."""
-    yield Read(ServiceCIDR)
     status = status_of(state, range_, clock, grace, loop_runs)
     if status.addresses:
+        yield Together(ServiceCIDR)
         yield Read(IPAddress, status.addresses.first.key)
-    elif status.stage is Stage.RELEASABLE and _at_stake(state, range_):
-        yield Read(IPAddress)
+    elif status.stage is not Stage.GRACE_PERIOD:  # no read could end that, and the stock controller asks often
+        yield Read(ServiceCIDR)
+        if status.stage is Stage.RELEASABLE and _at_stake(state, range_):
+            yield Read(IPAddress)
     return status

@@ -90,6 +90,8 @@ class Prefixes(Groups):
 
     def containing(self, prefix: Prefix) -> Iterator[Prefix]:
         """Narrowest first, starting with `prefix` itself."""
+        if not self._keys:
+            return
         tree = self._trees[prefix.family]
         node = tree.get_key(str(prefix))
         while node is not None:
