@@ -105,7 +105,8 @@ class Script:
         async def chunks():
             while True:
                 try:
-                    event = await asyncio.wait_for(events.get(), int(params["timeoutSeconds"]))
+                    async with asyncio.timeout(int(params["timeoutSeconds"])):  # wait_for can swallow a cancellation
+                        event = await events.get()
                 except TimeoutError:
                     return
                 if isinstance(event, Exception):

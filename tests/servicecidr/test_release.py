@@ -69,15 +69,12 @@ def test_stages(range_, others, stage):
 @pytest.mark.parametrize(
     ("case", "reads"),
     [
-        ("empty", [Read(IPAddress)]),
-        ("in use", [Read(IPAddress, "10.0.0.9")]),
-        ("covered", []),
+        ("empty", [Read(ServiceCIDR), Read(IPAddress)]),
+        ("in use", [Read(ServiceCIDR), Read(IPAddress, "10.0.0.9")]),
+        ("covered", [Read(ServiceCIDR)]),
         ("in its grace period", []),
     ],
 )
 def test_addresses_are_listed_only_to_approve_a_range_that_is_not_wholly_covered(case, reads):
     range_, others, _ = CASES[case]
-    assert list(confirmed_status(state_of(range_, *others), typed(range_), Clock(NOW), 10)) == [
-        Read(ServiceCIDR),
-        *reads,
-    ]
+    assert list(confirmed_status(state_of(range_, *others), typed(range_), Clock(NOW), 10)) == reads

@@ -71,7 +71,8 @@ class Writer:
                 self._rivalry.wrote(target, key, asyncio.get_running_loop().time())
             # A write that changes nothing has no event. Nor is the last finalizer's removal a new version.
             if written is None or written.metadata.resource_version != subject.metadata.resource_version:
-                await asyncio.wait_for(echo.wait(), _ECHO_SECONDS)
+                async with asyncio.timeout(_ECHO_SECONDS):
+                    await echo.wait()
         except TimeoutError:
             if informer.watching:  # but not showing what happens
                 informer.watcher.restart()

@@ -6,6 +6,7 @@ It never orphans an address, so it reads neither the break-glass annotation, nor
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
+from math import ceil
 from typing import Any
 
 from msgspec.structs import replace
@@ -67,7 +68,9 @@ def _finish_deletion(range_: ServiceCIDR, ctx: Context) -> Steps:
             yield Event(range_, "Released", "No address depends on this range, so its finalizer was removed")
             return
     if status.wait:
-        yield Requeue(status.wait + _LAG_SECONDS)
+        # On to the next whole second, so that ranges that were deleted in a row share their lists.
+        due = ctx.clock.now + status.wait + _LAG_SECONDS
+        yield Requeue(ceil(due) - ctx.clock.now)
     blocked = _blocked(range_, status)
     ready = [_NOT_READY] if status.addresses else []
     yield from _set_conditions(range_, ready + blocked + allocation, ctx.clock.now)
