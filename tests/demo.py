@@ -98,6 +98,7 @@ def main(sandbox, config):
             warden = stack.enter_context(Warden(cluster, config=config, grace="10s").install())
             if not sandbox:
                 return with_ipwarden(cluster)
+            cluster.wait_gone("ServiceCIDR", "stock-probe")  # which showed that the stock controller works
             say("The sandbox is ready, with ipwarden in front of it. In another terminal:")
             tools = f"{IPWARDEN.parent}:{cluster.env['PATH'].partition(':')[0]}"
             print(f"export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}\nexport PATH={shlex.quote(tools)}:$PATH")

@@ -5,6 +5,7 @@ import os
 import pty
 import signal
 import subprocess
+from contextlib import suppress
 
 import pytest
 
@@ -260,6 +261,22 @@ def test_lost_answers_and_other_writers_do_not_stop_it(cluster, corner):
     owners = {entry["manager"]: entry for entry in now["metadata"]["managedFields"]}
     assert owners.pop("other")["fieldsV1"]["f:metadata"]["f:labels"].keys() >= {"f:at1", "f:at4"}
     assert list(owners.values()) == was["metadata"]["managedFields"]
+
+
+def test_an_ipaddress_that_the_repair_loop_deletes_is_back_before_it_ends(cluster, corner):
+    corner.range("old", "0.0/24")
+    new, key = corner.range("new", "1.0/24"), f"{corner.namespace}/web"
+    add(corner, "web", "0.9")
+
+    def lose(number, _):
+        for ip in map(corner.ip, ("0.9", "1.254") if number == 6 else ()):
+            with suppress(AssertionError):  # the loop may have come first
+                cluster.etcd_delete(f"/registry/ipaddresses/{ip}")
+
+    assert intercepted(cluster, [key, "--to", new], lose)[0] == 0
+    for name, each in stored(corner).items():
+        assert cluster.get("IPAddress", each["spec"]["clusterIP"])["spec"]["parentRef"]["name"] == name
+        assert "annotations" not in each["metadata"]
 
 
 def test_node_ports_come_back_or_only_the_lost_one_changes(cluster, corner):

@@ -23,7 +23,9 @@ class Interceptor:
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 response, data = upstream.raw(self.command, self.path, body or None, self.headers["Content-Type"])
                 rehearsal = "dryRun" in self.path or b'"dryRun":["All"]' in body or "accessreviews" in self.path
-                if self.command != "GET" and response.status < 300 and not rehearsal:
+                # Whether a Service must be touched depends on a race inside the API server, so that is not counted.
+                touch = b"ipwarden.internal/touch" in body and b"managedFields" not in body
+                if self.command != "GET" and response.status < 300 and not (rehearsal or touch):
                     with lock:
                         outer.writes += 1
                         if after_write(outer.writes):

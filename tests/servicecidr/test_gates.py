@@ -1,7 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
-from tests.harness.engine import ago, judge, rules
+from tests.harness.engine import ago, context, judge, rules, state_of, typed
 from tests.harness.objects import BREAK_GLASS, DRAIN, FINALIZER, ip_address_of, service, service_cidr
+from webhook.model.meta import Change
+from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.state.state import Read, State
 
 ADDRESS = ip_address_of("10.12.0.9", "shop/web", creationTimestamp=ago(600))
 OTHER = service_cidr("other", "10.96.0.0/16")
@@ -56,7 +61,8 @@ def test_the_denial_says_what_would_break_and_what_to_do():
         'deleting ServiceCIDR "old" would leave 212 addresses outside every range:\n'
         "10.12.0.9 (shop/s9), 10.12.0.10 (shop/s10), 10.12.0.11 (shop/s11) and 209 more.\n"
         "Create a ServiceCIDR that covers them (10.12.0.0/24), or move their Services:\n"
-        "ipwarden move --from=old\nAfter a move, drain the range:\n"
+        "ipwarden move --from=old\nOnly when every Service has moved, drain the range, and delete it again with "
+        "--wait=false:\n"
         "kubectl annotate servicecidr old ipwarden.internal/drain=true"
     )
 
@@ -73,3 +79,18 @@ def test_the_denial_says_what_would_break_and_what_to_do():
 )
 def test_configuration_decides_the_level(config, levels):
     assert [finding.level for finding in judge(old(), None, [OTHER, ADDRESS], **config)] == levels
+
+
+@pytest.mark.parametrize(
+    ("others", "dry_run", "reads"),
+    [
+        ([OTHER], True, []),
+        ([OTHER], False, [Read(ServiceCIDR, "other")]),
+        ([ADDRESS, service_cidr("wider", "10.0.0.0/8")], False, [Read(ServiceCIDR), Read(ServiceCIDR, "wider")]),
+        ([OTHER, ADDRESS], True, [Read(ServiceCIDR), Read(IPAddress, "10.12.0.9")]),
+    ],
+)
+def test_what_a_deletion_reads_live(others, dry_run, reads):
+    known = state_of(old(), *others)
+    ctx = replace(context(State({kind: known.store(kind) for kind in known.complete})), dry_run=dry_run)
+    assert ctx.policy.evaluate(Change(typed(old()), None), ctx).reads == reads

@@ -40,12 +40,12 @@ async def config_of(api: Api) -> Config:
     except ApiError as error:
         if error.status != 403:
             raise
-        warn("using the default config, since you may not read an installed one; --config gives another")
+        warn("using the default config, since you may not read an installed one; override it with --config")
         return Config()
     if text is None:
         return Config()
     source = f"ConfigMap {namespace}/{NAME}"
     config = parse_config(text, source)
     mode = ", whose mode is warn" if config.mode == "warn" else ""
-    warn(f"using the config in {source}{mode}; --config gives another")
+    warn(f"using the config in {source}{mode}; override it with --config")
     return config

@@ -2,7 +2,7 @@ import asyncio
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from webhook.cli import flags
@@ -25,6 +25,7 @@ from webhook.move.request import Request, request_of
 from webhook.move.run import Run
 from webhook.output import terminal
 from webhook.output.writer import dump_json
+from webhook.servicecidr import commands
 
 _INTERRUPTED = 130
 _LOG_EVERY = 100  # Services between two lines of progress, where there is no terminal
@@ -32,12 +33,12 @@ _LOG_EVERY = 100  # Services between two lines of progress, where there is no te
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "With no arguments, it finishes moves that were cut short. Exit status 1: a Service had to stay."
-    parser.add_argument("services", nargs="*", metavar="NAMESPACE/NAME", help="only these, even if they are pinned")
+    parser.add_argument("services", nargs="*", metavar="NAMESPACE/NAME", help="only these, even if they set clusterIP")
     parser.add_argument("--from", dest="source", metavar="RANGE", help="move the Services that depend on this range")
     parser.add_argument("--to", metavar="RANGE", help="default: any other live range. For one Service, or an address")
     parser.add_argument("--drop-family", choices=FAMILIES, help="leave each Service only the other family")
     parser.add_argument("--no-bridge", action="store_true", help="the old address stops working at once")
-    parser.add_argument("--finish", action="store_true", help="remove the bridges that keep old addresses working")
+    parser.add_argument("--finish", action="store_true", help="remove the bridges: Services that keep old addresses")
     parser.add_argument("--yes", action="store_true", help="do it; otherwise print the plan, and ask on a terminal")
     flags.add_output(parser)
     flags.add_connection(parser)
@@ -66,18 +67,20 @@ def _confirmed(args: Namespace) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _reminder(plan: Plan, request: Request, ctx: Context) -> list[str]:
-    earlier = bridges_for(request, ctx.state) if request.source and not request.names else []
-    count = len(
-        {entry.bridge for entry in plan.services if entry.bridge and entry.outcome.startswith("moved")}
-        | {each.name for each in earlier}
-    )
-    if plan.finishing or not count:
-        return []
-    return [
-        f"Old addresses still answer, through {counted(count, 'bridge')}. Once clients have let go of them:\n"
-        "ipwarden move --finish"
-    ]
+def _next_steps(plan: Plan, request: Request, ctx: Context) -> Iterator[str]:
+    if plan.finishing:
+        return
+    source = request.source
+    if source and not source.terminating and plan.having("stays"):
+        yield f"Deal with those that stay before you drain {source.title}. After that they can have no bridge."
+    earlier = bridges_for(request, ctx.state) if source and not request.names else []
+    made = [entry for entry in plan.services if entry.bridge and entry.outcome.startswith("moved")]
+    if count := len({entry.bridge for entry in made} | {bridge.name for bridge in earlier}):
+        scope = [f"--from={source.name}"] if source else request.names
+        yield (
+            f"The old addresses still answer, through {counted(count, 'bridge')}: temporary Services that keep them. "
+            f"Once no client uses them:\n{commands.move(*scope, '--finish')}"
+        )
 
 
 async def _carry_out(work: Run | Removal, finishing: bool) -> bool:
@@ -109,13 +112,13 @@ async def _move(api: Api, args: Namespace, request: Request, ctx: Context) -> in
     terminal.status("")
     planned, text, interrupted = plan.having("planned"), args.output == "text", False
     if not planned:
-        plan.notes += _reminder(plan, request, ctx)
+        plan.notes += _next_steps(plan, request, ctx)
     if text:
         terminal.show(plan.lines())
         sys.stdout.flush()
     if planned and _confirmed(args):
         interrupted = await _carry_out(work, args.finish)
-        plan.notes += _reminder(plan, request, ctx)
+        plan.notes += _next_steps(plan, request, ctx)
         if text:
             terminal.show(["", *plan.result_lines(planned)])
     if not text:

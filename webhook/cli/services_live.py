@@ -107,7 +107,9 @@ def config_in_time(args: Namespace) -> Config:
         try:
             return await asyncio.wait_for(config_of(api), args.sync_timeout)
         except (TimeoutError, ApiError):
-            terminal.warn("using the default config, since an installed one could not be read; --config gives another")
+            terminal.warn(
+                "using the default config, since an installed one could not be read; override it with --config"
+            )
             return Config()
 
     return with_cluster(args, installed)

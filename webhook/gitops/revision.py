@@ -80,7 +80,7 @@ class Checkout:
             name = _git(self._top, "rev-parse", "--verify", "--quiet", "--end-of-options", revision).strip()
             _git(self._top, "cat-file", "-e", f"{name}^{{tree}}")
         except ToolError:
-            hint = "is not a revision of this repository; a shallow clone must fetch it first"
+            hint = "is not a revision of this repository; see `git branch -a`. A shallow clone must fetch it first"
             raise UserError(f"{self._flag} {hint}") from None
         try:
             return _git(self._top, "merge-base", name, "HEAD").strip()

@@ -192,4 +192,6 @@ def explain(target: str, ctx: Context) -> RangeExplanation | SpanExplanation | E
     known = namesakes or [*ranges.keys(), *islice(services.keys(), 20_000)]
     hint = did_you_mean(target, known, 0 if namesakes else 0.7)
     unlisted = "" if Service in state.complete else " (the state lists no Services)"
-    raise UserError(f"{quoted(target)} is no range, CIDR, address, namespace/service or hostname here{unlisted}{hint}")
+    raise UserError(
+        f"no range, CIDR, address, namespace/service or hostname {quoted(target)} was found{unlisted}{hint}"
+    )

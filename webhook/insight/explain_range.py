@@ -18,6 +18,7 @@ from webhook.servicecidr import commands, gates, release
 from webhook.servicecidr.coverage import orphans, unrecorded
 
 _SHOWN = 10
+_STATES = {"draining": "terminating, and annotated to drain"}
 
 
 class RangeExplanation(Struct, rename="camel", tag_field="kind", tag="ServiceCIDR"):
@@ -33,12 +34,14 @@ class RangeExplanation(Struct, rename="camel", tag_field="kind", tag="ServiceCID
     dropping_family: list[Step]  # likewise
 
     def lines(self) -> Iterator[str]:
-        yield f"ServiceCIDR {plain(self.name)} is {self.state}."
+        yield f"ServiceCIDR {plain(self.name)} is {_STATES.get(self.state, self.state)}."
         yield from (f"  {row.cidr}: {amount(row.used)} used, {amount(row.free)} free" for row in self.usage)
         yield from ("", self.reason)
         yield from (f"  {line}" for line in dependant_lines(self.blockers, _SHOWN))
+        if self.renumbering:
+            yield "This is the default range, which you normally keep. What follows is only for replacing it."
         if self.covers:
-            yield f"The smallest cover that would release it: {listing(self.covers)}."
+            yield f"The smallest range that holds those addresses: {listing(self.covers)}."
         procedures = {
             "Ways out:": self.ways,
             "To renumber the cluster:": self.renumbering,

@@ -104,8 +104,13 @@ class WaysOut:
                 yield Step("Add another range, then delete it." if last else "Delete it.", spare + _delete(range_))
             return
         if commands.may_cover(covers, self._ctx):
+            text = "Cover its addresses with a smaller range. No Service changes."
+            if covers == range_.prefixes:
+                text = "Create a range with the same CIDRs. No smaller one holds its addresses, so this frees nothing."
+            elif needed:
+                text += " Little room is left for new ones, so add another range too."
             yield Step(
-                f"Cover its addresses. Nothing is disturbed.{self._ctx.caveat(covers[0])}",
+                text + self._ctx.caveat(covers[0]),
                 [commands.cover(covers, self._state), *_delete(range_)],
             )
         if range_.name != DEFAULT_RANGE and (spare or not needed):

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from webhook.model.discovery import MANAGED_BY, SERVICE_LABEL
 from webhook.model.moves import BRIDGE_FOR, RECORD, Move, Record
+from webhook.model.net import canonical_ip
 
 Json = dict[str, Any]
 
 FIELD_MANAGER = "ipwarden-move"
+TOUCH = "ipwarden.internal/touch"
 SLICE_CONTROLLER = "endpointslice-controller.k8s.io"
 MIRRORING_CONTROLLER = "endpointslicemirroring-controller.k8s.io"
 # They say which proxy serves a Service and whether its Endpoints are mirrored. No tool claims an object by them.
@@ -26,6 +28,10 @@ _WRITTEN_FIELDS = (*_CLEARED_FIELDS, "type", "ports")
 
 def family(ip: str) -> str:
     return "IPv6" if ":" in ip else "IPv4"
+
+
+def addresses_of(service: Json | None) -> list[str]:
+    return [canonical_ip(ip) for ip in service["spec"].get("clusterIPs", ())] if service else []
 
 
 def _port_key(port: Json) -> str:
@@ -55,6 +61,15 @@ def record_of(service: Json, move: Move) -> Record:
 
 def recorded(record: Record) -> Json:
     return {"metadata": {"annotations": {RECORD: msgspec.json.encode(record).decode()}}}
+
+
+def touched(service: Json) -> Json:
+    """A write that means nothing, for the API server's repair loop to see."""
+    return {"metadata": {"annotations": {TOUCH: service["metadata"]["resourceVersion"]}}}
+
+
+def untouched() -> Json:
+    return {"metadata": {"annotations": {TOUCH: None}}}
 
 
 def aliased(service: Json, alias: str) -> Json:
@@ -125,7 +140,9 @@ def finished(service: Json, record: Record) -> Json:
             now: Json = owners.get(key(was), was | {"fieldsV1": {}})
             owners[key(was)] = now | {"fieldsV1": _union(now.get("fieldsV1", {}), {"f:spec": taken})}
     # An empty list would mean "leave them".
-    patch: Json = {"metadata": {"annotations": {RECORD: None}, "managedFields": list(owners.values()) or [{}]}}
+    patch: Json = {
+        "metadata": {"annotations": {RECORD: None, TOUCH: None}, "managedFields": list(owners.values()) or [{}]}
+    }
     if service["spec"].get("externalName") == record.move.alias:  # a GitOps tool put the type back, and left this
         patch["spec"] = {"externalName": None}
     return patch

@@ -15,16 +15,15 @@ a lost answer or a kill.
 
 import asyncio
 import re
+import time
 from collections.abc import Awaitable, Callable, Sequence
 
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError
 from webhook.model.moves import BRIDGE_FOR, RECORD, Move, Record, parse_record
-from webhook.model.net import canonical_ip
-from webhook.model.networking import IPAddress
 from webhook.model.text import listing, plain
-from webhook.move import bodies, endpoints
-from webhook.move.bodies import Json
+from webhook.move import addresses, bodies, endpoints
+from webhook.move.bodies import Json, addresses_of
 from webhook.move.client import Client, is_refusal
 from webhook.move.plan import Entry
 from webhook.servicecidr import commands
@@ -39,10 +38,6 @@ class CannotMove(Exception):
     """The Service is not as the plan found it."""
 
 
-def _ips(service: Json | None) -> list[str]:
-    return [canonical_ip(ip) for ip in service["spec"].get("clusterIPs", ())] if service else []
-
-
 class Mover:
     """The writes for one Service. It records what came of them in the Service's entry of the plan."""
 
@@ -53,6 +48,7 @@ class Mover:
         self._record = record
         self._service: Json = {}
         self._bridge: Json | None = None
+        self._swapped_at = 0.0
         self.failure = ""  # why it goes no further than `finish`
 
     @property
@@ -62,7 +58,7 @@ class Mover:
 
     @property
     def unmoved(self) -> bool:
-        return tuple(_ips(self._service)) == self.move.old
+        return tuple(addresses_of(self._service)) == self.move.old
 
     @property
     def has_node_ports(self) -> bool:
@@ -141,6 +137,7 @@ class Mover:
 
     async def swap(self) -> None:
         await self._persist(self._swap)
+        self._swapped_at = time.monotonic()
 
     async def _write_record(self) -> None:
         if not self.begun or RECORD not in self._service["metadata"].get("annotations", {}):
@@ -155,7 +152,7 @@ class Mover:
             await self._copy_endpoints()
 
     async def _nudge(self) -> None:
-        if _ips(self._bridge) and self._bridge:
+        if addresses_of(self._bridge) and self._bridge:
             self._bridge = await self._client.patch(self._bridge, bodies.nudged(self._bridge))
 
     async def _copy_endpoints(self) -> None:
@@ -163,11 +160,11 @@ class Mover:
             await endpoints.copy(self._client, self._service, self.move.bridge, self._bridge)
 
     async def _free_bridge(self) -> None:
-        if self._bridge and _ips(self._bridge):
+        if self._bridge and addresses_of(self._bridge):
             self._bridge = await self._client.patch(self._bridge, bodies.aliased(self._bridge, self.move.alias))
 
     async def _give_bridge(self, ips: Sequence[str]) -> None:
-        if _ips(self._bridge) == list(ips):
+        if addresses_of(self._bridge) == list(ips):
             return
         await self._free_bridge()
         if self._bridge:
@@ -189,7 +186,7 @@ class Mover:
                 await write(ips)
                 return
             except ApiError as error:
-                if not _about_addresses(error) or any([await self._api.get(IPAddress, ip) for ip in ips]):
+                if not _about_addresses(error) or await self._is_taken(ips):
                     raise
                 await asyncio.sleep(wait)
         await write(ips)
@@ -219,7 +216,7 @@ class Mover:
         move = self.move
         for ips in dict.fromkeys((move.new, move.old, move.new[:1], ())):
             if ips == move.old:
-                if not await self._may_restore():
+                if await self._is_taken(ips):
                     continue
                 await self._remove_bridge()
             try:
@@ -230,10 +227,10 @@ class Mover:
                     raise
                 self.failure = self.failure or str(error)
 
-    async def _may_restore(self) -> bool:
-        """Whether each old address is free, or the bridge's."""
-        others = [ip for ip in self.move.old if ip not in _ips(self._bridge)]
-        return not any([await self._api.get(IPAddress, ip) for ip in others])
+    async def _is_taken(self, ips: Sequence[str]) -> bool:
+        """Whether something other than this Service and its bridge has one of these."""
+        ours = (None, self.entry.service, f"{self.namespace}/{self.move.bridge}")
+        return any([await addresses.holder(self._api, ip) not in ours for ip in ips])
 
     async def _write_back(self, ips: Sequence[str]) -> None:
         """An address matters more than node ports, so it does without those that it cannot have."""
@@ -263,6 +260,17 @@ class Mover:
                 raise
             self.entry.notes.append(f"A node port has changed: {plain(str(error))}")
 
+    async def _ensure_recorded(self) -> None:
+        await asyncio.sleep(self._swapped_at + addresses.REPAIR_SECONDS - time.monotonic())
+        self._service, recorded = await addresses.ensure_recorded(self._api, self._client, self._service)
+        if self._bridge:
+            self._bridge, also = await addresses.ensure_recorded(self._api, self._client, self._bridge)
+            recorded &= also
+            if bodies.TOUCH in self._bridge["metadata"].get("annotations", {}):
+                self._bridge = await self._client.patch(self._bridge, bodies.untouched())
+        if not recorded:
+            self.entry.notes.append("An address of it or its bridge has no IPAddress yet. See:\nipwarden audit")
+
     async def finish(self) -> None:
         """Whether it moved or not, leave nothing of the move but a bridge on the old address."""
         failure, self.failure = self.failure, ""
@@ -275,15 +283,16 @@ class Mover:
     async def _finish(self) -> None:
         if not self.begun or self._aliased or self.failure:
             return
-        if self.unmoved or _ips(self._bridge) != self.move.leaving:
+        if self.unmoved or addresses_of(self._bridge) != self.move.leaving:
             await self._remove_bridge()
         if RECORD in self._service["metadata"].get("annotations", {}):
             await self._take_node_ports_back()
+            await self._ensure_recorded()
             self._service = await self._client.patch(self._service, bodies.finished(self._service, self._stored))
         self._record = None
 
     def _conclude(self, failure: str) -> None:
-        entry, ips = self.entry, _ips(self._service)
+        entry, ips = self.entry, addresses_of(self._service)
         if self.begun:
             entry.outcome = "half-moved"
             entry.notes = [

@@ -157,7 +157,7 @@ class Planner:
             return f"Kubelets and pods have its address written down. Move it last, by name:\n{self._by_name(service)}"
         if obstacle == "pinned" and not named:
             return (
-                "Its ClusterIP is pinned, so its manifest must change too, and clients may have it written down. "
+                "It sets spec.clusterIP itself, so its manifest must change too, and clients may have the address. "
                 f"To move it, name it:\n{self._by_name(service)}"
             )
         if self._request.dropped and len(service.cluster_ips) == 1 and not service.spec.selector:
@@ -197,13 +197,13 @@ class Planner:
         covers = None if self._request.dropped else moving.small_covers(leaving, self._ctx)
         if covers is None:
             return "Add a second LoadBalancer Service for the same pods, and send its clients there."
-        return f"Cover it instead:\n{commands.cover(covers, self._state)}"
+        return f"Give it a small range of its own instead:\n{commands.cover(covers, self._state)}"
 
     def _what_else_must_change(self, service: Service, new: list[str]) -> list[str]:
         notes = []
         if service.pinned:
             notes.append(
-                f"Write {listing(new)} in its manifest, or unpin it there. Until then an apply may be refused."
+                f"Write {listing(new)} in its manifest, or leave clusterIP out. Until then an apply may be refused."
             )
         if moving.is_cluster_dns(service):
             notes.append(

@@ -31,6 +31,8 @@ def check_names(names: Sequence[str], state: State) -> None:
     services = state.store(Service)
     for key in names:
         if services.get(key) is None:
+            if state.store(ServiceCIDR).get(key):
+                raise UserError(f"{quoted(key)} is a ServiceCIDR; to move its Services, use --from {key}")
             namesakes = sorted(service.key for service in services if service.name == key)
             hint = did_you_mean(key, namesakes or services.keys(), 0 if namesakes else 0.7)
             raise UserError(f"there is no Service {quoted(key)}{hint or '; write NAMESPACE/NAME'}")

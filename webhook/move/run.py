@@ -29,7 +29,7 @@ from webhook.state.state import State
 
 T = TypeVar("T")
 
-_WORKERS = 4
+_WORKERS, _BATCH = 4, 50
 _QUIET = 1.0  # kube-proxy's default minSyncPeriod
 _LEAD = 0.2  # for the change to reach it, and its sync to begin
 _IDLE = 2.3  # from a change until it is idle again: two syncs, each with its quiet second
@@ -103,15 +103,27 @@ class Run:
         for movers in ([mover for mover in self._movers if mover not in dns], dns):
             paced = list(filter(self._is_paced, movers))
             if quick := [mover for mover in movers if not self._is_paced(mover)]:
-                await each(quick, self._at_once, lambda: self._stopping)
+                await self._at_once(quick)
                 self._idle_at = time.monotonic() + _IDLE
             await self._in_rounds(deque(paced))
 
-    async def _at_once(self, mover: Mover) -> None:
-        await mover.record()
-        await mover.reserve()
-        await mover.swap()
-        await self._finish(mover)
+    async def _at_once(self, movers: list[Mover]) -> None:
+        """In batches, since finishing waits a moment after the swap."""
+        swapped: list[Mover] = []
+
+        async def swap(mover: Mover) -> None:
+            await mover.record()
+            await mover.reserve()
+            await mover.swap()
+            if mover.failure:  # learn at once whether it is half moved
+                await self._finish(mover)
+            else:
+                swapped.append(mover)
+
+        for start in range(0, len(movers), _BATCH):
+            await each(movers[start : start + _BATCH], swap, lambda: self._stopping)
+            await each(swapped, self._finish)
+            swapped.clear()
 
     async def _finish(self, mover: Mover) -> None:
         await mover.finish()
@@ -148,7 +160,11 @@ class Run:
             done.append(mover)
 
         def time_is_up() -> bool:
-            return self._stopping or (bool(done) and time.monotonic() + longest > began + _QUIET - _LEAD / 2)
+            return (
+                self._stopping
+                or any(mover.failure for mover in done)
+                or (bool(done) and time.monotonic() + longest > began + _QUIET - _LEAD / 2)
+            )
 
         # Where making bridges is slow, it must not use up the time for the swaps.
         reserving = asyncio.create_task(self._reserve(coming))

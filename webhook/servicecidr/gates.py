@@ -68,11 +68,11 @@ def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Violations:
             "Argo CD waits for a pruned range to go, and does not sync that Application meanwhile."
         )
     else:
-        drain = f":\n{commands.drain(range_)}"
+        drain = f", and delete it again with --wait=false:\n{commands.drain(range_)}"
     yield Violation(
         next(field for field, prefix in range_.fields if prefix.holds(left.first.value or 0)),
         f"deleting {range_.title} would leave {counted(left.count, 'address')} outside every range:\n"
-        f"{left}.\n{_advice(left, move, ctx)}\nAfter a move, drain the range{drain}",
+        f"{left}.\n{_advice(left, move, ctx)}\nOnly when every Service has moved, drain the range{drain}",
     )
 
 

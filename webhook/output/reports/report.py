@@ -45,7 +45,7 @@ class ClusterReport(Struct, frozen=True):
         problems = sorted((row for row in self.sources if row.problem), key=lambda row: "is remote" in str(row.problem))
         rest = f", {len(problems):,} not, or only in part:" if problems else ""
         yield f"Sources{of}: {len(self.sources) - len(problems):,} rendered{rest}"
-        lines = [printable(f"{row.path} ({row.type}): {row.problem}") for row in problems]
+        lines = list(dict.fromkeys(printable(f"{row.path} ({row.type}): {row.problem}") for row in problems))
         yield from (f"  * {line}" for line in abridged(lines, _SOURCES_SHOWN))
         yield f"State{of}: {printable(self.state)}"
 
