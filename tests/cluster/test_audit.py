@@ -172,7 +172,7 @@ def test_dropping_a_family_as_explain_prints_works(fresh):
         both = {"ipFamilyPolicy": "RequireDualStack"}
         kept = fresh.create(service("default/both", spec=both))["spec"]["clusterIP"]
         swapped = fresh.create(service("default/six-first", spec=both | {"ipFamilies": ["IPv6", "IPv4"]}))
-        fresh.create(service("default/six", spec={"ipFamilies": ["IPv6"]}))
+        fresh.create(service("default/six", spec={"ipFamilies": ["IPv6"], "selector": {"app": "six"}}))
         steps = steps_of(fresh, "droppingFamily")
         fresh.shell(steps[0]["script"])
         found = {each["metadata"]["name"]: each["spec"]["clusterIPs"] for each in fresh.list("Service")}

@@ -233,12 +233,13 @@ def test_newer_cilium_fields_are_written_and_kept_and_a_crd_may_prune_them(fresh
         set_entry_schema({"properties": known}, prunes=True)
         fresh.create(cilium_endpoint("default/pruned", pod_uid="3"))
         until(lambda: "pruned" in entries())
-        for number, name in enumerate("xyz", 2):  # each makes it reconcile the namespace, and needs one write
-            writes = warden.metric("writes_total")
+        for number, name in enumerate("wxyz", 2):  # each makes it reconcile the namespace, and gets a new slice
+            if name == "y":  # by now it has seen what the CRD prunes
+                updates = warden.metric("writes_total", operation="UPDATE")
             fresh.create(cilium_endpoint(f"default/{name}", number))
             until(lambda name=name: name in entries())
-        assert_idle(warden)
-        assert (warden.metric("writes_total") - writes, "pod-uid" in entries()["pruned"]) == (1, False)
+        throughout(1.5, lambda: warden.metric("writes_total", operation="UPDATE") == updates)
+        assert "pod-uid" not in entries()["pruned"]
         assert drift(fresh) == set()
 
 

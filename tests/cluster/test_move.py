@@ -126,6 +126,8 @@ def test_what_stays_has_a_way_out_that_works(cluster, corner):
     ways = {name: entry["notes"][0].splitlines()[-1] for name, entry in plan.items() if entry["outcome"] == "stays"}
     assert corner.ip("0.8/30") in ways["balancer"]
     cluster.shell(ways["balancer"])
+    (advice,) = move(cluster, f"{corner.namespace}/balancer")[1]["balancer"]["notes"]
+    assert ("add a second LoadBalancer" in advice, "ServiceCIDR" in advice) == (True, False)  # it has its cover
     assert "in its manifest" in cluster.shell(ways["pinned"] + " --yes").stdout
     assert "clusterDNS" in cluster.shell(ways["coredns"] + " --yes").stdout
     status, plan = move(cluster, "--finish", "--from", old, "--yes")
@@ -135,6 +137,15 @@ def test_what_stays_has_a_way_out_that_works(cluster, corner):
     cluster.delete("ServiceCIDR", old)
     cluster.delete("Service", "kube-system/coredns")
     cluster.delete("Pod", f"{corner.namespace}/client")
+
+
+def test_finishing_for_a_range_that_has_gone_fails_only_while_bridges_are_left(fresh):
+    fresh.create(service_cidr("new", "10.5.0.0/24"))
+    fresh.create(service("default/web", "10.96.0.9"))
+    assert move(fresh, "default/web", "--to=new", "--yes")[0] == 0
+    assert "lists the bridges that are left" in fresh.shell("ipwarden move --finish --from=gone --yes", 2).stderr
+    assert move(fresh, "--finish", "--yes")[0] == 0
+    assert move(fresh, "--finish", "--from=gone", "--yes") == (0, {})
 
 
 def test_room_rights_and_policy_are_checked_before_any_write(cluster, corner):
@@ -212,6 +223,7 @@ def test_after_a_kill_at_each_write_audit_reports_it_and_running_again_finishes(
     levels = {f["object"]["name"]: f["level"] for f in found if f["object"]["namespace"] == corner.namespace}
     down = {name for name, each in stored(corner).items() if each["spec"]["type"] == "ExternalName"}
     assert levels == {f"s{n}": "deny" if f"s{n}" in down else "warn" for n in range(1, writes)}
+    assert "It is half moved" in cluster.shell(f"ipwarden explain {corner.namespace}/s2").stdout
 
     assert move(cluster, "--from", old, "--to", new, "--yes", *flags)[0] == 0
     after, made = stored(corner), bridges(cluster, corner.namespace)

@@ -140,7 +140,8 @@ def test_audit_finds_a_misspelt_cluster_ip_and_its_remedy_keeps_the_service(fres
         findings = [finding for finding in found.findings if finding["level"] == "deny"]
         assert [finding["rule"] for finding in findings] == ["cluster-ip-misspelt"] * 2 + ["cluster-ip-shared"]
         for finding in findings:
-            fresh.shell("\n".join([f"cd {tmp_path}", *re.findall(r"^(?:kubectl|echo) .*", finding["message"], re.M)]))
+            remedy = re.findall(r"^(?:kubectl|echo|ipwarden) .*", finding["message"], re.M)
+            fresh.shell("\n".join([f"cd {tmp_path}", *remedy]))
         assert reported("audit", env=fresh.env).status == 0
     after = fresh.get("Service", "default/odd")
     assert (after["metadata"]["uid"], after["spec"]["ports"]) == (before["metadata"]["uid"], before["spec"]["ports"])

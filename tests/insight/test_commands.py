@@ -132,6 +132,20 @@ def test_a_drain_first_makes_room_and_counts_services_without_an_address(tmp_pat
     ]
 
 
+@pytest.mark.parametrize(
+    ("fields", "text", "commands"),
+    [
+        ({"spec": {"type": "LoadBalancer"}}, "add a second LoadBalancer", []),
+        ({"labels": {"ipwarden.internal/bridge-for": "c"}}, "Only bridges are left", ["annotate", "delete", "move"]),
+    ],
+)
+def test_no_move_is_advised_where_nothing_can_move(tmp_path, fields, text, commands):
+    ranges = [guarded("kubernetes", "10.96.0.0/16"), guarded("small", "10.30.0.8/30")]
+    state = write_state(tmp_path / "s.json", *ranges, *allocated("a/b", "10.30.0.9", **fields))
+    way = parsed(ipwarden("explain", "small", "--state", state, "-o", "json"))["ways"][1]
+    assert (text in way["text"], [command.split()[1] for command in way["commands"]]) == (True, commands)
+
+
 def test_services_of_one_namespace_do_not_get_live_addresses_deleted(tmp_path):
     objects = [guarded("r", "10.0.0.0/24"), *allocated("default/a", "10.0.0.1"), ip_address_of("10.0.0.2", "shop/web")]
     done = ipwarden("audit", "--state", write_manifests(tmp_path / "state.yaml", *objects))

@@ -21,7 +21,7 @@ from webhook.model.text import counted
 from webhook.move.bridges import Removal, bridges_for
 from webhook.move.plan import Plan
 from webhook.move.planner import Planner
-from webhook.move.request import Request, request_of
+from webhook.move.request import Request, range_to_finish, request_of
 from webhook.move.run import Run
 from webhook.output import terminal
 from webhook.output.writer import dump_json
@@ -71,6 +71,8 @@ def _next_steps(plan: Plan, request: Request, ctx: Context) -> Iterator[str]:
     if plan.finishing:
         return
     source = request.source
+    if not (plan.services or request.names or source or request.dropped):
+        yield "None is half moved. To start a move, give NAMESPACE/NAME or --from RANGE."
     if source and not source.terminating and plan.having("stays"):
         yield f"Deal with those that stay before you drain {source.title}. After that they can have no bridge."
     earlier = bridges_for(request, ctx.state) if source and not request.names else []
@@ -78,8 +80,8 @@ def _next_steps(plan: Plan, request: Request, ctx: Context) -> Iterator[str]:
     if count := len({entry.bridge for entry in made} | {bridge.name for bridge in earlier}):
         scope = [f"--from={source.name}"] if source else request.names
         yield (
-            f"The old addresses still answer, through {counted(count, 'bridge')}: temporary Services that keep them. "
-            f"Once no client uses them:\n{commands.move(*scope, '--finish')}"
+            f"A bridge is a temporary Service that keeps an old address working. Once no client uses those "
+            f"addresses, remove the {counted(count, 'bridge')}:\n{commands.move(*scope, '--finish')}"
         )
 
 
@@ -132,5 +134,6 @@ def run(args: Namespace) -> int:
     if args.to and not (args.services or args.source or args.drop_family):
         raise UserError("say what to move: NAMESPACE/NAME, or --from RANGE")
     ctx = load_context(args, config_for(args), [*suggest.kinds_needed(FEATURES), Service, EndpointSlice, Pod])
-    request = request_of(args.services, args.source, args.to, args.drop_family, not args.no_bridge, ctx.state)
+    source = range_to_finish(args.source, ctx.state) if args.finish else args.source
+    request = request_of(args.services, source, args.to, args.drop_family, not args.no_bridge, ctx.state)
     return with_cluster(args, lambda api: _move(api, args, request, ctx))

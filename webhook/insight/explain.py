@@ -17,6 +17,7 @@ from webhook.model.config import Config
 from webhook.model.core import Pod
 from webhook.model.discovery import EndpointSlice
 from webhook.model.errors import UserError
+from webhook.model.moves import RECORD
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.text import abridged, counted, did_you_mean, listing, plain, quoted
@@ -66,15 +67,19 @@ class Backing(Struct, rename="camel"):
     type: str
     managed_by: str | None
     meshed: bool
+    half_moved: bool
 
     def lines(self) -> Iterator[str]:
         model = self.registry
         manager = f", managed by {plain(self.managed_by)}" if self.managed_by else ""
         yield f"Service {plain(self.service)} is of type {plain(self.type)}{manager}."
+        if self.half_moved:
+            yield "  It is half moved. Unless a move is running, finish it:"
+            yield f"  {commands.move(self.service, '--yes')}"
         if self.meshed:
             yield f"  In the mesh it is {plain(model.hostname)}, visible to {plain(visibility(model))}."
         if self.pinned:
-            yield "  Its ClusterIP is pinned, so clients may have it written down."
+            yield "  Its ClusterIP is pinned: it was asked for, so clients may have it written down."
         if model.resolution == "Alias":
             yield "  It is an ExternalName: an alias in DNS, with no address or endpoints of its own."
             return
@@ -151,6 +156,7 @@ def _backing(service: Service, state: State, config: Config) -> Backing:
         service.spec.type,
         service.manager or None,
         in_mesh(service, config),
+        RECORD in service.metadata.annotations,
     )
 
 

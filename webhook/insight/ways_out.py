@@ -83,10 +83,13 @@ class WaysOut:
         """With `names`, for those Services alone."""
         return [commands.move_from(self._range, *(names or ()), flags=(*flags, "--yes"))] * (names != [])
 
-    def _covers(self, *obstacles: moving.Obstacle) -> list[str] | None:
+    def _small_covers(self, *obstacles: moving.Obstacle) -> list[net.Prefix] | None:
         """For the Services that stay. None if no range can be created there."""
         ips = [ip for obstacle in obstacles for ips in self._staying.get(obstacle, {}).values() for ip in ips]
-        covers = moving.small_covers(ips, self._ctx)
+        return moving.small_covers(ips, self._ctx)
+
+    def _covers(self, *obstacles: moving.Obstacle) -> list[str] | None:
+        covers = self._small_covers(*obstacles)
         return None if covers is None else [commands.cover([prefix], self._state) for prefix in covers]
 
     def _finish(self) -> str:
@@ -119,14 +122,24 @@ class WaysOut:
         yield Step("Orphan its addresses on purpose.", [*_delete(range_, annotate), commands.remove_finalizer(range_)])
 
     def _emptying(self, spare: list[str]) -> Iterator[Step]:
-        """A terminating range can have no bridges, so the Services move before the drain."""
+        """A terminating range can get no new bridges, so the Services move before the drain."""
         range_, covers = self._range, self._covers("load-balancer", "dns")
-        if covers is None:
+        if self._staying.keys() == {"bridge"}:
+            text = "Only bridges are left. Remove them once clients have let go of the old addresses."
+            yield Step(text, [*self._drain(), self._finish()])
+            return
+        if covers is None or self._small_covers("load-balancer", "dns") == range_.prefixes:
+            if balancers := listing(map(plain, self._keys("load-balancer"))):
+                yield Step(
+                    f"Replace {balancers}, since a LoadBalancer cannot move: {moving.REPLACE_BALANCER}. "
+                    "Pin the second to an address of another range. Then run this again.",
+                    spare,
+                )
             return
         text = "Add room, and move its Services" if spare else "Move its Services"
         lines = spare + covers + self._moves(names=self._keys("pinned")) + self._moves()
         if range_.terminating:
-            text += ". A terminating range can have no bridges, so their old addresses stop at once."
+            text += ". A terminating range can get no new bridges, so their old addresses stop at once."
         else:
             text += ", drain it, and move any that came meanwhile."
             lines += self._drain() + self._moves("--no-bridge")

@@ -14,7 +14,7 @@ from webhook.move.plan import Entry, Plan
 from webhook.move.request import Request, is_shared
 from webhook.move.room import Room
 from webhook.servicecidr import commands, moving
-from webhook.servicecidr.coverage import covered, held
+from webhook.servicecidr.coverage import LIVE_RANGES, covered, held
 
 _NO_ALIAS = "ipwarden.invalid"
 _LONGEST_NAME = 63
@@ -195,9 +195,13 @@ class Planner:
             patch = compact({"spec": {"ipFamilyPolicy": "SingleStack"}})
             return f"It can give up its second address by itself:\n{kubectl('patch', service, '-p', patch)}"
         covers = None if self._request.dropped else moving.small_covers(leaving, self._ctx)
-        if covers is None:
-            return "Add a second LoadBalancer Service for the same pods, and send its clients there."
-        return f"Give it a small range of its own instead:\n{commands.cover(covers, self._state)}"
+        replace = f"To free its address, {moving.REPLACE_BALANCER}."
+        if covers is None or any(self._state.index(LIVE_RANGES).count(prefix) for prefix in covers):
+            return replace  # no range may cover it, or it has the smallest already
+        return (
+            f"{replace}\nOr keep it under a small range, whose other addresses new Services may get:\n"
+            + commands.cover(covers, self._state)
+        )
 
     def _what_else_must_change(self, service: Service, new: list[str]) -> list[str]:
         notes = []

@@ -20,11 +20,22 @@ def find_range(text: str, state: State) -> ServiceCIDR:
     name = text.partition("/")[2] if text.lower().startswith(("servicecidr/", "servicecidrs/")) else text
     found = [range_ for range_ in ranges if range_.name == name or prefix in range_.prefixes]
     if not found:
-        hint = did_you_mean(text, ranges.keys(), 0.6)
+        hint = did_you_mean(text, ranges.keys(), 0.6) or "; `ipwarden ranges` lists them"
         if any(RECORD in service.metadata.annotations for service in state.store(Service)):
             hint += "\nsome Services are half moved; `ipwarden move` with no arguments finishes them"
         raise UserError(f"there is no ServiceCIDR {quoted(text)}{hint}")
     return min(found, key=lambda range_: (range_.terminating, range_.name))
+
+
+def range_to_finish(text: str | None, state: State) -> str | None:
+    """A drained range goes by itself when nothing depends on it, which may be before `--finish --from` is run."""
+    if text is None or not any(service.bridge_for for service in state.store(Service)):
+        return None
+    try:
+        find_range(text, state)
+    except UserError as error:
+        raise UserError(f"{error}\nif it has gone, `ipwarden move --finish` lists the bridges that are left") from None
+    return text
 
 
 def check_names(names: Sequence[str], state: State) -> None:

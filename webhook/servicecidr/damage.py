@@ -10,7 +10,7 @@ from webhook.model.service import Service
 from webhook.model.text import plain, quoted
 from webhook.servicecidr import commands, release
 from webhook.servicecidr.coverage import ADDRESSES, HELD_SPACE, RANGES, held, recorded, unheld
-from webhook.servicecidr.moving import obstacle
+from webhook.servicecidr.moving import REPLACE_BALANCER, obstacle
 from webhook.servicecidr.services import BY_IP, field_of
 from webhook.state.state import Read, State
 
@@ -47,10 +47,7 @@ def _new_address(service: Service) -> str:
     if service.bridge_for:
         return f"It is a bridge, so remove it:\n{commands.move(service.key, '--finish', '--yes')}"
     if service.spec.type == "LoadBalancer":
-        return (
-            "A LoadBalancer cannot move. Add a second one for the same pods, send its clients there, and "
-            "then delete this one."
-        )
+        return f"A LoadBalancer cannot move, so {REPLACE_BALANCER}."
     unpin = " (unpin it in its manifest too)" * service.pinned
     return f"Move the Service{unpin}:\n{commands.move(service.key, '--no-bridge', '--yes')}"
 

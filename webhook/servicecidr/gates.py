@@ -68,7 +68,10 @@ def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Violations:
             "Argo CD waits for a pruned range to go, and does not sync that Application meanwhile."
         )
     else:
-        drain = f", and delete it again with --wait=false:\n{commands.drain(range_)}"
+        drain = (
+            f" by this annotation, and delete it again with --wait=false:\n{commands.drain(range_)}\n"
+            f"For every step, and for Services that cannot move:\nipwarden explain {shell(range_.name)}"
+        )
     yield Violation(
         next(field for field, prefix in range_.fields if prefix.holds(left.first.value or 0)),
         f"deleting {range_.title} would leave {counted(left.count, 'address')} outside every range:\n"

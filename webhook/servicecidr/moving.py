@@ -14,6 +14,7 @@ from webhook.model.text import duration, listing, plain
 from webhook.servicecidr import commands
 
 API_SERVICE = "default/kubernetes"
+REPLACE_BALANCER = "add a second LoadBalancer Service for the same pods, send its clients there, and delete the first"
 _DNS_NAMESPACES = ("kube-system", "openshift-dns")
 _BRIDGE_REMINDER_SECONDS = 24 * 3600
 _WIDEST_COVER_BITS = 8

@@ -65,8 +65,7 @@ def _staying(
     slices: list[CiliumEndpointSlice], wanted: dict[str, CoreEndpoint], slicing: Slicing
 ) -> Generator[Drift, None, Members]:
     """An endpoint stays where it is, even in a slice that is over the maximum, unless its identity decides its
-    slice and
-    has changed."""
+    slice and has changed."""
     members: Members = {}
     listed: set[str] = set()
     placed: set[str] = set()
