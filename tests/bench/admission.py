@@ -17,7 +17,7 @@ from tests.harness.process import until
 from tests.harness.warden import Warden
 
 SIZE = 10_000
-ROUNDS = 3
+ROUNDS = 9  # short ones, so that a change in the machine's speed falls on both peers
 
 
 def _populate(cluster):
@@ -52,7 +52,7 @@ def deletions(cluster, warden, peer):
     cases = {"dry-run approval": ("empty", True), "denial": ("used", False), "real deletion": ("empty", False)}
     for case, (name, dry_run) in cases.items():
         body = review("DELETE", old=cluster.get("ServiceCIDR", name), dry_run=dry_run)
-        results = _side_by_side(targets, body, seconds=1.5)
+        results = _side_by_side(targets, body, seconds=0.5)
         assert _outcome(results[0][0])[0] == (name == "empty")
         ours, best, loop = (median(result.median for result in rounds) for rounds in results)
         say(
@@ -77,7 +77,7 @@ def throughput(warden, peer):
     }
     for case, (path, rule, obj) in cases.items():
         targets = [(warden.port, path), (peer.port, f"/v0/data/admission/{rule}")]
-        results = _side_by_side(targets, review("CREATE", obj), connections=16, seconds=3)
+        results = _side_by_side(targets, review("CREATE", obj), connections=16, seconds=1)
         (ours, ours_p99), (theirs, theirs_p99) = (
             (median(r.rate for r in rs), median(r.p99 for r in rs)) for rs in results
         )

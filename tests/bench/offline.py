@@ -66,7 +66,7 @@ def check():
         def ours(path):
             return [IPWARDEN, "check", path, "--state", state, "-o", "json"]
 
-        for what, path, rounds in (("10,000 documents", small, 3), ("one file", small / "500.yaml", 25)):
+        for what, path, rounds in (("10,000 documents", small, 7), ("one file", small / "500.yaml", 25)):
             theirs = [peer("conftest"), "test", "--policy", REGO / "manifests.rego", "--output", "json", path]
             denied = {f["object"]["name"] for f in json.loads(_output(*ours(path)))["findings"] if f["level"] == "deny"}
             assert denied and denied == {
