@@ -5,13 +5,14 @@ import os
 import pty
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 
 from tests.harness.binaries import renderer
 from tests.harness.interceptor import Interceptor
-from tests.harness.objects import DRAIN, endpoint_slice, manifest, pod, service, service_cidr
+from tests.harness.objects import DRAIN, endpoint_slice, ip_address_of, manifest, pod, service, service_cidr
 from tests.harness.process import until
 from tests.harness.warden import IPWARDEN, ipwarden, reported, write_manifests
 
@@ -289,6 +290,31 @@ def test_an_ipaddress_that_the_repair_loop_deletes_is_back_before_it_ends(cluste
     for name, each in stored(corner).items():
         assert cluster.get("IPAddress", each["spec"]["clusterIP"])["spec"]["parentRef"]["name"] == name
         assert "annotations" not in each["metadata"]
+
+
+def test_ipaddresses_that_the_repair_loop_writes_again_do_not_stop_it(cluster, corner):
+    corner.range("old", "0.0/24")
+    new, key = corner.range("new", "1.0/24"), f"{corner.namespace}/web"
+    add(corner, "web", "0.9")
+
+    def show_when_touched(ip, labels):
+        until(lambda: cluster.get("IPAddress", ip)["metadata"].get("annotations"))
+        cluster.patch("IPAddress", ip, {"metadata": {"labels": labels}})
+
+    def write_again(number, _):
+        """The loop's cache cannot be made to lag. So each is hidden from it, by having no labels, until its touch."""
+        for name in stored(corner) if number == 4 else ():  # when neither has an address
+            ip = corner.ip("0.9" if name == "web" else "1.254")
+            address = ip_address_of(ip, f"{corner.namespace}/{name}")
+            labels = address["metadata"].pop("labels")
+            cluster.create(address)
+            pool.submit(show_when_touched, ip, labels)
+
+    with ThreadPoolExecutor() as pool:
+        status, output, _ = intercepted(cluster, [key, "--to", new], write_again)
+    assert status == 0, output
+    assert stored(corner)["web"]["spec"]["clusterIP"] == corner.ip("1.254")
+    assert bridges(cluster, corner.namespace)["web"]["spec"]["clusterIP"] == corner.ip("0.9")
 
 
 def test_node_ports_come_back_or_only_the_lost_one_changes(cluster, corner):

@@ -32,9 +32,9 @@ def prepare_base(sources):
         (BASE / "complete").touch()
     for source in sources:
         pins = [line for line in (source / "constraints.txt").read_text().splitlines() if "==" in line]
-        if not (done := BASE / "wheels" / sha256(" ".join(pins).encode()).hexdigest()).exists():
-            project = tomllib.loads((source / "pyproject.toml").read_text())
-            wanted = [*project["project"]["dependencies"], *project["build-system"]["requires"]]
+        project = tomllib.loads((source / "pyproject.toml").read_text())
+        wanted = [*project["project"]["dependencies"], *project["build-system"]["requires"]]
+        if not (done := BASE / "wheels" / sha256(" ".join(pins + wanted).encode()).hexdigest()).exists():
             run(python / "python", "-m", "pip", "wheel", "-qw", done.parent, "-c", source / "constraints.txt", *wanted)
             done.touch()
     return python

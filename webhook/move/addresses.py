@@ -3,12 +3,18 @@
 It writes the IPAddress before it updates the Service. Its repair loop may look in between, find a Service without that
 address, and delete the IPAddress. The loop puts it back when the Service is next written, or after three minutes. Until
 then the address could be handed out again, and would not keep its range from going.
+
+When the loop's cache lags, it also does the reverse: it writes an IPAddress again that a Service has just given up.
 """
 
 import asyncio
+import time
+from collections.abc import Container
+from contextlib import suppress
 
 from webhook.kube.api import Api
-from webhook.model.meta import key_of
+from webhook.kube.errors import ApiError
+from webhook.model.meta import Change, key_of
 from webhook.model.networking import IPAddress
 from webhook.move import bodies
 from webhook.move.bodies import Json
@@ -16,12 +22,33 @@ from webhook.move.client import Client
 
 REPAIR_SECONDS = 0.5  # for the repair loop to have done with a write
 _MOST_TOUCHES = 10
+_LEFTOVER_SECONDS = 8  # the loop of Kubernetes 1.34 spares an IPAddress for its first five seconds
+
+
+def _parent(address: IPAddress) -> str:
+    return key_of(address.spec.parent_ref.namespace, address.spec.parent_ref.name)
 
 
 async def holder(api: Api, ip: str) -> str | None:
     """The name of what its IPAddress belongs to, with the namespace. None if it has none."""
     address = await api.get(IPAddress, ip)
-    return key_of(address.spec.parent_ref.namespace, address.spec.parent_ref.name) if address else None
+    return _parent(address) if address else None
+
+
+async def remove_leftover(api: Api, ip: str, former_holders: Container[str]) -> bool:
+    """Whether its IPAddress named one of these Services, which no longer have the address, and has now gone.
+
+    A touch makes the repair loop judge it again, and delete it. `address-in-use` would deny deleting one so young.
+    """
+    deadline, seen = time.monotonic() + _LEFTOVER_SECONDS, False
+    while address := await api.get(IPAddress, ip):
+        if _parent(address) not in former_holders or time.monotonic() > deadline:
+            return False
+        seen, mark = True, {bodies.TOUCH: address.metadata.resource_version}
+        with suppress(ApiError):  # the caller may lack the right; the loop usually looks again by itself
+            await api.write(Change(address, address.with_meta(annotations=address.metadata.annotations | mark)))
+        await asyncio.sleep(REPAIR_SECONDS / 2)
+    return seen
 
 
 async def ensure_recorded(api: Api, client: Client, service: Json) -> tuple[Json, bool]:

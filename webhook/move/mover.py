@@ -33,6 +33,8 @@ _RETRY_WAITS = (0, 0.1, 0.5, 1, 2, 4)
 _LAG_WAITS = (0.1, 0.5, 1, 2)
 _LOST_NODE_PORT = re.compile(r"spec\.ports\[([0-9]+)\]\.nodePort")
 
+_Write = Callable[[Sequence[str]], Awaitable[None]]
+
 
 class CannotMove(Exception):
     """The Service is not as the plan found it."""
@@ -55,6 +57,11 @@ class Mover:
     def _aliased(self) -> bool:
         spec = self._service["spec"]
         return bool(spec["type"] == "ExternalName" and spec["externalName"] == self.move.alias)
+
+    @property
+    def _keys(self) -> tuple[str, str]:
+        """Of the Service and its bridge."""
+        return self.entry.service, f"{self.namespace}/{self.move.bridge}"
 
     @property
     def unmoved(self) -> bool:
@@ -180,13 +187,25 @@ class Mover:
             await self._client.delete(self.move.bridge, self._bridge["metadata"]["resourceVersion"])
             self._bridge = None
 
-    async def _take(self, ips: Sequence[str], write: Callable[[Sequence[str]], Awaitable[None]]) -> None:
+    async def _assign(self, ips: Sequence[str], write: _Write) -> None:
+        """Writes again if all that was in the way is an IPAddress that this Service or its bridge has given up."""
+        try:
+            await write(ips)
+        except ApiError as error:
+            if not _about_addresses(error):
+                raise
+            given_up = set(ips) - {*addresses_of(self._service), *addresses_of(self._bridge)}
+            if not any([await addresses.remove_leftover(self._api, ip, self._keys) for ip in given_up]):
+                raise
+            await write(ips)
+
+    async def _take(self, ips: Sequence[str], write: _Write) -> None:
         for wait in _LAG_WAITS:
             try:
-                await write(ips)
+                await self._assign(ips, write)
                 return
             except ApiError as error:
-                if not _about_addresses(error) or await self._is_taken(ips):
+                if not _about_addresses(error) or any([await addresses.holder(self._api, ip) for ip in ips]):
                     raise
                 await asyncio.sleep(wait)
         await write(ips)
@@ -202,7 +221,7 @@ class Mover:
             self._service = await self._client.patch(self._service, patch)
         if self.move.bridge:
             try:
-                await self._give_bridge(self.move.leaving)
+                await self._assign(self.move.leaving, self._give_bridge)
             except ApiError as error:
                 if not is_refusal(error):
                     raise
@@ -229,8 +248,7 @@ class Mover:
 
     async def _is_taken(self, ips: Sequence[str]) -> bool:
         """Whether something other than this Service and its bridge has one of these."""
-        ours = (None, self.entry.service, f"{self.namespace}/{self.move.bridge}")
-        return any([await addresses.holder(self._api, ip) not in ours for ip in ips])
+        return any([await addresses.holder(self._api, ip) not in (None, *self._keys) for ip in ips])
 
     async def _write_back(self, ips: Sequence[str]) -> None:
         """An address matters more than node ports, so it does without those that it cannot have."""
