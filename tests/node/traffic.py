@@ -26,6 +26,8 @@ uvloop.run(main())
 RATE = 600  # new connections a second
 # TCP sends a lost SYN again after a second, so a connection that needed that counts as failed.
 PATIENCE = 0.9
+# With no version, the API server waits for its cache to catch up with all of etcd, and may give up.
+WATCH = "/api/v1/namespaces/default/services?watch=1&labelSelector=crowd&resourceVersion=0"
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
@@ -85,13 +87,14 @@ def steady(node, addresses, during):
     addresses, counts, over = list(addresses), Counter(), threading.Event()
     targets, newest = [(ip, "old") for ip in addresses], []
     held = [socket.create_connection((ip, 80), timeout=10) for ip in addresses]
-    argv = [binary("kubectl"), "get", "--raw", "/api/v1/namespaces/default/services?watch=1&labelSelector=crowd"]
-    watch = subprocess.Popen(argv, env=node.env, stdout=subprocess.PIPE)
+    watch = subprocess.Popen([binary("kubectl"), "get", "--raw", WATCH], env=node.env, stdout=subprocess.PIPE)
 
     def follow():
         known = set(addresses)
         for line in watch.stdout:
-            if (ip := json.loads(line)["object"]["spec"].get("clusterIP")) and ip not in known:
+            event = json.loads(line)
+            assert event["type"] != "ERROR", event
+            if (ip := event["object"]["spec"].get("clusterIP")) and ip not in known:
                 known.add(ip)
                 newest.append(ip)
                 targets.append((ip, "new"))
