@@ -30,6 +30,7 @@ from webhook.state.state import State
 T = TypeVar("T")
 
 _WORKERS, _BATCH = 4, 50
+_FINISHERS = 16  # finishing is mostly waiting for the API server's repair loop
 _QUIET = 1.0  # kube-proxy's default minSyncPeriod
 _LEAD = 0.2  # for the change to reach it, and its sync to begin
 _IDLE = 2.3  # from a change until it is idle again: two syncs, each with its quiet second
@@ -37,7 +38,9 @@ _MOST_A_ROUND = 30  # the burst of writes that the EndpointSlice controller is a
 _ENDPOINTS_SECONDS, _POLL_SECONDS = 30, 0.1
 
 
-async def each(items: Iterable[T], job: Callable[[T], Awaitable[None]], until: Callable[[], bool] = bool) -> None:
+async def each(
+    items: Iterable[T], job: Callable[[T], Awaitable[None]], until: Callable[[], bool] = bool, workers: int = _WORKERS
+) -> None:
     """A few at a time. None is begun once `until` holds."""
     waiting = iter(items)
 
@@ -45,7 +48,7 @@ async def each(items: Iterable[T], job: Callable[[T], Awaitable[None]], until: C
         while not until() and (item := next(waiting, None)) is not None:
             await job(item)
 
-    await asyncio.gather(*(work() for _ in range(_WORKERS)))
+    await asyncio.gather(*(work() for _ in range(workers)))
 
 
 class Run:
@@ -122,7 +125,7 @@ class Run:
 
         for start in range(0, len(movers), _BATCH):
             await each(movers[start : start + _BATCH], swap, lambda: self._stopping)
-            await each(swapped, self._finish)
+            await each(swapped, self._finish, workers=_FINISHERS)
             swapped.clear()
 
     async def _finish(self, mover: Mover) -> None:
@@ -134,17 +137,16 @@ class Run:
     async def _in_rounds(self, waiting: deque[Mover]) -> None:
         """A round swaps the Services whose bridges an earlier round made, and makes bridges for the next."""
         ready: list[Mover] = []
-        swapped = _MOST_A_ROUND
         while (waiting or ready) and not self._stopping:
-            wanted = min(swapped + _WORKERS, _MOST_A_ROUND) - max(len(ready) - swapped, 0)
-            coming = [waiting.popleft() for _ in range(min(max(wanted, 0), len(waiting)))]
+            # With two rounds' worth in hand, no round runs short, and bridges are made as fast as they are used.
+            wanted = min(_MOST_A_ROUND, 2 * _MOST_A_ROUND - len(ready), len(waiting))
+            coming = [waiting.popleft() for _ in range(wanted)]
             await each(coming, Mover.record)
             await asyncio.sleep(self._idle_at - time.monotonic())
             done = [] if self._stopping else await self._round(ready, coming)
-            swapped = len(done) or swapped
             done += [mover for mover in coming if mover.failure]
             ready = [mover for mover in (*ready, *coming) if mover not in done]
-            await each(done, self._finish)
+            await each(done, self._finish, workers=_FINISHERS)
         await each(ready, Mover.finish)  # after a stop, which undoes what was prepared
 
     async def _round(self, ready: list[Mover], coming: list[Mover]) -> list[Mover]:
