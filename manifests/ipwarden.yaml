@@ -730,51 +730,51 @@ spec:
       To find a free one: ipwarden ranges --suggest " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
     message: '[range-unusable] see `ipwarden rules range-unusable`'
     reason: Forbidden
-  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("127.0.0.0/8")
-      || cidr("127.0.0.0/8").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("127.0.0.0/8")
-      || cidr("127.0.0.0/8").containsCIDR(c))).map(c, c + '' '' + "touches loopback space (127.0.0.0/8), where a
-      ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
-      ? ''/112'' : ''/20''))[0]'
-    message: '[range-unusable] see `ipwarden rules range-unusable`'
-    reason: Forbidden
-  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("::1/128") ||
-      cidr("::1/128").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("::1/128")
-      || cidr("::1/128").containsCIDR(c))).map(c, c + '' '' + "touches loopback space (::1/128), where a ClusterIP
-      cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
-      ? ''/112'' : ''/20''))[0]'
-    message: '[range-unusable] see `ipwarden rules range-unusable`'
-    reason: Forbidden
-  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("169.254.0.0/16")
-      || cidr("169.254.0.0/16").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("169.254.0.0/16")
-      || cidr("169.254.0.0/16").containsCIDR(c))).map(c, c + '' '' + "touches link-local space (169.254.0.0/16),
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("127.0.0.0/8").ip())
+      || cidr("127.0.0.0/8").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("127.0.0.0/8").ip())
+      || cidr("127.0.0.0/8").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches loopback space (127.0.0.0/8),
       where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
       " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
     message: '[range-unusable] see `ipwarden rules range-unusable`'
     reason: Forbidden
-  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("fe80::/10")
-      || cidr("fe80::/10").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("fe80::/10")
-      || cidr("fe80::/10").containsCIDR(c))).map(c, c + '' '' + "touches link-local space (fe80::/10), where a ClusterIP
-      cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
-      ? ''/112'' : ''/20''))[0]'
-    message: '[range-unusable] see `ipwarden rules range-unusable`'
-    reason: Forbidden
-  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("224.0.0.0/4")
-      || cidr("224.0.0.0/4").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("224.0.0.0/4")
-      || cidr("224.0.0.0/4").containsCIDR(c))).map(c, c + '' '' + "touches multicast space (224.0.0.0/4), where
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("::1/128").ip())
+      || cidr("::1/128").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("::1/128").ip())
+      || cidr("::1/128").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches loopback space (::1/128), where
       a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
       ? ''/112'' : ''/20''))[0]'
     message: '[range-unusable] see `ipwarden rules range-unusable`'
     reason: Forbidden
-  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("ff00::/8") ||
-      cidr("ff00::/8").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("ff00::/8")
-      || cidr("ff00::/8").containsCIDR(c))).map(c, c + '' '' + "touches multicast space (ff00::/8), where a ClusterIP
-      cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("169.254.0.0/16").ip())
+      || cidr("169.254.0.0/16").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("169.254.0.0/16").ip())
+      || cidr("169.254.0.0/16").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches link-local space (169.254.0.0/16),
+      where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
+      " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("fe80::/10").ip())
+      || cidr("fe80::/10").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("fe80::/10").ip())
+      || cidr("fe80::/10").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches link-local space (fe80::/10),
+      where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
+      " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("224.0.0.0/4").ip())
+      || cidr("224.0.0.0/4").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("224.0.0.0/4").ip())
+      || cidr("224.0.0.0/4").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches multicast space (224.0.0.0/4),
+      where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
+      " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+  - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("ff00::/8").ip())
+      || cidr("ff00::/8").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("ff00::/8").ip())
+      || cidr("ff00::/8").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches multicast space (ff00::/8), where
+      a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
       ? ''/112'' : ''/20''))[0]'
     message: '[range-unusable] see `ipwarden rules range-unusable`'
     reason: Forbidden

@@ -2615,52 +2615,52 @@ policies:
         CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
       message: '[range-unusable] see `ipwarden rules range-unusable`'
       reason: Forbidden
-    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("127.0.0.0/8")
-        || cidr("127.0.0.0/8").containsCIDR(c)))) == 0
-      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("127.0.0.0/8")
-        || cidr("127.0.0.0/8").containsCIDR(c))).map(c, c + '' '' + "touches loopback space (127.0.0.0/8), where
-        a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " +
-        (c.contains('':'') ? ''/112'' : ''/20''))[0]'
-      message: '[range-unusable] see `ipwarden rules range-unusable`'
-      reason: Forbidden
-    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("::1/128")
-        || cidr("::1/128").containsCIDR(c)))) == 0
-      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("::1/128")
-        || cidr("::1/128").containsCIDR(c))).map(c, c + '' '' + "touches loopback space (::1/128), where a ClusterIP
-        cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
-        ? ''/112'' : ''/20''))[0]'
-      message: '[range-unusable] see `ipwarden rules range-unusable`'
-      reason: Forbidden
-    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("169.254.0.0/16")
-        || cidr("169.254.0.0/16").containsCIDR(c)))) == 0
-      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("169.254.0.0/16")
-        || cidr("169.254.0.0/16").containsCIDR(c))).map(c, c + '' '' + "touches link-local space (169.254.0.0/16),
+    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("127.0.0.0/8").ip())
+        || cidr("127.0.0.0/8").containsIP(cidr(c).ip())))) == 0
+      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("127.0.0.0/8").ip())
+        || cidr("127.0.0.0/8").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches loopback space (127.0.0.0/8),
         where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
         " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
       message: '[range-unusable] see `ipwarden rules range-unusable`'
       reason: Forbidden
-    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("fe80::/10")
-        || cidr("fe80::/10").containsCIDR(c)))) == 0
-      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("fe80::/10")
-        || cidr("fe80::/10").containsCIDR(c))).map(c, c + '' '' + "touches link-local space (fe80::/10), where a
-        ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
-        ? ''/112'' : ''/20''))[0]'
-      message: '[range-unusable] see `ipwarden rules range-unusable`'
-      reason: Forbidden
-    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("224.0.0.0/4")
-        || cidr("224.0.0.0/4").containsCIDR(c)))) == 0
-      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("224.0.0.0/4")
-        || cidr("224.0.0.0/4").containsCIDR(c))).map(c, c + '' '' + "touches multicast space (224.0.0.0/4), where
+    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("::1/128").ip())
+        || cidr("::1/128").containsIP(cidr(c).ip())))) == 0
+      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("::1/128").ip())
+        || cidr("::1/128").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches loopback space (::1/128), where
         a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " +
         (c.contains('':'') ? ''/112'' : ''/20''))[0]'
       message: '[range-unusable] see `ipwarden rules range-unusable`'
       reason: Forbidden
-    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("ff00::/8")
-        || cidr("ff00::/8").containsCIDR(c)))) == 0
-      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("ff00::/8")
-        || cidr("ff00::/8").containsCIDR(c))).map(c, c + '' '' + "touches multicast space (ff00::/8), where a ClusterIP
-        cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
-        ? ''/112'' : ''/20''))[0]'
+    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("169.254.0.0/16").ip())
+        || cidr("169.254.0.0/16").containsIP(cidr(c).ip())))) == 0
+      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("169.254.0.0/16").ip())
+        || cidr("169.254.0.0/16").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches link-local space (169.254.0.0/16),
+        where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
+        " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+      message: '[range-unusable] see `ipwarden rules range-unusable`'
+      reason: Forbidden
+    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("fe80::/10").ip())
+        || cidr("fe80::/10").containsIP(cidr(c).ip())))) == 0
+      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("fe80::/10").ip())
+        || cidr("fe80::/10").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches link-local space (fe80::/10),
+        where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
+        " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+      message: '[range-unusable] see `ipwarden rules range-unusable`'
+      reason: Forbidden
+    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("224.0.0.0/4").ip())
+        || cidr("224.0.0.0/4").containsIP(cidr(c).ip())))) == 0
+      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("224.0.0.0/4").ip())
+        || cidr("224.0.0.0/4").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches multicast space (224.0.0.0/4),
+        where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
+        " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+      message: '[range-unusable] see `ipwarden rules range-unusable`'
+      reason: Forbidden
+    - expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("ff00::/8").ip())
+        || cidr("ff00::/8").containsIP(cidr(c).ip())))) == 0
+      messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("ff00::/8").ip())
+        || cidr("ff00::/8").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches multicast space (ff00::/8), where
+        a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " +
+        (c.contains('':'') ? ''/112'' : ''/20''))[0]'
       message: '[range-unusable] see `ipwarden rules range-unusable`'
       reason: Forbidden
     - expression: 'size(variables.cidrs.filter(c, cidr(c).prefixLength() > (c.contains('':'') ? 127 : 30))) == 0'
@@ -2758,34 +2758,10 @@ validations:
   kind: ServiceCIDR
   key: object.metadata.name
   item:
-    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("127.0.0.0/8")
-      || cidr("127.0.0.0/8").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("127.0.0.0/8")
-      || cidr("127.0.0.0/8").containsCIDR(c))).map(c, c + '' '' + "touches loopback space (127.0.0.0/8), where a
-      ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
-      ? ''/112'' : ''/20''))[0]'
-    message: '[range-unusable] see `ipwarden rules range-unusable`'
-    reason: Forbidden
-- rule: range-unusable
-  kind: ServiceCIDR
-  key: object.metadata.name
-  item:
-    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("::1/128") ||
-      cidr("::1/128").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("::1/128")
-      || cidr("::1/128").containsCIDR(c))).map(c, c + '' '' + "touches loopback space (::1/128), where a ClusterIP
-      cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
-      ? ''/112'' : ''/20''))[0]'
-    message: '[range-unusable] see `ipwarden rules range-unusable`'
-    reason: Forbidden
-- rule: range-unusable
-  kind: ServiceCIDR
-  key: object.metadata.name
-  item:
-    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("169.254.0.0/16")
-      || cidr("169.254.0.0/16").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("169.254.0.0/16")
-      || cidr("169.254.0.0/16").containsCIDR(c))).map(c, c + '' '' + "touches link-local space (169.254.0.0/16),
+    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("127.0.0.0/8").ip())
+      || cidr("127.0.0.0/8").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("127.0.0.0/8").ip())
+      || cidr("127.0.0.0/8").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches loopback space (127.0.0.0/8),
       where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
       " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
     message: '[range-unusable] see `ipwarden rules range-unusable`'
@@ -2794,22 +2770,10 @@ validations:
   kind: ServiceCIDR
   key: object.metadata.name
   item:
-    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("fe80::/10")
-      || cidr("fe80::/10").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("fe80::/10")
-      || cidr("fe80::/10").containsCIDR(c))).map(c, c + '' '' + "touches link-local space (fe80::/10), where a ClusterIP
-      cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
-      ? ''/112'' : ''/20''))[0]'
-    message: '[range-unusable] see `ipwarden rules range-unusable`'
-    reason: Forbidden
-- rule: range-unusable
-  kind: ServiceCIDR
-  key: object.metadata.name
-  item:
-    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("224.0.0.0/4")
-      || cidr("224.0.0.0/4").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("224.0.0.0/4")
-      || cidr("224.0.0.0/4").containsCIDR(c))).map(c, c + '' '' + "touches multicast space (224.0.0.0/4), where
+    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("::1/128").ip())
+      || cidr("::1/128").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("::1/128").ip())
+      || cidr("::1/128").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches loopback space (::1/128), where
       a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
       ? ''/112'' : ''/20''))[0]'
     message: '[range-unusable] see `ipwarden rules range-unusable`'
@@ -2818,11 +2782,47 @@ validations:
   kind: ServiceCIDR
   key: object.metadata.name
   item:
-    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("ff00::/8") ||
-      cidr("ff00::/8").containsCIDR(c)))) == 0
-    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsCIDR("ff00::/8")
-      || cidr("ff00::/8").containsCIDR(c))).map(c, c + '' '' + "touches multicast space (ff00::/8), where a ClusterIP
-      cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
+    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("169.254.0.0/16").ip())
+      || cidr("169.254.0.0/16").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("169.254.0.0/16").ip())
+      || cidr("169.254.0.0/16").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches link-local space (169.254.0.0/16),
+      where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
+      " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+- rule: range-unusable
+  kind: ServiceCIDR
+  key: object.metadata.name
+  item:
+    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("fe80::/10").ip())
+      || cidr("fe80::/10").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("fe80::/10").ip())
+      || cidr("fe80::/10").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches link-local space (fe80::/10),
+      where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
+      " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+- rule: range-unusable
+  kind: ServiceCIDR
+  key: object.metadata.name
+  item:
+    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("224.0.0.0/4").ip())
+      || cidr("224.0.0.0/4").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("224.0.0.0/4").ip())
+      || cidr("224.0.0.0/4").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches multicast space (224.0.0.0/4),
+      where a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest
+      " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+    message: '[range-unusable] see `ipwarden rules range-unusable`'
+    reason: Forbidden
+- rule: range-unusable
+  kind: ServiceCIDR
+  key: object.metadata.name
+  item:
+    expression: size(variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("ff00::/8").ip())
+      || cidr("ff00::/8").containsIP(cidr(c).ip())))) == 0
+    messageExpression: '''[range-unusable] '' + variables.cidrs.filter(c, cidr(c).prefixLength() > 0 && (cidr(c).containsIP(cidr("ff00::/8").ip())
+      || cidr("ff00::/8").containsIP(cidr(c).ip()))).map(c, c + '' '' + "touches multicast space (ff00::/8), where
+      a ClusterIP cannot be reached" + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'')
       ? ''/112'' : ''/20''))[0]'
     message: '[range-unusable] see `ipwarden rules range-unusable`'
     reason: Forbidden
@@ -2840,27 +2840,31 @@ validations:
   kind: ServiceCIDR
   key: object.metadata.name
   item:
-    expression: size(variables.cidrs.filter(c, size(NETWORKS.filter(n, cidr(c).containsCIDR(n[0]) || cidr(n[0]).containsCIDR(c)))
+    expression: size(variables.cidrs.filter(c, size(NETWORKS.filter(n, cidr(c).containsIP(cidr(n[0]).ip()) || cidr(n[0]).containsIP(cidr(c).ip())))
       > 0)) == 0
-    messageExpression: '''[range-reserved] '' + variables.cidrs.filter(c, size(NETWORKS.filter(n, cidr(c).containsCIDR(n[0])
-      || cidr(n[0]).containsCIDR(c))) > 0).map(c, c + '' '' + NETWORKS.filter(n, cidr(c).containsCIDR(n[0]) || cidr(n[0]).containsCIDR(c)).map(n,
-      ''overlaps the reserved network "'' + n[1] + ''" ('' + n[0] + '')'')[0] + ". Use another CIDR. To find a free
-      one: ipwarden ranges --suggest " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
+    messageExpression: '''[range-reserved] '' + variables.cidrs.filter(c, size(NETWORKS.filter(n, cidr(c).containsIP(cidr(n[0]).ip())
+      || cidr(n[0]).containsIP(cidr(c).ip()))) > 0).map(c, c + '' '' + NETWORKS.filter(n, cidr(c).containsIP(cidr(n[0]).ip())
+      || cidr(n[0]).containsIP(cidr(c).ip())).map(n, ''overlaps the reserved network "'' + n[1] + ''" ('' + n[0]
+      + '')'')[0] + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'') ?
+      ''/112'' : ''/20''))[0]'
     message: '[range-reserved] see `ipwarden rules range-reserved`'
     reason: Forbidden
 - rule: range-not-allowed
   kind: ServiceCIDR
   key: object.metadata.name
   item:
-    expression: size(variables.cidrs.filter(c, !NETWORKS.exists(n, cidr(n).containsCIDR(c)) && ([0.0] + NETWORKS.filter(n,
-      cidr(c).containsCIDR(n) && !NETWORKS.exists(m, m != n && cidr(m).containsCIDR(n))).map(n, double('0x1p-' +
-      string(cidr(n).prefixLength())))).sum() < double('0x1p-' + string(cidr(c).prefixLength())))) == 0
-    messageExpression: '''[range-not-allowed] '' + variables.cidrs.filter(c, !NETWORKS.exists(n, cidr(n).containsCIDR(c))
-      && ([0.0] + NETWORKS.filter(n, cidr(c).containsCIDR(n) && !NETWORKS.exists(m, m != n && cidr(m).containsCIDR(n))).map(n,
-      double(''0x1p-'' + string(cidr(n).prefixLength())))).sum() < double(''0x1p-'' + string(cidr(c).prefixLength()))).map(c,
-      c + '' '' + ''is not inside the allowed networks'' + (size(NETWORKS) > 5 ? '''' : '' ('' + NETWORKS.join('',
-      '') + '')'') + ". Use another CIDR. To find a free one: ipwarden ranges --suggest " + (c.contains('':'') ?
-      ''/112'' : ''/20''))[0]'
+    expression: size(variables.cidrs.filter(c, !NETWORKS.exists(n, cidr(n).containsIP(cidr(c).ip()) && cidr(n).prefixLength()
+      <= cidr(c).prefixLength()) && ([0.0] + NETWORKS.filter(n, cidr(c).containsIP(cidr(n).ip()) && cidr(c).prefixLength()
+      <= cidr(n).prefixLength() && !NETWORKS.exists(m, m != n && cidr(m).containsIP(cidr(n).ip()) && cidr(m).prefixLength()
+      <= cidr(n).prefixLength())).map(n, double('0x1p-' + string(cidr(n).prefixLength())))).sum() < double('0x1p-'
+      + string(cidr(c).prefixLength())))) == 0
+    messageExpression: '''[range-not-allowed] '' + variables.cidrs.filter(c, !NETWORKS.exists(n, cidr(n).containsIP(cidr(c).ip())
+      && cidr(n).prefixLength() <= cidr(c).prefixLength()) && ([0.0] + NETWORKS.filter(n, cidr(c).containsIP(cidr(n).ip())
+      && cidr(c).prefixLength() <= cidr(n).prefixLength() && !NETWORKS.exists(m, m != n && cidr(m).containsIP(cidr(n).ip())
+      && cidr(m).prefixLength() <= cidr(n).prefixLength())).map(n, double(''0x1p-'' + string(cidr(n).prefixLength())))).sum()
+      < double(''0x1p-'' + string(cidr(c).prefixLength()))).map(c, c + '' '' + ''is not inside the allowed networks''
+      + (size(NETWORKS) > 5 ? '''' : '' ('' + NETWORKS.join('', '') + '')'') + ". Use another CIDR. To find a free
+      one: ipwarden ranges --suggest " + (c.contains('':'') ? ''/112'' : ''/20''))[0]'
     message: '[range-not-allowed] see `ipwarden rules range-not-allowed`'
     reason: Forbidden
 - rule: service-cluster-ip

@@ -48,8 +48,17 @@ def _text(text: object) -> str:
     return json.dumps(text, ensure_ascii=False, separators=(",", ":"))  # as Helm writes it
 
 
+def _holds_start(outer: str, inner: str) -> str:
+    """Not `containsCIDR`, which in early releases of Kubernetes 1.32 is false unless both begin at one address."""
+    return f"cidr({outer}).containsIP(cidr({inner}).ip())"
+
+
+def _contains(outer: str, inner: str) -> str:
+    return f"{_holds_start(outer, inner)} && cidr({outer}).prefixLength() <= cidr({inner}).prefixLength()"
+
+
 def _overlaps(network: str) -> str:
-    return f"cidr(c).containsCIDR({network}) || cidr({network}).containsCIDR(c)"
+    return f"{_holds_start('c', network)} || {_holds_start(network, 'c')}"
 
 
 def _share(network: str) -> str:
@@ -73,9 +82,9 @@ def patterns() -> Iterator[tuple[Rule, str, str]]:
     why = f"""{touched}.map(n, 'overlaps the reserved network "' + n[1] + '" (' + n[0] + ')')[0]"""
     yield cidrs(ranges.reserved, f"size({touched}) > 0", why)
     # It lies in their union if one of them contains it, or if the widest of those inside it add up to it.
-    widest = f"cidr(c).containsCIDR(n) && !{_NETWORKS}.exists(m, m != n && cidr(m).containsCIDR(n))"
+    widest = f"{_contains('c', 'n')} && !{_NETWORKS}.exists(m, m != n && {_contains('m', 'n')})"
     covered = f"([0.0] + {_NETWORKS}.filter(n, {widest}).map(n, {_share('n')})).sum()"
-    outside = f"!{_NETWORKS}.exists(n, cidr(n).containsCIDR(c)) && {covered} < {_share('c')}"
+    outside = f"!{_NETWORKS}.exists(n, {_contains('n', 'c')}) && {covered} < {_share('c')}"
     why = f"'is not inside the allowed networks' + (size({_NETWORKS}) > 5 ? '' : ' (' + {_NETWORKS}.join(', ') + ')')"
     yield cidrs(ranges.not_allowed, outside, why)
     yield services.service_cluster_ip, "variables.misspelt", f"c + {_text(f' {services.MISSPELT} ')} + {_SPELLING}"
