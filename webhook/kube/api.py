@@ -105,16 +105,16 @@ class Api:
 
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
-        self._versions: dict[type[Object], str] = {}
+        self.versions: dict[type[Object], str] = {}  # those that `version` has had to discover
 
     async def version(self, model: type[Object]) -> str:
         """The best version of the kind that this cluster serves."""
         kind = KINDS[model]
         if len(kind.versions) == 1 and not kind.custom:
             return kind.versions[0]
-        if model not in self._versions:
-            self._versions[model] = await self._discover(model)
-        return self._versions[model]
+        if model not in self.versions:
+            self.versions[model] = await self._discover(model)
+        return self.versions[model]
 
     async def _serves(self, model: type[Object], version: str) -> bool:
         kind = KINDS[model]
@@ -134,7 +134,7 @@ class Api:
 
     def rediscover(self, model: type[Object]) -> None:
         """After a 404 on a collection: a CRD was removed, or an upgrade dropped the version."""
-        self._versions.pop(model, None)
+        self.versions.pop(model, None)
 
     async def path(self, model: type[Object], namespace: str = "", name: str = "") -> str:
         kind = KINDS[model]

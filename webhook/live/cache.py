@@ -151,7 +151,7 @@ class Cache:
                 stores[kind] = informer.store
             elif not informer.watcher.idle:
                 down.append(kind)
-        return State(stores, down)
+        return State(stores, down, self._api.versions)
 
     def clock(self) -> Clock:
         return ObservedClock(self._api.transport.now(), self)

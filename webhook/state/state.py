@@ -43,7 +43,10 @@ class State:
     """
 
     def __init__(
-        self, stores: Mapping[type[Object], Store[Any]] | None = None, down: Iterable[type[Object]] = ()
+        self,
+        stores: Mapping[type[Object], Store[Any]] | None = None,
+        down: Iterable[type[Object]] = (),
+        versions: Mapping[type[Object], str | None] | None = None,
     ) -> None:
         """`stores` are complete, and not current, as a cache's are. `down` are kinds whose watch is down for now."""
         self._down = frozenset(down)
@@ -51,7 +54,7 @@ class State:
         self._complete = set(self._stores)
         self._current: set[Read] = set()
         self._served: dict[type[Object], tuple[str, ...]] = {}
-        self._versions: dict[type[Object], str | None] = {}
+        self._versions: dict[type[Object], str | None] = dict(versions or {})
         self._incomplete: set[type[Object]] = set()
         self._unreadable: set[type[Object]] = set()
 
