@@ -78,7 +78,8 @@ def test_two_halves_do_not_replace_the_whole(cluster, corner):
 
 def test_the_printed_command_drains_a_range(cluster, corner):
     name, key = corner.range("old", "0.0/24"), corner.service("web", "0.9")
-    cluster.shell(await_denial(cluster, name).message.splitlines()[-1])
+    (drain,) = [line for line in await_denial(cluster, name).message.splitlines() if line.startswith("kubectl")]
+    cluster.shell(drain)
     cluster.delete("ServiceCIDR", name)
 
     until(lambda: blocked(cluster, name))
