@@ -28,7 +28,8 @@ OVER_PODS = service_cidr("over-pods", "10.244.0.0/16")
 @pytest.fixture(scope="module")
 def node():
     with Machine(Path(os.environ["IPWARDEN_NODE"])) as machine:
-        machine.start_node().create(service_cidr("probe", "10.5.0.0/24", finalizers=[FINALIZER]))
+        # Inside the default range, so that it may be deleted even if ipwarden's Service gets its address from it.
+        machine.start_node().create(service_cidr("probe", "10.96.5.0/24", finalizers=[FINALIZER]))
         yield machine
 
 
