@@ -9,7 +9,7 @@ import pytest
 
 from tests.harness.controlplane import minor_version
 from tests.harness.engine import judge
-from tests.harness.objects import DRY_RUN, service, service_cidr
+from tests.harness.objects import AS_API_SERVER, DRY_RUN, service, service_cidr
 from tests.harness.process import until
 from tests.harness.warden import ipwarden
 
@@ -102,5 +102,4 @@ def test_it_spares_unchanged_values_and_the_api_server(fresh):
             in fresh.try_patch("ServiceCIDR", "old", {"spec": {"cidrs": ["127.0.0.0/24", "fe80::/112"]}}).message
         )
         assert fresh.try_patch("ServiceCIDR", "old", {"spec": {"cidrs": ["127.0.0.0/24", "fd00:7::/112"]}}).ok
-    as_api_server = ("--as=system:apiserver", "--as-group=system:masters")
-    fresh.kubectl("create", *as_api_server, "-f-", stdin=service_cidr("its", "127.0.1.0/24"))
+    fresh.kubectl("create", *AS_API_SERVER, "-f-", stdin=service_cidr("its", "127.0.1.0/24"))

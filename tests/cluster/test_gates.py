@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 
 from tests.harness.objects import (
+    AS_API_SERVER,
     BREAK_GLASS,
     DRAIN,
     DRY_RUN,
@@ -192,9 +193,17 @@ def test_twins_deleted_at_the_same_instant_orphan_nothing(cluster, corner):
 
 
 def test_services_that_race_with_the_release_of_twins_are_not_orphaned(cluster, corner):
+    def remove_leaked(*ips):
+        """A lagging repair loop writes a deleted Service's address again, and takes a minute or more to remove it."""
+        for ip in ips:
+            if cluster.get("IPAddress", ip):
+                cluster.kubectl("delete", "ipaddress", ip, "--ignore-not-found", *AS_API_SERVER)
+
     def trial(i):
         twins = [corner.range(f"{i}-{twin}", f"{i}.0/24", annotations=DRAIN) for twin in "ab"]
         cluster.delete("Service", corner.service(f"first-{i}", f"{i}.1"))
+        if i == 8:  # as that loop does by chance, and may just have done
+            cluster.try_create(ip_address_of(corner.ip(f"{i}.1"), f"{corner.namespace}/first-{i}"))
         for name in twins:
             cluster.delete("ServiceCIDR", name)
         key, ip, allocated = f"{corner.namespace}/racer-{i}", corner.ip(f"{i}.9"), 0
@@ -206,13 +215,15 @@ def test_services_that_race_with_the_release_of_twins_are_not_orphaned(cluster, 
                 allocated += 1
                 assert any(holds(c, ip) for r in cluster.list("ServiceCIDR") for c in r["spec"]["cidrs"])
                 cluster.delete("Service", key)
+            else:
+                remove_leaked(ip, corner.ip(f"{i}.1"))
             return not any(cluster.get("ServiceCIDR", name) for name in twins)
 
         until(gone)
         return allocated
 
     with ThreadPoolExecutor(4) as pool:
-        assert sum(pool.map(trial, range(8))) > 0
+        assert sum(pool.map(trial, range(9))) > 0
 
 
 def test_lag_never_fails_a_replacement(cluster, corner):

@@ -11,6 +11,7 @@ BREAK_GLASS = {"ipwarden.internal/allow-orphans": "decommissioning"}
 ALLOCATED = {"ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io"}
 NO_FINALIZERS = {"metadata": {"finalizers": None}}
 DRY_RUN = "?dryRun=All"
+AS_API_SERVER = ("--as=system:apiserver", "--as-group=system:masters")  # for kubectl
 
 
 def manifest(api_version, kind, key, meta=None, **body):
