@@ -6,6 +6,7 @@ from ipaddress import ip_network
 
 from tests.harness.controlplane import ControlPlane, minor_version
 from tests.harness.objects import (
+    DRAIN,
     DRY_RUN,
     FINALIZER,
     external_node,
@@ -48,6 +49,9 @@ def test_each_kind_of_damage_is_found_and_its_remedy_works(fresh, tmp_path):
     fresh.create(service_cidr("busy", "10.6.0.0/24", finalizers=[FINALIZER]))
     fresh.create(service("default/blocker", "10.6.0.7"))
     fresh.delete("ServiceCIDR", "busy")
+    fresh.create(service_cidr("draining", "10.8.0.0/24", finalizers=[FINALIZER], annotations=DRAIN))
+    fresh.create(service("default/waited-for", "10.8.0.7"))
+    fresh.delete("ServiceCIDR", "draining")
     fresh.create(service_cidr("idle", "10.7.0.0/24", finalizers=[FINALIZER, "example.com/forgotten"]))
     fresh.delete("ServiceCIDR", "idle")
     for name, ip in {"first": "10.96.1.1", "unrecorded": "10.96.1.2"}.items():
@@ -65,6 +69,7 @@ def test_each_kind_of_damage_is_found_and_its_remedy_works(fresh, tmp_path):
         "cluster-ip-shared",
         "address-missing",
     }
+    assert {finding["object"]["name"] for finding in found.of("deletion-stuck")} == {"busy", "idle"}
     (tmp_path / "state.json").write_text(ipwarden("snapshot", env=fresh.env).stdout)
     assert reported("audit", "--state", tmp_path / "state.json").findings == found.findings
 

@@ -3,6 +3,8 @@
 import json
 import signal
 
+import pytest
+
 from tests.harness.objects import (
     DRY_RUN,
     KARMADA_FINALIZER,
@@ -15,6 +17,7 @@ from tests.harness.objects import (
     external_node,
     manifest,
     namespace,
+    pod,
     service,
     work,
 )
@@ -241,6 +244,33 @@ def test_newer_cilium_fields_are_written_and_kept_and_a_crd_may_prune_them(fresh
         throughout(1.5, lambda: warden.metric("writes_total", operation="UPDATE") == updates)
         assert "pod-uid" not in entries()["pruned"]
         assert drift(fresh) == set()
+
+
+def test_an_adopted_slice_that_is_over_the_maximum_stays_whole(fresh):
+    fresh.install_crds(*CILIUM)
+    endpoints = [fresh.create(cilium_endpoint(f"default/{name}")) for name in "abcd"]
+    big = fresh.create(cilium_slice("big", *endpoints[:3]))
+    config = {"controllers": ["cilium-endpointslice"], "cilium": {"maxEndpointsPerSlice": 2}}
+    with as_service_account(fresh, config=config):
+        until(lambda: batches(fresh) == ["default:abc", "default:d"])
+        assert fresh.get("CiliumEndpointSlice", "big") == big
+
+
+@pytest.mark.parametrize("settings", [None, {"ces-controller-mode": "slim"}])
+def test_slices_that_the_operator_builds_from_pods_are_left_to_it(fresh, settings):
+    fresh.install_crds(*CILIUM)
+    if settings:
+        fresh.create(manifest("v1", "ConfigMap", "kube-system/cilium-config", data=settings))
+        fresh.create(cilium_endpoint("default/left-over"))
+    fresh.create_pod(pod("default/here", "10.0.0.1"))
+    slices = [fresh.create(cilium_slice(name, cilium_endpoint(f"default/{name}"))) for name in ("gone", "here")]
+
+    (finding,) = (f for f in reported("audit", env=fresh.env).findings if "derived" in f["rule"])
+    assert finding["object"]["name"] == "gone"
+    assert finding["message"].endswith("restart cilium-operator.")
+    with as_service_account(fresh, config={"controllers": ["cilium-endpointslice"]}) as warden:
+        until(lambda: warden.metric("reconciles_total", outcome="success"))
+        assert fresh.list("CiliumEndpointSlice") == slices
 
 
 def test_a_priority_namespace_goes_first(fresh):

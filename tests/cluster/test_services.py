@@ -96,6 +96,20 @@ def test_a_snapshot_gives_the_same_registry_and_little_of_a_pod(cluster, corner,
     assert (found["exportTo"], found["endpoints"][0]["health"]) == (["."], "Healthy")
 
 
+def test_accounts_balancer_addresses_locality_and_aliases_are_read_from_the_cluster(cluster, corner):
+    ns, accounts = corner.namespace, {"alpha.istio.io/kubernetes-serviceaccounts": "reader"}
+    spec = {"type": "LoadBalancer", "internalTrafficPolicy": "Local"}
+    corner.range("a", "0.0/24")
+    cluster.create(service(f"{ns}/web", corner.ip("0.9"), spec=spec, annotations=accounts))
+    status = {"loadBalancer": {"ingress": [{"hostname": "lb.example"}]}}
+    cluster.patch("Service", f"{ns}/web", {"status": status}, "/status")
+    cluster.create(service(f"{ns}/db", spec={"type": "ExternalName", "externalName": "db.example"}))
+
+    db, web = json.loads(ipwarden("services", "-n", ns, "-o", "json", env=cluster.env).stdout)["services"]
+    assert web["serviceAccounts"] == [f"spiffe://cluster.local/ns/{ns}/sa/reader"]
+    assert (web["externalAddresses"], web["nodeLocal"], db["externalName"]) == (["lb.example"], True, "db.example")
+
+
 def test_rights_in_one_namespace_are_enough(cluster, corner):
     ns = corner.namespace
     cluster.create(service(f"{ns}/web"))
