@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from ipaddress import ip_network
 
 from tests.harness.controlplane import ControlPlane, minor_version
@@ -18,6 +19,7 @@ from tests.harness.objects import (
 )
 from tests.harness.process import until
 from tests.harness.warden import Warden, ipwarden, reported
+from webhook.model.networking import ADDRESS_LEAD_SECONDS
 
 DAMAGE = {
     "address-orphaned",
@@ -43,6 +45,7 @@ def follow(cluster, findings):
 def test_each_kind_of_damage_is_found_and_its_remedy_works(fresh, tmp_path):
     # Without the finalizer, the API server would remove it at the age at which it counts as leaked.
     fresh.create(ip_address_of("10.96.9.9", "default/never-made", finalizers=["example.com/forgotten"]))
+    leaked_at = time.monotonic()
     fresh.create(service_cidr("lost", "10.5.0.0/24", "fd00:5::/112"))
     fresh.create(service("default/orphan", "10.5.0.254", "fd00:5::1"))
     fresh.delete("ServiceCIDR", "lost")
@@ -57,6 +60,8 @@ def test_each_kind_of_damage_is_found_and_its_remedy_works(fresh, tmp_path):
     for name, ip in {"first": "10.96.1.1", "unrecorded": "10.96.1.2"}.items():
         fresh.create(service(f"default/{name}", ip))
     until(lambda: "deletionTimestamp" in fresh.get("IPAddress", "10.96.9.9")["metadata"], timeout=150)
+    # `audit` goes by the API server's Date header, so it may take the address for a second younger than it is.
+    until(lambda: time.monotonic() - leaked_at > ADDRESS_LEAD_SECONDS + 1)
     fresh.delete("IPAddress", "10.96.1.1")
     fresh.delete("IPAddress", "10.96.1.2")
     fresh.create(service("default/second", "10.96.1.1"))

@@ -24,7 +24,7 @@ async def survey(
     progress: Callable[[str, int], None],
     warn: Callable[[str], None],
 ) -> tuple[State, float]:
-    """The state, and the API server's time when the reading began."""
+    """The state, and the API server's time when the reading began, or up to a second before."""
     state, started = State(), time.monotonic()
     forbidden = []
     # A view of a custom kind may have objects that the kind itself lacks.
