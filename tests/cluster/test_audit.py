@@ -11,6 +11,7 @@ from tests.harness.objects import (
     DRY_RUN,
     FINALIZER,
     external_node,
+    holds,
     ip_address_of,
     node,
     orphaned,
@@ -155,9 +156,11 @@ def test_the_renumbering_that_explain_prints_works(fresh):
     with Warden(fresh).install():
         fresh.create(service("kube-system/kube-dns", "10.96.0.10"))
         fresh.create(service("default/pinned", "10.96.0.77"))
+        for number in (1, 2):
+            fresh.create(service(f"default/balancer{number}", f"10.96.{number}.9", spec={"type": "LoadBalancer"}))
         uids = {fresh.create(service(f"default/web{n}"))["metadata"]["uid"] for n in range(20)}
         steps = steps_of(fresh, "renumbering")
-        assert sum(len(step["commands"]) for step in steps) == 10
+        assert sum(len(step["commands"]) for step in steps) == 15
         assert steps[2]["commands"][-1].startswith("ipwarden move kube-system/kube-dns ")
         fresh.shell(steps[1]["script"])
         for command, status in zip(steps[2]["commands"], (0, 1, 0), strict=True):
@@ -168,10 +171,11 @@ def test_the_renumbering_that_explain_prints_works(fresh):
         fresh.start_apiserver(ranges=ranges)
         fresh.shell("set +e\n" + steps[4]["script"])
         fresh.shell(steps[5]["script"])
-        until(lambda: (fresh.get("ServiceCIDR", "kubernetes") or {}).get("spec") == {"cidrs": ranges.split(",")})
-        until(lambda: fresh.get("Service", "default/kubernetes"))
         fresh.shell(steps[6]["script"])
-        until(lambda: len(fresh.list("ServiceCIDR")) == 1)
+        assert fresh.get("ServiceCIDR", "kubernetes")["spec"] == {"cidrs": ranges.split(",")}
+        until(lambda: len(fresh.list("ServiceCIDR")) == 3)  # with the two that drain
+        new = [fresh.create(service(f"default/new{n}"))["spec"]["clusterIP"] for n in range(20)]
+        assert [ip for ip in new if not holds(ranges.partition(",")[0], ip)] == []
         assert (orphaned(fresh), dns()) == ([], moved)
         assert uids < {each["metadata"]["uid"] for each in fresh.list("Service")}
 

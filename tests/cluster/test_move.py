@@ -11,60 +11,22 @@ from contextlib import suppress
 import pytest
 
 from tests.harness.binaries import renderer
-from tests.harness.interceptor import Interceptor
-from tests.harness.objects import DRAIN, endpoint_slice, ip_address_of, manifest, pod, service, service_cidr
+from tests.harness.moves import (
+    ALIASED,
+    NODE_PORT,
+    PUT_BACK,
+    WRITES,
+    add,
+    bridges,
+    but_for_addresses,
+    intercepted,
+    move,
+    refuse,
+    stored,
+)
+from tests.harness.objects import BRIDGE_FOR, DRAIN, endpoint_slice, ip_address_of, manifest, pod, service, service_cidr
 from tests.harness.process import until
-from tests.harness.warden import IPWARDEN, ipwarden, reported, write_manifests
-
-BRIDGE_FOR = "ipwarden.internal/bridge-for"
-SELECTING = {"selector": {"app": "web"}}
-NODE_PORT = SELECTING | {"type": "NodePort", "externalTrafficPolicy": "Local", "sessionAffinity": "ClientIP"}
-WRITES = 7  # for a Service with a selector and no traffic
-
-
-def move(cluster, *args, env=None):
-    done = ipwarden("move", *args, "-o", "json", env=env or cluster.env)
-    assert done.returncode in (0, 1), done.stderr
-    return done.returncode, {entry["service"].partition("/")[2]: entry for entry in json.loads(done.stdout)["services"]}
-
-
-def unpin(cluster, key):
-    """As if the API server had chosen its address."""
-    owners = cluster.get("Service", key)["metadata"]["managedFields"]
-    for owner in owners:
-        for field in ("f:clusterIP", "f:clusterIPs"):
-            owner["fieldsV1"].get("f:spec", {}).pop(field, None)
-    return cluster.patch("Service", key, {"metadata": {"managedFields": owners}})
-
-
-def add(corner, name, *ips, pinned=False, spec=SELECTING, **meta):
-    key = f"{corner.namespace}/{name}"
-    created = corner.cluster.create(service(key, *map(corner.ip, ips), spec=spec, **meta))
-    return created if pinned else unpin(corner.cluster, key)
-
-
-def stored(corner):
-    return {each["metadata"]["name"]: each for each in corner.cluster.list("Service", corner.namespace)}
-
-
-def bridges(cluster, namespace):
-    found = [each for each in cluster.list("Service", namespace) if BRIDGE_FOR in each["metadata"].get("labels", {})]
-    return {each["metadata"]["labels"][BRIDGE_FOR]: each for each in found}
-
-
-def but_for_addresses(obj):
-    spec = {key: value for key, value in obj["spec"].items() if not key.startswith("clusterIP")}
-    return obj["metadata"] | {"resourceVersion": ""}, spec, obj["status"]
-
-
-def intercepted(cluster, args, after_write):
-    """`after_write` gets the number of the write, and the process."""
-    with Interceptor(cluster, lambda number: after_write(number, process)) as proxy:
-        argv = [IPWARDEN, "move", *args, "--yes"]
-        process = subprocess.Popen(argv, env=proxy.env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        output = process.communicate(timeout=120)[0]
-    assert "Traceback" not in output, output
-    return process.returncode, output, proxy.writes
+from tests.harness.warden import ipwarden, reported, write_manifests
 
 
 def test_a_range_is_emptied_and_only_the_addresses_change(cluster, corner):
@@ -176,20 +138,15 @@ def test_room_rights_and_policy_are_checked_before_any_write(cluster, corner):
     status, plan = move(cluster, "--from", old, "--yes", env=env)
     assert (status, "the right to delete Services" in plan["s1"]["notes"][0]) == (1, True)
 
-    version = "admissionregistration.k8s.io/v1"
-    rules = [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["services"]}]
-    scope = {"matchLabels": {"kubernetes.io/metadata.name": corner.namespace}}
-    policy = {
-        "matchConstraints": {"resourceRules": rules, "namespaceSelector": scope},
-        "validations": [{"expression": "object.spec.type != 'ExternalName'", "message": "no aliases here"}],
-    }
-    binding = {"policyName": old, "validationActions": ["Deny"]}
-    cluster.kubectl("create", "-f-", stdin=manifest(version, "ValidatingAdmissionPolicy", old, spec=policy))
-    cluster.kubectl("create", "-f-", stdin=manifest(version, "ValidatingAdmissionPolicyBinding", old, spec=binding))
     alias = {"spec": {"type": "ExternalName", "externalName": "a.example"}}
-    until(lambda: not cluster.try_patch("Service", f"{corner.namespace}/s1", alias, "?dryRun=All").ok)
+    refuse(
+        cluster,
+        corner,
+        "object.spec.type == 'ExternalName'",
+        lambda: cluster.try_patch("Service", f"{corner.namespace}/s1", alias, "?dryRun=All"),
+    )
     status, plan = move(cluster, "--from", old, "--yes")
-    assert (status, "no aliases here" in plan["s3"]["notes"][0], stored(corner)) == (1, True, before)
+    assert (status, "not here" in plan["s3"]["notes"][0], stored(corner)) == (1, True, before)
 
 
 def test_a_terminating_range_has_no_bridges_and_a_terminal_is_asked(cluster, corner):
@@ -212,7 +169,7 @@ def test_a_terminating_range_has_no_bridges_and_a_terminal_is_asked(cluster, cor
     cluster.wait_gone("ServiceCIDR", old)
 
 
-@pytest.mark.parametrize(("flags", "writes"), [([], WRITES), (["--no-bridge"], 4)])
+@pytest.mark.parametrize(("flags", "writes"), [([], WRITES), (["--no-bridge"], 6)])
 def test_after_a_kill_at_each_write_audit_reports_it_and_running_again_finishes(cluster, corner, flags, writes):
     old, new = corner.range("old", "0.0/24"), corner.range("new", "1.0/24")
     before = {f"s{n}": add(corner, f"s{n}", f"0.{n}", spec=NODE_PORT) for n in range(1, writes + 1)}
@@ -220,8 +177,9 @@ def test_after_a_kill_at_each_write_audit_reports_it_and_running_again_finishes(
         args = [f"{corner.namespace}/s{last}", "--to", new, *flags]
         killed = intercepted(cluster, args, lambda number, process, last=last: number == last and not process.kill())
         assert killed[0] == -signal.SIGKILL
-    found = reported("audit", env=cluster.env).of("move-unfinished")
-    levels = {f["object"]["name"]: f["level"] for f in found if f["object"]["namespace"] == corner.namespace}
+    found = [f for f in reported("audit", env=cluster.env).findings if f["object"].get("namespace") == corner.namespace]
+    assert {f["rule"] for f in found} <= {"move-unfinished", "address-missing"}  # the second, if the repair loop looked
+    levels = {f["object"]["name"]: f["level"] for f in found if f["rule"] == "move-unfinished"}
     down = {name for name, each in stored(corner).items() if each["spec"]["type"] == "ExternalName"}
     assert levels == {f"s{n}": "deny" if f"s{n}" in down else "warn" for n in range(1, writes)}
     assert "It is half moved" in cluster.shell(f"ipwarden explain {corner.namespace}/s2").stdout
@@ -229,6 +187,7 @@ def test_after_a_kill_at_each_write_audit_reports_it_and_running_again_finishes(
     assert move(cluster, "--from", old, "--to", new, "--yes", *flags)[0] == 0
     after, made = stored(corner), bridges(cluster, corner.namespace)
     assert made.keys() == (set() if flags else before.keys())
+    assert len(after) == len(before) + len(made)  # no standby is left
     for name, was in before.items():
         assert but_for_addresses(after[name]) == but_for_addresses(was)
         assert after[name]["spec"]["clusterIP"].startswith(corner.ip("1."))
@@ -239,9 +198,9 @@ def test_after_a_kill_at_each_write_audit_reports_it_and_running_again_finishes(
     ("after", "stolen", "status", "ends_on"),
     [
         (1, ["1.254"], 1, "0.9"),
-        (4, ["1.254"], 1, "0.9"),
-        (4, ["0.9"], 0, "1.254"),
-        (4, ["0.9", "1.254"], 1, None),
+        (ALIASED, ["1.254"], 1, "0.9"),
+        (ALIASED, ["0.9"], 0, "1.254"),
+        (ALIASED, ["0.9", "1.254"], 1, None),
     ],
 )
 def test_a_lost_race_ends_in_a_whole_service(cluster, corner, after, stolen, status, ends_on):
@@ -256,7 +215,7 @@ def test_a_lost_race_ends_in_a_whole_service(cluster, corner, after, stolen, sta
     now = stored(corner)["web"]
     assert but_for_addresses(now) == but_for_addresses(was)
     assert now["spec"]["clusterIP"] == corner.ip(ends_on) if ends_on else now["spec"]["clusterIP"] not in ("", "None")
-    assert bridges(cluster, corner.namespace) == {}
+    assert stored(corner).keys() == {"web", *(f"thief{index}" for index in range(len(stolen)))}
 
 
 def test_lost_answers_and_other_writers_do_not_stop_it(cluster, corner):
@@ -264,15 +223,15 @@ def test_lost_answers_and_other_writers_do_not_stop_it(cluster, corner):
     new, was, key = corner.range("new", "1.0/24"), add(corner, "web", "0.9"), f"{corner.namespace}/web"
 
     def disturb(number, _):
-        if number in (1, 4):
+        if number in (1, ALIASED):
             cluster.patch("Service", key, {"metadata": {"labels": {f"at{number}": "x"}}}, "?fieldManager=other")
-        return number in (2, 5, 6, 7)
+        return number in (2, 3, 4, 7, 8, 9, 10, 11)
 
     assert intercepted(cluster, [key, "--to", new], disturb)[::2] == (0, WRITES)
     now = stored(corner)["web"]
-    assert (now["spec"]["clusterIP"], now["metadata"]["labels"]) == (corner.ip("1.254"), {"at1": "x", "at4": "x"})
+    assert (now["spec"]["clusterIP"], now["metadata"]["labels"]) == (corner.ip("1.254"), {"at1": "x", "at6": "x"})
     owners = {entry["manager"]: entry for entry in now["metadata"]["managedFields"]}
-    assert owners.pop("other")["fieldsV1"]["f:metadata"]["f:labels"].keys() >= {"f:at1", "f:at4"}
+    assert owners.pop("other")["fieldsV1"]["f:metadata"]["f:labels"].keys() >= {"f:at1", "f:at6"}
     assert list(owners.values()) == was["metadata"]["managedFields"]
 
 
@@ -282,7 +241,7 @@ def test_an_ipaddress_that_the_repair_loop_deletes_is_back_before_it_ends(cluste
     add(corner, "web", "0.9")
 
     def lose(number, _):
-        for ip in map(corner.ip, ("0.9", "1.254") if number == 6 else ()):
+        for ip in map(corner.ip, ("0.9", "1.254") if number == PUT_BACK else ()):
             with suppress(AssertionError):  # the loop may have come first
                 cluster.etcd_delete(f"/registry/ipaddresses/{ip}")
 
@@ -303,7 +262,9 @@ def test_ipaddresses_that_the_repair_loop_writes_again_do_not_stop_it(cluster, c
 
     def write_again(number, _):
         """The loop's cache cannot be made to lag. So each is hidden from it, by having no labels, until its touch."""
-        for name in stored(corner) if number == 4 else ():  # when neither has an address
+        for name in (
+            [name for name in stored(corner) if "standby" not in name] if number == ALIASED else ()
+        ):  # when neither has an address
             ip = corner.ip("0.9" if name == "web" else "1.254")
             address = ip_address_of(ip, f"{corner.namespace}/{name}")
             labels = address["metadata"].pop("labels")
@@ -317,7 +278,7 @@ def test_ipaddresses_that_the_repair_loop_writes_again_do_not_stop_it(cluster, c
     assert bridges(cluster, corner.namespace)["web"]["spec"]["clusterIP"] == corner.ip("0.9")
 
 
-def test_node_ports_come_back_or_only_the_lost_one_changes(cluster, corner):
+def test_a_lost_node_port_fails_the_move_and_the_printed_command_takes_it_back(cluster, corner):
     corner.range("old", "0.0/24")
     new, spec = corner.range("new", "1.0/24"), NODE_PORT | {"ports": [{"name": f"p{n}", "port": n} for n in (80, 443)]}
 
@@ -331,19 +292,24 @@ def test_node_ports_come_back_or_only_the_lost_one_changes(cluster, corner):
         corner.ip("0.99"),
         spec={"type": "NodePort", "ports": [{"port": 1, "nodePort": was[0]}]},
     )
-    _, output, _ = intercepted(
-        cluster, [f"{corner.namespace}/robbed", "--to", new], lambda n, _: n == 4 and not cluster.create(thief)
+    status, output, _ = intercepted(
+        cluster, [f"{corner.namespace}/robbed", "--to", new], lambda n, _: n == ALIASED and not cluster.create(thief)
     )
-    assert ("A node port has changed" in output, node_ports("robbed")[1]) == (True, was[1])
+    assert (status, "A node port has changed" in output, node_ports("robbed")[1]) == (1, True, was[1])
+    cluster.delete("Service", f"{corner.namespace}/thief")
+    cluster.shell(next(line for line in output.splitlines() if "kubectl patch" in line))
+    assert node_ports("robbed") == was
 
     # A GitOps tool applies it again while it is an ExternalName, and so gives it other node ports and an address.
     applied = service(f"{corner.namespace}/applied", spec=spec)
     cluster.kubectl("apply", "-f-", stdin=applied)
     was, args = node_ports("applied"), [f"{corner.namespace}/applied", "--to", corner.ip("1.7")]
-    intercepted(cluster, args, lambda number, process: number == 4 and not process.kill())
+    intercepted(cluster, args, lambda number, process: number == ALIASED and not process.kill())
     cluster.kubectl("apply", "-f-", stdin=applied)
     status, plan = move(cluster, *args, "--yes")
-    assert (status, plan["applied"]["outcome"], node_ports("applied")) == (1, "moved-elsewhere", was)
+    assert (status, plan["applied"]["outcome"]) == (1, "moved-elsewhere")
+    cluster.shell(plan["applied"]["notes"][-1].splitlines()[-1])
+    assert node_ports("applied") == was
     assert "externalName" not in stored(corner)["applied"]["spec"]
     cluster.delete("Service", f"{corner.namespace}/applied")  # the API server chose its address, perhaps in any range
 
@@ -351,12 +317,12 @@ def test_node_ports_come_back_or_only_the_lost_one_changes(cluster, corner):
 def test_quotas_and_a_webhook_on_services_keep_a_service_in_place(cluster, corner):
     old, name = corner.range("old", "0.0/24"), corner.name("x")
     add(corner, "node-port", "0.1", spec=NODE_PORT)
-    add(corner, "policy", "0.2")
+    add(corner, "policy", "0.2", labels={"judged": corner.namespace})
     hook = {
         "name": "policy.example.com",
         "clientConfig": {"service": {"namespace": corner.namespace, "name": "policy"}},
         "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]}],
-        "objectSelector": {"matchLabels": {"nothing": "has-this"}},
+        "objectSelector": {"matchLabels": {"judged": corner.namespace}},
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
     }
@@ -382,6 +348,10 @@ def test_quotas_and_a_webhook_on_services_keep_a_service_in_place(cluster, corne
         True,
     )
     assert (status, stored(corner)) == (1, before)
+
+    selector = {"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": ["other"]}]}
+    cluster.patch("ValidatingWebhookConfiguration", name, {"webhooks": [hook | {"namespaceSelector": selector}]})
+    assert move(cluster, "-n", corner.namespace, "policy", "--no-bridge")[1]["policy"]["outcome"] == "planned"
     cluster.delete("ValidatingWebhookConfiguration", name)
 
 
@@ -419,11 +389,16 @@ def test_helm_upgrades_afterwards_and_ctrl_c_leaves_none_half_moved(fresh, tmp_p
     fresh.create(service_cidr("new", "10.5.0.0/24"))
     before = ours()
 
-    # After 12 records, 12 bridges and the change that starts a round, so in the first swaps.
-    status, output, _ = intercepted(fresh, ["--from=kubernetes"], lambda n, p: n == 27 and p.send_signal(signal.SIGINT))
+    def interrupt_the_first_swap(_, process):
+        if not interrupted and len(ours()) > sum(each["spec"]["type"] == "NodePort" for each in ours().values()):
+            interrupted.append(process.send_signal(signal.SIGINT))
+
+    interrupted = []
+    status, output, _ = intercepted(fresh, ["--from=kubernetes"], interrupt_the_first_swap)
     moved = {name for name, each in ours().items() if each["spec"]["clusterIP"].startswith("10.5.")}
     assert (status, 0 < len(moved) < 12, bridges(fresh, "default").keys()) == (130, True, moved), output
     assert list(map(but_for_addresses, ours().values())) == list(map(but_for_addresses, before.values()))
+    assert len(fresh.list("Service")) == 1 + 12 + len(moved)  # no standby is left
 
     status, plan = move(fresh, "--from=kubernetes", "--yes")
     assert (status, [name for name, entry in plan.items() if entry["outcome"] != "moved"]) == (1, ["kubernetes"])

@@ -10,6 +10,7 @@ DRAIN = {"ipwarden.internal/drain": "true"}
 BREAK_GLASS = {"ipwarden.internal/allow-orphans": "decommissioning"}
 ALLOCATED = {"ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io"}
 NO_FINALIZERS = {"metadata": {"finalizers": None}}
+BRIDGE_FOR = "ipwarden.internal/bridge-for"
 DRY_RUN = "?dryRun=All"
 AS_API_SERVER = ("--as=system:apiserver", "--as-group=system:masters")  # for kubectl
 
@@ -37,6 +38,12 @@ def service(key, *ips, spec=None, **meta):
     if len(ips) == 2:
         pinned["ipFamilyPolicy"] = "RequireDualStack"
     return manifest("v1", "Service", key, meta, spec={"ports": [{"port": 80}], **pinned, **(spec or {})})
+
+
+def helper_of(owner, role="bridge", uid="1"):
+    """The name and the metadata of a Service that `move` made for this one."""
+    references = [{"apiVersion": "v1", "kind": "Service", "name": owner, "uid": uid}]
+    return f"{owner}-{role}-0a1b2c", {"labels": {f"ipwarden.internal/{role}-for": owner}, "ownerReferences": references}
 
 
 def external_node(key, *ips, interface=None, **meta):

@@ -17,6 +17,7 @@ from tests.harness.objects import (
     endpoint,
     endpoint_slice,
     exported,
+    helper_of,
     holds,
     ip_address_of,
     node,
@@ -26,6 +27,8 @@ from tests.harness.objects import (
 )
 from tests.harness.warden import ipwarden, reported, write_manifests, write_state
 from webhook.insight.usage import family_usage, range_tree
+
+(BRIDGE, OF_BRIDGE), (STANDBY, OF_STANDBY) = helper_of("c"), helper_of("c", "standby")
 
 
 def guarded(name, *cidrs, **meta):
@@ -75,11 +78,13 @@ def parsed(done):
         ([service("a/b", "10.0.0.1"), ip_address_of("10.0.0.1", "a/gone")], ["address-missing"]),
         ([ip_address_of("10.0.0.1", "a/b", creationTimestamp=ago(59))], []),
         ([ip_address_of("10.0.0.1", "a/b", creationTimestamp=ago(61))], ["address-leaked"]),
-        (allocated("a/b", "10.0.0.1", labels={"ipwarden.internal/bridge-for": "c"}, creationTimestamp=ago(80000)), []),
-        (
-            allocated("a/b", "10.0.0.1", labels={"ipwarden.internal/bridge-for": "c"}, creationTimestamp=ago(90000)),
-            ["bridge-left"],
-        ),
+        (allocated(f"a/{BRIDGE}", "10.0.0.1", creationTimestamp=ago(80000), **OF_BRIDGE), []),
+        (allocated(f"a/{BRIDGE}", "10.0.0.1", creationTimestamp=ago(90000), **OF_BRIDGE), ["bridge-left"]),
+        (allocated("a/copy", "10.0.0.1", creationTimestamp=ago(90000), **OF_BRIDGE), []),
+        (allocated(f"a/{STANDBY}", "10.0.0.1", **OF_STANDBY), ["bridge-left"]),
+        ([guarded("cover-10-1-0-8-30", "10.1.0.8/30", annotations=DRAIN)], ["cover-left"]),
+        ([guarded("cover-10-1-0-8-30", "10.1.0.8/30")], []),
+        ([guarded("cover-10-0-0-8-30", "10.0.0.8/30", annotations=DRAIN)], []),
         (allocated("a/b", "10.0.0.1", annotations={"ipwarden.internal/move": "{"}), ["move-unfinished"]),
         ([service_cidr("bare", "10.1.0.0/24")], ["range-unguarded"]),
         ([guarded("going", "10.1.0.0/24", deletionTimestamp=ago(12))], []),
@@ -133,15 +138,16 @@ def test_a_drain_first_makes_room_and_counts_services_without_an_address(tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("fields", "text", "commands"),
+    ("name", "fields", "text", "commands"),
     [
-        ({"spec": {"type": "LoadBalancer"}}, "add a second LoadBalancer", []),
-        ({"labels": {"ipwarden.internal/bridge-for": "c"}}, "Only bridges are left", ["annotate", "delete", "move"]),
+        ("b", {"spec": {"type": "LoadBalancer"}}, "add a second LoadBalancer", []),
+        ("rook-ceph-mon-a", {}, "must not move", []),
+        (BRIDGE, OF_BRIDGE, "Only bridges are left", ["annotate", "delete", "move"]),
     ],
 )
-def test_no_move_is_advised_where_nothing_can_move(tmp_path, fields, text, commands):
+def test_no_move_is_advised_where_nothing_can_move(tmp_path, name, fields, text, commands):
     ranges = [guarded("kubernetes", "10.96.0.0/16"), guarded("small", "10.30.0.8/30")]
-    state = write_state(tmp_path / "s.json", *ranges, *allocated("a/b", "10.30.0.9", **fields))
+    state = write_state(tmp_path / "s.json", *ranges, *allocated(f"a/{name}", "10.30.0.9", **fields))
     way = parsed(ipwarden("explain", "small", "--state", state, "-o", "json"))["ways"][1]
     assert (text in way["text"], [command.split()[1] for command in way["commands"]]) == (True, commands)
 

@@ -12,17 +12,17 @@ from webhook.engine.context import Context
 from webhook.features import FEATURES
 from webhook.insight import suggest
 from webhook.kube.api import Api
-from webhook.model.core import Pod
-from webhook.model.discovery import EndpointSlice
 from webhook.model.errors import UserError
+from webhook.model.meta import key_of
 from webhook.model.net import FAMILIES
 from webhook.model.service import Service
 from webhook.model.text import counted
 from webhook.move.bridges import Removal, bridges_for
+from webhook.move.checks import recorded_by_move
 from webhook.move.plan import Plan
 from webhook.move.planner import Planner
 from webhook.move.request import Request, range_to_finish, request_of
-from webhook.move.run import Run
+from webhook.move.run import Options, Run
 from webhook.output import terminal
 from webhook.output.writer import dump_json
 from webhook.servicecidr import commands
@@ -34,11 +34,17 @@ _LOG_EVERY = 100  # Services between two lines of progress, where there is no te
 def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "With no arguments, it finishes moves that were cut short. Exit status 1: a Service had to stay."
     parser.add_argument("services", nargs="*", metavar="NAMESPACE/NAME", help="only these, even if they set clusterIP")
+    parser.add_argument("-n", "--namespace", type=flags.namespace, help="only Services there; a NAME is then enough")
     parser.add_argument("--from", dest="source", metavar="RANGE", help="move the Services that depend on this range")
     parser.add_argument("--to", metavar="RANGE", help="default: any other live range. For one Service, or an address")
     parser.add_argument("--drop-family", choices=FAMILIES, help="leave each Service only the other family")
     parser.add_argument("--no-bridge", action="store_true", help="the old address stops working at once")
+    parser.add_argument("--no-external-ips", action="store_true", help="give standbys none; connections may fail")
+    parser.add_argument(
+        "--settle", type=flags.duration, default="10s", help="how long nodes get to learn a change (default: 10s)"
+    )
     parser.add_argument("--finish", action="store_true", help="remove the bridges: Services that keep old addresses")
+    parser.add_argument("--force", action="store_true", help="with --finish: even those that pods are seen to use")
     parser.add_argument("--yes", action="store_true", help="do it; otherwise print the plan, and ask on a terminal")
     flags.add_output(parser)
     flags.add_connection(parser)
@@ -77,8 +83,11 @@ def _next_steps(plan: Plan, request: Request, ctx: Context) -> Iterator[str]:
         yield f"Deal with those that stay before you drain {source.title}. After that they can have no bridge."
     earlier = bridges_for(request, ctx.state) if source and not request.names else []
     made = [entry for entry in plan.services if entry.bridge and entry.outcome.startswith("moved")]
-    if count := len({entry.bridge for entry in made} | {bridge.name for bridge in earlier}):
-        scope = [f"--from={source.name}"] if source else request.names
+    keys = {key_of(entry.service.partition("/")[0], entry.bridge or "") for entry in made}
+    if count := len(keys | {bridge.key for bridge in earlier}):
+        # By the bridges' own names, since naming a Service overrides the reasons to keep its bridge.
+        scope = sorted(keys) if request.names else [f"--from={source.name}"] if source else []
+        scope += [f"--namespace={request.namespace}"] if request.namespace and not request.names else []
         yield (
             f"A bridge is a temporary Service that keeps an old address working. Once no client uses those "
             f"addresses, remove the {counted(count, 'bridge')}:\n{commands.move(*scope, '--finish')}"
@@ -105,35 +114,40 @@ async def _carry_out(work: Run | Removal, finishing: bool) -> bool:
 async def _move(api: Api, args: Namespace, request: Request, ctx: Context) -> int:
     work: Run | Removal
     if args.finish:
-        work = Removal(api, request, ctx.state)
+        work = Removal(api, request, ctx.state, args.force)
         plan = work.plan
     else:
-        planner = Planner(request, ctx)
-        work, plan = Run(api, planner, ctx.state), planner.plan
+        planner = Planner(request, ctx, await recorded_by_move(api, request.services(ctx.state)))
+        options = Options(args.settle, not args.no_external_ips, ctx.config.mesh.domain_suffix)
+        work, plan = Run(api, planner, options), planner.plan
     await work.check(_progress("Checking", log=False))
     terminal.status("")
     planned, text, interrupted = plan.having("planned"), args.output == "text", False
     if not planned:
-        plan.notes += _next_steps(plan, request, ctx)
+        plan.next_steps += _next_steps(plan, request, ctx)
     if text:
         terminal.show(plan.lines())
         sys.stdout.flush()
     if planned and _confirmed(args):
         interrupted = await _carry_out(work, args.finish)
-        plan.notes += _next_steps(plan, request, ctx)
+        plan.next_steps += _next_steps(plan, request, ctx)
         if text:
             terminal.show(["", *plan.result_lines(planned)])
     if not text:
-        print(dump_json({"services": plan.services, "notes": plan.notes}))
+        print(dump_json({"services": plan.services, "notes": plan.notes + plan.next_steps}))
     return _INTERRUPTED if interrupted and plan.having("planned") else plan.exit_status
 
 
 def run(args: Namespace) -> int:
-    if args.finish and (args.to is not None or args.no_bridge or args.drop_family):
-        raise UserError("--finish takes only names, --from and --yes")
+    if args.finish and (args.to is not None or args.no_bridge or args.no_external_ips or args.drop_family):
+        raise UserError("--finish takes only names, --namespace, --from, --force and --yes")
+    if args.force and not args.finish:
+        raise UserError("--force goes with --finish")
     if args.to and not (args.services or args.source or args.drop_family):
         raise UserError("say what to move: NAMESPACE/NAME, or --from RANGE")
-    ctx = load_context(args, config_for(args), [*suggest.kinds_needed(FEATURES), Service, EndpointSlice, Pod])
+    ctx = load_context(args, config_for(args), [*suggest.kinds_needed(FEATURES), Service])
     source = range_to_finish(args.source, ctx.state) if args.finish else args.source
-    request = request_of(args.services, source, args.to, args.drop_family, not args.no_bridge, ctx.state)
+    request = request_of(
+        args.services, args.namespace or "", source, args.to, args.drop_family, not args.no_bridge, ctx.state
+    )
     return with_cluster(args, lambda api: _move(api, args, request, ctx))

@@ -75,7 +75,7 @@ def dependants(addresses: Iterable[IPAddress], state: State, config: Config) -> 
             dependant.export_to, dependant.visibility = model.export_to, visibility(model)
             dependant.ready_endpoints, dependant.meshed = known_ready(model, state), in_mesh(service, config)
             dependant.type, dependant.managed_by = service.spec.type, service.manager or None
-            dependant.bridge_for = service.bridge_for or None
+            dependant.bridge_for = service.helper_for or None
         elif Service in state.complete:
             dependant.ready_endpoints = 0
     return sorted(found.values(), key=lambda d: (d.ready_endpoints == 0, -(d.ready_endpoints or 0), d.service or ""))

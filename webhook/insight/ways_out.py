@@ -19,6 +19,11 @@ from webhook.servicecidr.coverage import orphans
 
 _API_SERVICE = Service(ServiceMeta("kubernetes", "default"))
 _FINISH = "Wait until clients have let go of the old addresses before the last command, which removes the bridges."
+_DRAIN_COVERS = (
+    " Drain the small ranges, or new Services get old addresses from them. Each stays for as long as its Services do, "
+    "and `ipwarden explain NAME` lists those, with any that came meanwhile."
+)
+_IMMOVABLE: tuple[moving.Obstacle, ...] = ("load-balancer", "operator")
 _LARGEST_SUGGESTED_BITS = 16
 
 
@@ -29,14 +34,6 @@ class Step(Struct):
     def lines(self, number: int) -> Iterator[str]:
         yield f"  {number}. {self.text}"
         yield from (f"     {line}" for line in self.commands)
-
-
-def _delete(range_: ServiceCIDR, annotate: str = "") -> list[str]:
-    first = [annotate] if annotate else []
-    if range_.terminating:
-        return first
-    guard = [] if range_.guarded else [commands.add_finalizer(range_)]
-    return [*guard, *first, kubectl("delete", range_, "--wait=false")]
 
 
 class WaysOut:
@@ -52,12 +49,12 @@ class WaysOut:
                 group = self._staying.setdefault(moving.obstacle(service), {})
                 group.setdefault(service.key, []).append(address.value or 0)
 
-    def _keys(self, obstacle: moving.Obstacle) -> list[str]:
-        return sorted(self._staying.get(obstacle, ()))
+    def _keys(self, *obstacles: moving.Obstacle) -> list[str]:
+        return sorted(key for obstacle in obstacles for key in self._staying.get(obstacle, ()))
 
     def _drain(self) -> list[str]:
         range_ = self._range
-        return _delete(range_, "" if range_.may_drain or range_.terminating else commands.drain(range_))
+        return commands.delete_range(range_, "" if range_.may_drain or range_.terminating else commands.drain(range_))
 
     def _spare(self, as_large: bool = False) -> ServiceCIDR | None:
         """A free range with room for this one's addresses, twice over."""
@@ -69,8 +66,8 @@ class WaysOut:
         complete = len(prefixes) == len(self._range.prefixes)
         return commands.new_range("services", prefixes, self._state) if complete else None
 
-    def _create(self, spare: ServiceCIDR | None) -> list[str]:
-        return [apply(spare, self._state)] if spare else []
+    def _create(self, *ranges: ServiceCIDR | None) -> list[str]:
+        return [apply(range_, self._state) for range_ in ranges if range_]
 
     @cached_property
     def _cramped(self) -> bool:
@@ -88,9 +85,13 @@ class WaysOut:
         ips = [ip for obstacle in obstacles for ips in self._staying.get(obstacle, {}).values() for ip in ips]
         return moving.small_covers(ips, self._ctx)
 
-    def _covers(self, *obstacles: moving.Obstacle) -> list[str] | None:
-        covers = self._small_covers(*obstacles)
-        return None if covers is None else [commands.cover([prefix], self._state) for prefix in covers]
+    def _covers(self, *obstacles: moving.Obstacle) -> list[ServiceCIDR]:
+        return [commands.cover_to_drain([prefix], self._state) for prefix in self._small_covers(*obstacles) or ()]
+
+    def _drain_covers(self, covers: list[ServiceCIDR]) -> list[str]:
+        """A terminating range covers nothing, so the old range must have gone first."""
+        deletes = [line for cover in covers for line in commands.delete_range(cover)]
+        return [commands.wait_until_gone(self._range), *deletes] if covers else []
 
     def _finish(self) -> str:
         return commands.move("--finish", f"--from={self._range.name}", "--yes")
@@ -104,7 +105,10 @@ class WaysOut:
         spare = self._create(self._spare()) if needed else []
         if not covers:
             if not range_.terminating:
-                yield Step("Add another range, then delete it." if last else "Delete it.", spare + _delete(range_))
+                yield Step(
+                    "Add another range, then delete it." if last else "Delete it.",
+                    spare + commands.delete_range(range_),
+                )
             return
         if commands.may_cover(covers, self._ctx):
             text = "Cover its addresses with a smaller range. No Service changes."
@@ -114,43 +118,48 @@ class WaysOut:
                 text += " Little room is left for new ones, so add another range too."
             yield Step(
                 text + self._ctx.caveat(covers[0]),
-                [commands.cover(covers, self._state), *_delete(range_)],
+                [commands.cover(covers, self._state), *commands.delete_range(range_)],
             )
         if range_.name != DEFAULT_RANGE and (spare or not needed):
             yield from self._emptying(spare)
         annotate = "" if range_.break_glass_reason else commands.break_glass(range_)
-        yield Step("Orphan its addresses on purpose.", [*_delete(range_, annotate), commands.remove_finalizer(range_)])
+        yield Step(
+            "Orphan its addresses on purpose.",
+            [*commands.delete_range(range_, annotate), commands.remove_finalizer(range_)],
+        )
 
     def _emptying(self, spare: list[str]) -> Iterator[Step]:
         """A terminating range can get no new bridges, so the Services move before the drain."""
-        range_, covers = self._range, self._covers("load-balancer", "dns")
+        range_, covers = self._range, self._covers(*_IMMOVABLE, "dns")
         if self._staying.keys() == {"bridge"}:
             text = "Only bridges are left. Remove them once clients have let go of the old addresses."
             yield Step(text, [*self._drain(), self._finish()])
             return
-        if covers is None or self._small_covers("load-balancer", "dns") == range_.prefixes:
+        if self._small_covers(*_IMMOVABLE, "dns") in (None, range_.prefixes):
             if balancers := listing(map(plain, self._keys("load-balancer"))):
                 yield Step(
                     f"Replace {balancers}, since a LoadBalancer cannot move: {moving.REPLACE_BALANCER}. "
                     "Pin the second to an address of another range. Then run this again.",
                     spare,
                 )
+            elif kept := listing(map(plain, self._keys("operator"))):
+                yield Step(f"Have their operators replace {kept}, which must not move. Then run this again.", spare)
             return
         text = "Add room, and move its Services" if spare else "Move its Services"
-        lines = spare + covers + self._moves(names=self._keys("pinned")) + self._moves()
+        lines = spare + self._create(*covers) + self._moves(names=self._keys("pinned")) + self._moves()
         if range_.terminating:
             text += ". A terminating range can get no new bridges, so their old addresses stop at once."
         else:
             text += ", drain it, and move any that came meanwhile."
             lines += self._drain() + self._moves("--no-bridge")
         if covers:
-            staying = listing(map(plain, self._keys("load-balancer") + self._keys("dns")))
-            text += f" A LoadBalancer or the cluster's DNS stays, under a small cover: {staying}."
+            staying = listing(map(plain, self._keys(*_IMMOVABLE, "dns")))
+            text += f" What cannot move stays under a small range, which is drained at the end: {staying}."
         text += self._unpin()
         if not range_.terminating or self._keys("bridge"):
             text += f" {_FINISH}"
             lines.append(self._finish())
-        yield Step(text + self._ctx.caveat(None) * bool(spare), lines)
+        yield Step(text + self._ctx.caveat(None) * bool(spare), lines + self._drain_covers(covers))
 
     def renumbering(self) -> Iterator[Step]:
         """The Services go straight to the new CIDRs, so each moves once."""
@@ -165,11 +174,12 @@ class WaysOut:
             "Have a range with the new CIDRs. These are free; to use others, change them here and in step 4.",
             self._create(spare),
         )
-        covers, dns = self._covers("load-balancer") or [], self._keys("dns")
+        covers, dns = self._covers(*_IMMOVABLE), self._keys("dns")
+        immovable = listing(map(plain, self._keys(*_IMMOVABLE)))
         yield Step(
             f"Move the Services{', and DNS last' if dns else ''}. default/kubernetes stays, so `move` exits with 1."
-            f"{' A LoadBalancer cannot move, and gets a small cover.' if covers else ''}{self._unpin()}",
-            [*covers, *self._moves(*to, names=self._keys("pinned")), *self._moves(*to), *self._moves(*to, names=dns)],
+            f"{f' {immovable} cannot move either.' if immovable else ''}{self._unpin()}",
+            [*self._moves(*to, names=self._keys("pinned")), *self._moves(*to), *self._moves(*to, names=dns)],
         )
         cidrs = f"={','.join(spare.spec.cidrs)}" if spare else " set to the new CIDRs"
         yield Step(
@@ -184,14 +194,17 @@ class WaysOut:
             [*self._drain(), *newcomers, self._finish()],
         )
         yield Step(
-            "Once `ipwarden explain kubernetes` lists no other, delete the API server's Service. The old range goes, "
+            f"Cover {immovable} with small ranges. "
+            * bool(covers)
+            + "Once `ipwarden explain kubernetes` lists no other, delete the API server's Service. The old range goes, "
             "and the API server creates both anew. Then restart the pods that use the API, which have its old address "
             "in their environment.",
-            [kubectl("delete", _API_SERVICE)],
+            [*self._create(*covers), kubectl("delete", _API_SERVICE)],
         )
         yield Step(
-            "Once the new default range is there and covers it, the range of step 2 can go.",
-            [kubectl("delete", spare, "--wait=false")] if spare else [],
+            "Once the new default range is there and covers it, the range of step 2 can go."
+            + _DRAIN_COVERS * bool(covers),
+            self._drain_covers(covers) + ([kubectl("delete", spare, "--wait=false")] if spare else []),
         )
 
     def dropping_family(self) -> Iterator[Step]:
@@ -214,5 +227,5 @@ class WaysOut:
         yield Step(
             f"Delete the ranges that have {family}. A range cannot lose a CIDR, so first cover the other of each that "
             "has two. The API server creates the default range anew.",
-            covers + [line for r in sorted(having, key=lambda r: r.name) for line in _delete(r)],
+            covers + [line for r in sorted(having, key=lambda r: r.name) for line in commands.delete_range(r)],
         )

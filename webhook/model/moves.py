@@ -1,22 +1,40 @@
-"""What `ipwarden move` stores in a cluster: a record on the Service that it is moving, and a label on each bridge."""
+"""What `ipwarden move` stores in a cluster: a record on the Service that it is moving, and that Service's helpers.
 
-from typing import Any, Literal
+A helper is a Service that `move` makes for another: a *bridge* keeps the old address afterwards, and a *standby* serves
+the name and both addresses during the swap. Whoever may edit a Service can write the record and the helpers' labels,
+and `move` runs with more rights than they have. So neither is taken on trust.
+"""
+
+import re
+from hashlib import sha256
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from webhook.model.decoding import decode_json
 from webhook.model.meta import Model, Object
+from webhook.model.names import LONGEST_LABEL
 from webhook.model.net import parse_canonical_ip
 
+Helper = Literal["bridge", "standby"]
+
 RECORD = "ipwarden.internal/move"
-BRIDGE_FOR = "ipwarden.internal/bridge-for"
+HELPER_LABELS: dict[Helper, str] = {
+    "bridge": "ipwarden.internal/bridge-for",
+    "standby": "ipwarden.internal/standby-for",
+}
+_DIGEST_LENGTH = 6
+
+_Addresses = Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=2)]
+_Port = Annotated[str, msgspec.Meta(pattern=r"\A[0-9]{1,5}/(TCP|UDP|SCTP)\Z")]
+_TrafficPolicy = Literal["Cluster", "Local"]
 
 
 class Move(Model, frozen=True):
     """A Service's change of address. Both lists are whole `clusterIPs`, so an address that is kept is in both."""
 
-    old: tuple[str, ...]
-    new: tuple[str, ...]
+    old: _Addresses
+    new: _Addresses
     alias: str  # the Service's externalName while it has no address
     bridge: str = ""  # its name, if there is to be one
 
@@ -30,29 +48,50 @@ class Move(Model, frozen=True):
 
 
 class Record(Model, frozen=True):
-    """A move, and what its Service loses by becoming an ExternalName.
-
-    Whoever may edit a Service can write one, and `move` may run with more rights. So it can carry no other field.
-    """
+    """A move, and what its Service loses by becoming an ExternalName. It can carry no other field."""
 
     move: Move
     type: Literal["ClusterIP", "NodePort"]
-    ip_family_policy: str | None = None
-    internal_traffic_policy: str | None = None
-    external_traffic_policy: str | None = None
-    node_ports: dict[str, int] = {}  # by PORT/PROTOCOL
+    ip_family_policy: Literal["SingleStack", "PreferDualStack", "RequireDualStack"] | None = None
+    internal_traffic_policy: _TrafficPolicy | None = None
+    external_traffic_policy: _TrafficPolicy | None = None
+    node_ports: dict[_Port, Annotated[int, msgspec.Meta(ge=1, le=65535)]] = {}
     managed_fields: list[dict[str, Any]] = []
 
 
+def _stem(helper: Helper, owner: str) -> str:
+    return f"{owner[: LONGEST_LABEL - len(f'-{helper}-') - _DIGEST_LENGTH]}-{helper}-"
+
+
+def helper_name(helper: Helper, owner_key: str, old: tuple[str, ...]) -> str:
+    """A Service that moves twice has two bridges, so the name depends on the addresses."""
+    digest = sha256(f"{owner_key} {list(old)}".encode()).hexdigest()[:_DIGEST_LENGTH]
+    return _stem(helper, owner_key.partition("/")[2]) + digest
+
+
+def is_helper_name(name: str, helper: Helper, owner: str) -> bool:
+    return re.fullmatch(f"{re.escape(_stem(helper, owner))}[0-9a-f]{{{_DIGEST_LENGTH}}}", name) is not None
+
+
+def _is_field_set(fields: object) -> bool:
+    return isinstance(fields, dict) and all(map(_is_field_set, fields.values()))
+
+
+def _is_managed_fields_entry(entry: dict[str, Any]) -> bool:
+    return all(_is_field_set(value) if key == "fieldsV1" else isinstance(value, str) for key, value in entry.items())
+
+
 def record_on(service: Object) -> Record | None:
-    return parse_record(service.metadata.annotations.get(RECORD, ""))
-
-
-def parse_record(text: str) -> Record | None:
-    """None unless `move` can have written it."""
+    """None unless `move` can have written it, for this Service."""
     try:
-        record = decode_json(text.encode(), Record, shallow=True)
+        record = decode_json(service.metadata.annotations.get(RECORD, "").encode(), Record, shallow=True)
     except msgspec.DecodeError:
         return None
-    lists = (record.move.old, record.move.new)
-    return record if all(ips and None not in map(parse_canonical_ip, ips) for ips in lists) else None
+    move = record.move
+    is_sound = (
+        None not in map(parse_canonical_ip, (*move.old, *move.new))
+        and bool(move.leaving)
+        and (not move.bridge or is_helper_name(move.bridge, "bridge", service.name))
+        and all(map(_is_managed_fields_entry, record.managed_fields))
+    )
+    return record if is_sound else None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from webhook.model import marks, mesh
 from webhook.model.meta import Meta, Model, Object, key_of
-from webhook.model.moves import BRIDGE_FOR
+from webhook.model.moves import HELPER_LABELS, Helper, is_helper_name
 from webhook.model.net import canonical_ip, read_ip
 
 # Never written to a cluster. It is what a snapshot keeps of the evidence that someone chose the ClusterIP.
@@ -122,7 +122,7 @@ class Service(Object, frozen=True):
 
     @property
     def is_exposed(self) -> bool:
-        return self.spec.type == "LoadBalancer" or bool(self.spec.external_ips)
+        return self.spec.type == "LoadBalancer" or (bool(self.spec.external_ips) and self.helper != "standby")
 
     @property
     def ingress_ips(self) -> list[int]:
@@ -147,16 +147,40 @@ class Service(Object, frozen=True):
         )
 
     @property
-    def bridge_for(self) -> str:
-        """The key of the Service whose old address it keeps; empty unless it is a bridge."""
-        name = self.metadata.labels.get(BRIDGE_FOR)
-        return key_of(self.namespace, name) if name else ""
+    def helper(self) -> Helper | None:
+        """What `move` made it as, if it did. Labels get copied, so its name and its owner must agree with them."""
+        for helper, label in HELPER_LABELS.items():
+            owner = self.metadata.labels.get(label)
+            if (
+                owner
+                and is_helper_name(self.name, helper, owner)
+                and [(each.kind, each.name) for each in self.metadata.owner_references] == [("Service", owner)]
+                and self.spec.type in ("ClusterIP", "ExternalName")
+            ):
+                return helper
+        return None
+
+    @property
+    def helper_for(self) -> str:
+        """The key of the Service that it is a bridge or a standby for; empty if it is neither."""
+        return key_of(self.namespace, self.metadata.owner_references[0].name) if self.helper else ""
+
+    def helps(self, owner: Object) -> bool:
+        """Whether `move` made it for this very Service, and not for an earlier one of that name."""
+        return self.helper_for == owner.key and self.metadata.owner_references[0].uid == owner.metadata.uid
+
+    @property
+    def operator(self) -> str:
+        """The object that owns it; empty if none does."""
+        owners = sorted(self.metadata.owner_references, key=lambda owner: not owner.controller)
+        return f"{owners[0].kind} {owners[0].name}" if owners and not self.helper else ""
 
     @property
     def manager(self) -> str:
         """What would put it back if it were changed by hand; empty if nothing is known to."""
-        owner = next((f"{each.kind} {each.name}" for each in self.metadata.owner_references if each.controller), "")
-        return owner or marks.manager_of(self.marks)
+        if any(owner.controller for owner in self.metadata.owner_references):
+            return self.operator
+        return marks.manager_of(self.marks) or self.operator
 
     def substance(self) -> object:
         return self.spec, self.mesh_annotations, self.balancer_annotations
@@ -168,7 +192,10 @@ class Service(Object, frozen=True):
         return self.with_meta(annotations=self.metadata.annotations | mark, managed_fields=())
 
     def trimmed(self) -> Self:
-        return self._keeping(mesh.ANNOTATIONS + LOAD_BALANCER_ANNOTATIONS + marks.MANAGERS)._marked(self.pinned)
+        kept = self._keeping(mesh.ANNOTATIONS + LOAD_BALANCER_ANNOTATIONS + marks.MANAGERS)._marked(self.pinned)
+        if self.spec.external_ips and self.helper == "standby":  # they repeat its owner's ClusterIPs, on purpose
+            return replace(kept, spec=replace(self.spec, external_ips=()))
+        return kept
 
     def for_snapshot(self) -> Self:
         spec = self.spec
@@ -181,7 +208,7 @@ class Service(Object, frozen=True):
         meta = (
             super()
             .for_snapshot()
-            ._keeping(("",), (*marks.LABELS, *marks.MANAGERS, *_GATEWAY_LABELS, BRIDGE_FOR))
+            ._keeping(("",), (*marks.LABELS, *marks.MANAGERS, *_GATEWAY_LABELS, *HELPER_LABELS.values()))
             .metadata
         )
         if not self.is_exposed:

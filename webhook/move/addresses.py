@@ -9,7 +9,7 @@ When the loop's cache lags, it also does the reverse: it writes an IPAddress aga
 
 import asyncio
 import time
-from collections.abc import Container
+from collections.abc import Awaitable, Callable, Container, Sequence
 from contextlib import suppress
 
 from webhook.kube.api import Api
@@ -20,7 +20,11 @@ from webhook.move import bodies
 from webhook.move.bodies import Json
 from webhook.move.client import Client
 
+Write = Callable[[Sequence[str]], Awaitable[None]]
+
 REPAIR_SECONDS = 0.5  # for the repair loop to have done with a write
+# An API server takes a moment to learn of a new range, and a quota to show that node ports were given up.
+LAG_WAITS = (0.1, 0.5, 1, 2)
 _MOST_TOUCHES = 10
 _LEFTOVER_SECONDS = 8  # the loop of Kubernetes 1.34 spares an IPAddress for its first five seconds
 
@@ -35,7 +39,7 @@ async def holder(api: Api, ip: str) -> str | None:
     return _parent(address) if address else None
 
 
-async def remove_leftover(api: Api, ip: str, former_holders: Container[str]) -> bool:
+async def _remove_leftover(api: Api, ip: str, former_holders: Container[str]) -> bool:
     """Whether its IPAddress named one of these Services, which no longer have the address, and has now gone.
 
     A touch makes the repair loop judge it again, and delete it. `address-in-use` would deny deleting one so young.
@@ -49,6 +53,30 @@ async def remove_leftover(api: Api, ip: str, former_holders: Container[str]) -> 
             await api.write(Change(address, address.with_meta(annotations=address.metadata.annotations | mark)))
         await asyncio.sleep(REPAIR_SECONDS / 2)
     return seen
+
+
+def is_about_addresses(error: ApiError) -> bool:
+    return error.status in (422, 500) and ("spec.clusterIP" in str(error) or "failed to allocate" in str(error))
+
+
+async def take(api: Api, ips: Sequence[str], write: Write, given_up: dict[str, Container[str]]) -> None:
+    """Make a write that asks for addresses, and make it again if nothing really has them.
+
+    `given_up` has, for some of them, the Services that may have had it a moment ago.
+    """
+    for wait in LAG_WAITS:
+        try:
+            await write(ips)
+            return
+        except ApiError as error:
+            if not is_about_addresses(error):
+                raise
+            if any([await _remove_leftover(api, ip, former) for ip, former in given_up.items()]):
+                continue
+            if any([await holder(api, ip) for ip in ips]):
+                raise
+            await asyncio.sleep(wait)
+    await write(ips)
 
 
 async def ensure_recorded(api: Api, client: Client, service: Json) -> tuple[Json, bool]:

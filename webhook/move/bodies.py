@@ -7,8 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from webhook.model.discovery import MANAGED_BY, SERVICE_LABEL
-from webhook.model.moves import BRIDGE_FOR, RECORD, Move, Record
-from webhook.model.net import canonical_ip
+from webhook.model.moves import HELPER_LABELS, RECORD, Helper, Move, Record
+from webhook.model.net import Family, canonical_ip
+from webhook.model.service import Service
+from webhook.move import traffic_policy
 
 Json = dict[str, Any]
 
@@ -16,9 +18,11 @@ FIELD_MANAGER = "ipwarden-move"
 TOUCH = "ipwarden.internal/touch"
 SLICE_CONTROLLER = "endpointslice-controller.k8s.io"
 MIRRORING_CONTROLLER = "endpointslicemirroring-controller.k8s.io"
-# They say which proxy serves a Service and whether its Endpoints are mirrored. No tool claims an object by them.
-_ROUTING_LABELS = ("service.kubernetes.io/service-proxy-name", "endpointslice.kubernetes.io/skip-mirror")
-_ROUTING_FIELDS = ("selector", "sessionAffinity", "sessionAffinityConfig", "publishNotReadyAddresses")
+NO_ALIAS = "ipwarden.invalid"
+_ROUTING_FIELDS = (
+    *("selector", "sessionAffinity", "sessionAffinityConfig"),
+    *("publishNotReadyAddresses", "trafficDistribution"),
+)
 _CLEARED_FIELDS = (
     *("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"),
     *("internalTrafficPolicy", "externalTrafficPolicy"),
@@ -26,7 +30,11 @@ _CLEARED_FIELDS = (
 _WRITTEN_FIELDS = (*_CLEARED_FIELDS, "type", "ports")
 
 
-def family(ip: str) -> str:
+def typed(service: Json) -> Service:
+    return msgspec.convert(service, Service)
+
+
+def family(ip: str) -> Family:
     return "IPv6" if ":" in ip else "IPv4"
 
 
@@ -44,6 +52,12 @@ def _ports(service: Json, node_ports: dict[str, int]) -> list[Json]:
 
 def _owners(service: Json) -> list[Json]:
     return [entry for entry in service["metadata"].get("managedFields", []) if entry.get("manager") != FIELD_MANAGER]
+
+
+def wrote_record(service: Json) -> bool:
+    """Whether the API server has `move` down as the writer of its record."""
+    ours = (entry for entry in service["metadata"].get("managedFields", []) if entry.get("manager") == FIELD_MANAGER)
+    return any(f"f:{RECORD}" in e.get("fieldsV1", {}).get("f:metadata", {}).get("f:annotations", {}) for e in ours)
 
 
 def record_of(service: Json, move: Move) -> Record:
@@ -94,18 +108,17 @@ def without_node_port(record: Record, service: Json, index: int) -> Record:
     return replace(record, node_ports={key: number for key, number in record.node_ports.items() if number != lost})
 
 
-def node_ports_back(service: Json, record: Record) -> Json | None:
-    """For a Service that has an address again, and lacks its node ports. What another writer has chosen stays."""
-    spec, others = service["spec"], [entry.get("fieldsV1", {}).get("f:spec", {}) for entry in _owners(service)]
-    if record.type != "NodePort" or (spec["type"] != "NodePort" and any("f:type" in fields for fields in others)):
-        return None
-    now = {_port_key(port): port.get("nodePort", 0) for port in spec.get("ports", [])}
-    chosen = any("f:nodePort" in port for fields in others for port in fields.get("f:ports", {}).values())
-    wanted = now if chosen else now | {key: record.node_ports[key] for key in now if key in record.node_ports}
-    if spec["type"] == "NodePort":
-        return {"spec": {"ports": _ports(service, wanted)}} if wanted != now else None
-    policy = record.external_traffic_policy
-    return {"spec": {"type": "NodePort", "ports": _ports(service, wanted), "externalTrafficPolicy": policy}}
+def lost_node_ports(service: Json, record: Record) -> dict[str, int]:
+    """Those that its ports had before the move, and no longer have."""
+    now = {_port_key(port): port.get("nodePort") for port in service["spec"].get("ports", [])}
+    return {key: number for key, number in record.node_ports.items() if now.get(key, number) != number}
+
+
+def node_ports_back(service: Json, record: Record) -> Json:
+    """A merge patch, for the user to apply."""
+    lost = lost_node_ports(service, record)
+    ports = [port | {"nodePort": lost.get(_port_key(port), port.get("nodePort"))} for port in service["spec"]["ports"]]
+    return {"spec": {"type": "NodePort", "ports": ports, "externalTrafficPolicy": record.external_traffic_policy}}
 
 
 def put_back(service: Json, record: Record, ips: Sequence[str]) -> Json:
@@ -149,16 +162,15 @@ def finished(service: Json, record: Record) -> Json:
 
 
 def _meta(name: str, original: Json, owner: Json, labels: dict[str, str]) -> Json:
-    routing = {key: text for key, text in original["metadata"].get("labels", {}).items() if key in _ROUTING_LABELS}
     reference = {"apiVersion": "v1", "kind": "Service", **{key: owner["metadata"][key] for key in ("name", "uid")}}
-    return {"name": name, "labels": routing | labels, "ownerReferences": [reference]}
+    carried = traffic_policy.carried(original)
+    return carried | {"name": name, "labels": carried["labels"] | labels, "ownerReferences": [reference]}
 
 
-def bridge_spec(service: Json, record: Record, ips: Sequence[str]) -> Json:
-    routing = {key: service["spec"].get(key) for key in (*_ROUTING_FIELDS, "trafficDistribution")}
-    families = list(map(family, ips or record.move.leaving))
+def helper_spec(service: Json, record: Record, ips: Sequence[str], families: Sequence[str]) -> Json:
+    """The same pods and ports, on other addresses."""
     return {
-        **routing,
+        **{key: service["spec"].get(key) for key in _ROUTING_FIELDS},
         **_addresses(ips, families, "RequireDualStack" if len(families) > 1 else "SingleStack"),
         "type": "ClusterIP",
         "externalName": None,
@@ -167,16 +179,14 @@ def bridge_spec(service: Json, record: Record, ips: Sequence[str]) -> Json:
     }
 
 
-def bridge(service: Json, record: Record, ips: Sequence[str]) -> Json:
-    meta = _meta(record.move.bridge, service, service, {BRIDGE_FOR: service["metadata"]["name"]})
-    return {"apiVersion": "v1", "kind": "Service", "metadata": meta, "spec": bridge_spec(service, record, ips)}
+def helper(role: Helper, name: str, service: Json, spec: Json) -> Json:
+    meta = _meta(name, service, service, {HELPER_LABELS[role]: service["metadata"]["name"]})
+    return {"apiVersion": "v1", "kind": "Service", "metadata": meta, "spec": spec}
 
 
-def nudged(bridge: Json) -> Json:
-    """A change that makes kube-proxy sync and alters no route: session affinity, for a second or two."""
-    was = bridge["spec"].get("sessionAffinityConfig", {}).get("clientIP", {}).get("timeoutSeconds")
-    config = {"clientIP": {"timeoutSeconds": 2 if was == 1 else 1}}
-    return {"spec": {"sessionAffinity": "ClientIP", "sessionAffinityConfig": config}}
+def external_ips(ips: Sequence[str]) -> Json:
+    """Of a standby's spec. Without `Local`, kube-proxy would hide each client's address, which policies rely on."""
+    return {"externalIPs": list(ips) or None, "externalTrafficPolicy": "Local" if ips else None}
 
 
 def copied_endpoints(endpoints: Json, name: str, owner: Json) -> Json:

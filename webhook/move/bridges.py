@@ -1,93 +1,140 @@
-"""`move --finish`: removing bridges."""
-
-from collections.abc import Callable
-from datetime import datetime
+"""`move --finish`: removing bridges, and any standby that has outlived its move."""
 
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError
 from webhook.model import net
-from webhook.model.core import Pod
-from webhook.model.moves import RECORD
+from webhook.model.meta import key_of
+from webhook.model.moves import HELPER_LABELS, RECORD
 from webhook.model.service import Service
 from webhook.model.text import counted, listing, plain
-from webhook.move.client import Client
-from webhook.move.plan import Entry, Plan
+from webhook.move import clients
+from webhook.move.bodies import Json
+from webhook.move.client import Client, items_if_allowed
+from webhook.move.plan import Entry, Plan, Stay
 from webhook.move.request import Request
-from webhook.move.run import each
-from webhook.servicecidr import commands
-from webhook.servicecidr.moving import is_cluster_dns
+from webhook.move.run import Progress, each
+from webhook.servicecidr import commands, moving
 from webhook.state.state import State
 
 
+def _labelled(request: Request, state: State) -> list[Service]:
+    """Those with a helper's label that the request is about. A name is that of a helper or of its Service."""
+
+    def is_asked_for(service: Service) -> bool:
+        labels = service.metadata.labels
+        owners = {key_of(service.namespace, labels[label]) for label in HELPER_LABELS.values() if label in labels}
+        return (
+            bool(owners)
+            and request.namespace in ("", service.namespace)
+            and (not request.names or not {service.key, *owners}.isdisjoint(request.names))
+            and (not request.source or any(request.selects(net.parse_ip(ip) or 0) for ip in service.cluster_ips))
+        )
+
+    return sorted(filter(is_asked_for, state.store(Service)), key=lambda service: service.key)
+
+
+def _owner(helper: Service, state: State) -> Service | None:
+    owner = state.store(Service).get(helper.helper_for)
+    return owner if owner and helper.helps(owner) else None
+
+
 def bridges_for(request: Request, state: State) -> list[Service]:
-    """A name is that of a bridge or of its Service."""
-    return [
-        bridge
-        for bridge in sorted(state.store(Service), key=lambda service: service.key)
-        if bridge.bridge_for
-        and (not request.names or {bridge.key, bridge.bridge_for} & set(request.names))
-        and (not request.source or any(request.selects(net.parse_ip(ip) or 0) for ip in bridge.cluster_ips))
-    ]
+    return [helper for helper in _labelled(request, state) if _owner(helper, state)]
 
 
-async def _pods_from_before(api: Api, when: datetime) -> list[str]:
-    return [
-        pod.key
-        async for page in api.pages(Pod)
-        for pod in page.items
-        if pod.addresses_only() and (pod.metadata.creation_timestamp or when) <= when
-    ]
-
-
-async def _why_it_stays(api: Api, bridge: Service, request: Request, state: State) -> str | None:
-    service = state.store(Service).get(bridge.bridge_for)
-    if service and RECORD in service.metadata.annotations:
-        return f"Its Service is half moved. Finish that first:\n{commands.move(service.key)}"
-    created = bridge.metadata.creation_timestamp
-    if service and created and is_cluster_dns(service) and service.key not in request.names:
-        by_name = f"To remove it all the same, name the Service:\n{commands.move(service.key, '--finish')}"
-        if Pod not in state.complete:
-            return f"Pods that started before DNS moved still use it, and you may not list pods. {by_name}"
-        if pods := await _pods_from_before(api, created):
-            return (
-                f"It is the DNS server of {counted(len(pods), 'pod')} that started before the move: "
-                f"{listing(map(plain, pods))}. Set the kubelets' clusterDNS, and restart them. {by_name}"
+def why_it_stays(bridge: Service, owner: Service, swapped: str, pods: list[Json] | None, named: bool) -> Stay | None:
+    """Who is seen to need a bridge. `pods` are all that could, or None if they cannot be listed."""
+    force = f"To remove it all the same:\n{commands.move(bridge.key, '--finish', '--force')}"
+    running = [pod for pod in pods or () if not clients.has_ended(pod)]
+    if moving.is_cluster_dns(owner) and not named:
+        if pods is None:
+            why = "Pods that started before DNS moved still use it, and you may not list pods."
+            return Stay("in-use", f"{why} {force}")
+        if older := [pod for pod in running if clients.is_from_before(pod, swapped) and clients.uses_cluster_dns(pod)]:
+            keys = (plain(key_of(pod["metadata"]["namespace"], pod["metadata"]["name"])) for pod in older)
+            return Stay(
+                "in-use",
+                f"It is the DNS server of {counted(len(older), 'pod')} that started before the move: {listing(keys)}. "
+                f"Set the kubelets' clusterDNS, and restart them. {force}",
             )
+    users = [
+        f"{plain(pod['metadata']['name'])} ({mention})"
+        for pod in running
+        if pod["metadata"]["namespace"] == owner.namespace
+        and (mention := clients.mention_of(owner.name, bridge.cluster_ips, pod, swapped))
+    ]
+    if users:
+        why = f"The old address is in {counted(len(users), 'pod')}: {listing(users)}."
+        return Stay("in-use", f"{why} Restart them, and change the address where it is written out. {force}")
     return None
 
 
 class Removal:
     """The plan to remove bridges, and its deletes."""
 
-    def __init__(self, api: Api, request: Request, state: State) -> None:
-        self._api, self._request, self._state = api, request, state
-        self.plan = Plan([Entry(b.key, b.cluster_ips) for b in bridges_for(request, state)], finishing=True)
+    def __init__(self, api: Api, request: Request, state: State, force: bool) -> None:
+        self._api, self._request, self._state, self._force = api, request, state, force
+        self.plan = Plan(finishing=True)
+        self._pods: dict[str, list[Json] | None] = {}
         self._stopping = False
+        for helper in _labelled(request, state):
+            if owner := _owner(helper, state):
+                entry = Entry(helper.key, helper.cluster_ips, managed_by=owner.manager or None)
+                self.plan.services.append(entry)
+                if owner.operator and helper.helper == "bridge":
+                    entry.notes.append(
+                        f"{plain(owner.operator)} owns {owner.title}. See that its operator has let go of this address."
+                    )
+            else:
+                self.plan.notes.append(
+                    f"{helper.title} is left alone. It has the label of a bridge or standby, but not the name, owner "
+                    "and type that `move` gives one."
+                )
 
     def stop(self) -> None:
         self._stopping = True
 
-    async def check(self, _: object) -> None:
+    async def _pods_that_may_use(self, owner: Service) -> list[Json] | None:
+        path = "/api/v1/pods" if moving.is_cluster_dns(owner) else f"/api/v1/namespaces/{owner.namespace}/pods"
+        if path not in self._pods:
+            self._pods[path] = await items_if_allowed(self._api, path)
+            if self._pods[path] is None:
+                self.plan.notes.append(f"You may not list pods, so clients in {owner.namespace} were not looked for.")
+        return self._pods[path]
+
+    async def _why_it_stays(self, helper: Service) -> Stay | None:
+        owner, named = self._state.store(Service)[helper.helper_for], helper.helper_for in self._request.names
+        if RECORD in owner.metadata.annotations:
+            return Stay("half-moved", f"Its Service is half moved. Finish that first:\n{commands.move(owner.key)}")
+        if self._force or helper.helper == "standby":
+            return None
+        if (why := moving.kept_by_operator(owner)) and not named:
+            return Stay("operator", f"{why} To remove it all the same:\n{commands.move(owner.key, '--finish')}")
+        pods = await self._pods_that_may_use(owner)
+        stored = await Client(self._api, helper.namespace).get(helper.name) if pods else None
+        return why_it_stays(helper, owner, clients.swap_time(stored) if stored else "", pods, named)
+
+    async def check(self, _: Progress) -> None:
         for entry in self.plan.services:
-            bridge = self._state.store(Service)[entry.service]
-            if why := await _why_it_stays(self._api, bridge, self._request, self._state):
-                entry.stays(why)
+            if stay := await self._why_it_stays(self._state.store(Service)[entry.service]):
+                entry.stays(stay)
         await each(self.plan.having("planned"), lambda entry: self._delete(entry, dry_run=True))
 
-    async def carry_out(self, progress: Callable[[int, int], None]) -> None:
+    async def carry_out(self, progress: Progress) -> None:
         planned = self.plan.having("planned")
 
         async def remove(entry: Entry) -> None:
-            await self._delete(entry, dry_run=False)
-            progress(len(self.plan.having("removed")), len(planned))
+            if not self._stopping:
+                await self._delete(entry, dry_run=False)
+                progress(len(self.plan.having("removed")), len(planned))
 
-        await each(planned, remove, lambda: self._stopping)
+        await each(planned, remove)
 
     async def _delete(self, entry: Entry, dry_run: bool) -> None:
-        bridge = self._state.store(Service)[entry.service]
+        helper = self._state.store(Service)[entry.service]
         try:
-            await Client(self._api, bridge.namespace, dry_run).delete(bridge.name, bridge.metadata.resource_version)
+            await Client(self._api, helper.namespace, dry_run).delete(helper.name, helper.metadata.resource_version)
         except ApiError as error:
-            entry.stays(f"It cannot be removed: {plain(str(error))}")
+            entry.stays(Stay("refused", f"It cannot be removed: {plain(str(error))}"))
         else:
             entry.outcome = "planned" if dry_run else "removed"

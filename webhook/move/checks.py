@@ -1,70 +1,47 @@
-"""What would stop a move halfway, and that a server dry run does not show."""
+"""What would stop a move halfway, found before its first write."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
 
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError
 from webhook.model.meta import key_of
-from webhook.model.text import counted, quoted
+from webhook.model.moves import HELPER_LABELS, RECORD
+from webhook.model.selectors import Selector
+from webhook.model.service import Service
+from webhook.model.text import counted, plain, quoted
+from webhook.move import bodies, endpoints, traffic_policy
 from webhook.move.bodies import Json
-from webhook.move.client import Client
-from webhook.move.mover import Mover
+from webhook.move.client import Client, get_if_allowed, is_refusal, items_if_allowed
+from webhook.move.helper import Helper
+from webhook.move.mover import CannotMove, Mover
+from webhook.move.plan import Stay
 
 _REGISTRATIONS = "/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations"
-
-Objection = tuple[Mover, str]
-
-
-async def objections(api: Api, movers: list[Mover]) -> AsyncIterator[Objection]:
-    """Each Service that must stay, and why."""
-    gatekeepers = {key: name async for key, name in _gatekeepers(api)}
-    by_namespace = defaultdict(list)
-    for mover in movers:
-        by_namespace[mover.namespace].append(mover)
-        if name := gatekeepers.get(mover.entry.service):
-            why = f"it serves the webhook {quoted(name)}, which must admit the move's own writes. "
-            yield mover, why + "Set that webhook's failurePolicy to Ignore while it moves."
-    for namespace, here in by_namespace.items():
-        bridged = [mover for mover in here if mover.move.bridge]
-        for verb in ("patch", "delete"):
-            if bridged and not await Client(api, namespace).may(verb):
-                for mover in bridged:
-                    yield mover, f"its bridge needs the right to {verb} Services there"
-        for quota in await _listed(api, f"/api/v1/namespaces/{namespace}/resourcequotas"):
-            for objection in _over_quota(quota, here, bridged):
-                yield objection
+_AUTHORIZATION_POLICIES = "/apis/security.istio.io/v1beta1/namespaces/{}/authorizationpolicies"
 
 
-async def _listed(api: Api, path: str) -> list[Json]:
-    """Nothing, if the caller may not list them."""
-    try:
-        return list((await api.json("GET", path))["items"] or ())
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return []
+class Limits(NamedTuple):
+    """What one namespace allows."""
 
+    may_manage: bool = True  # the caller may patch and delete any Service there
+    quotas: list[Json] = []
+    authorization_policies: list[Json] | None = []
 
-def _judges_services(hook: Json) -> bool:
-    def has(rule: Json, field: str, *values: str) -> bool:
-        return not set(values).isdisjoint(rule.get(field, ()))
+    def room(self, *resources: str) -> tuple[float, str]:
+        """How many more the tightest quota allows, and its title."""
+        left = (
+            (_left(quota.get("status", {}), resource), f"ResourceQuota {quoted(quota['metadata']['name'])}")
+            for quota in self.quotas
+            for resource in resources
+        )
+        return min(left, default=(float("inf"), ""))
 
-    return any(
-        has(rule, "apiGroups", "", "*") and has(rule, "resources", "services", "*", "*/*")
-        for rule in hook.get("rules", ())
-    )
-
-
-async def _gatekeepers(api: Api) -> AsyncIterator[tuple[str, str]]:
-    """The Services behind webhooks without which no Service can be written, each with the webhook's name."""
-    for kind in ("validating", "mutating"):
-        for registration in await _listed(api, _REGISTRATIONS.format(kind)):
-            for hook in registration.get("webhooks", ()):
-                service = hook["clientConfig"].get("service")
-                if service and hook.get("failurePolicy") != "Ignore" and _judges_services(hook):
-                    yield key_of(service["namespace"], service["name"]), hook["name"]
+    def room_for_services(self) -> tuple[float, str]:
+        return self.room("services", "count/services")
 
 
 def _left(status: dict[str, Any], resource: str) -> float:
@@ -73,11 +50,122 @@ def _left(status: dict[str, Any], resource: str) -> float:
     return int(amounts[0]) - int(amounts[1]) if all(map(str.isdecimal, amounts)) else float("inf")
 
 
-def _over_quota(quota: Json, movers: list[Mover], bridged: list[Mover]) -> Iterator[Objection]:
-    status, title = quota.get("status", {}), f"ResourceQuota {quoted(quota['metadata']['name'])}"
-    if min(_left(status, "services"), _left(status, "count/services")) < len(bridged):
-        why = f"{title} has no room for {counted(len(bridged), 'bridge')}. Raise it, or use --no-bridge."
-        yield from ((mover, why) for mover in bridged)
-    if _left(status, "services.nodeports") < 0:
-        why = f"its namespace is over {title}, so it could not take its node ports back. Raise that."
-        yield from ((mover, why) for mover in movers if mover.has_node_ports)
+async def limits_of(api: Api, namespace: str) -> Limits:
+    return Limits(
+        all([await Client(api, namespace).may(verb) for verb in ("patch", "delete")]),
+        await items_if_allowed(api, f"/api/v1/namespaces/{namespace}/resourcequotas") or [],
+        await items_if_allowed(api, _AUTHORIZATION_POLICIES.format(namespace)),
+    )
+
+
+def beyond(limits: Limits, service: Json, bridge: bool, bridges: int) -> Stay | None:
+    """Why a Service cannot move within its namespace's limits, where that many `bridges` are to be made."""
+    (room, quota), (node_ports, port_quota) = limits.room_for_services(), limits.room("services.nodeports")
+    if node_ports < 0 and service["spec"]["type"] == "NodePort":
+        why = f"its namespace is over {port_quota}, so it could not take its node ports back. Raise that."
+        return Stay("quota", f"It cannot be moved: {why}")
+    if not bridge:
+        return None
+    if not limits.may_manage:
+        return Stay("rights", "It cannot be moved: its bridge needs the right to delete Services there, and to patch")
+    if room < bridges:
+        why = f"{quota} has no room for {counted(bridges, 'bridge')}. Raise it, or use --no-bridge."
+        return Stay("quota", f"It cannot be moved: {why}")
+    if why := traffic_policy.cannot_be_carried(service, limits.authorization_policies):
+        return Stay("traffic-policy", f"It can have no bridge: {why}. With --no-bridge, the old address stops at once.")
+    return None
+
+
+async def recorded_by_move(api: Api, services: Iterable[Service]) -> set[str]:
+    half_moved = [service for service in services if RECORD in service.metadata.annotations]
+    stored = {service.key: await Client(api, service.namespace).get(service.name) for service in half_moved}
+    return {key for key, service in stored.items() if service and bodies.wrote_record(service)}
+
+
+async def rehearse(api: Api, mover: Mover) -> Stay | None:
+    """A server dry run of each write that can have one."""
+    try:
+        await mover.load(helpers=RECORD in mover.job.service.metadata.annotations)
+        if mover.starts:
+            patch = bodies.recorded(mover.new_record()) | bodies.aliased(mover.service, mover.move.alias)
+            await Client(api, mover.job.service.namespace, dry_run=True).patch(mover.service, patch)
+            if mover.move.bridge and (refusal := await refusal_of(api, mover, mover.bridge)):
+                raise CannotMove(f"its bridge would be refused (--no-bridge does without one): {refusal}")
+    except (ApiError, CannotMove) as error:
+        return Stay("refused", f"It cannot be moved: {plain(str(error))}")
+    return None
+
+
+async def refusal_of(api: Api, mover: Mover, helper: Helper, external_ips: bool = False) -> str:
+    """Why the API server would not create a helper; empty if it would. It misjudges a pinned address in a dry run, so
+    the helper is tried without one."""
+    client = Client(api, mover.job.service.namespace, dry_run=True)
+    families = mover.families if helper.role == "standby" else list(map(bodies.family, mover.move.leaving))
+    spec = bodies.helper_spec(mover.service, mover.new_record(), [], families) | {"clusterIP": "None"}
+    spec |= bodies.external_ips([*mover.move.old, *mover.move.arriving]) if external_ips else {}
+    try:
+        if helper.stored is None:
+            await client.create(bodies.helper(helper.role, helper.name, mover.service, spec))
+        elif external_ips:
+            await client.patch(helper.stored, {"spec": bodies.external_ips(spec["externalIPs"])})
+        if helper.role == "bridge" or not mover.move.bridge:  # a standby's copies are the same
+            await endpoints.copy(client, mover.service, helper.name, mover.service)
+    except ApiError as error:
+        if not is_refusal(error) and error.status != 409:
+            raise
+        return plain(str(error))
+    return ""
+
+
+async def webhooks_on_services(api: Api) -> dict[str, list[Json]]:
+    """The webhooks without which some Service cannot be written, by the key of the Service that serves them."""
+    found = defaultdict(list)
+    for kind in ("validating", "mutating"):
+        for registration in await items_if_allowed(api, _REGISTRATIONS.format(kind)) or ():
+            for hook in registration.get("webhooks", ()):
+                service = hook["clientConfig"].get("service")
+                if (
+                    service
+                    and hook.get("failurePolicy") != "Ignore"
+                    and any(map(_is_on_services, hook.get("rules", ())))
+                ):
+                    found[key_of(service["namespace"], service["name"])].append(hook)
+    return found
+
+
+def _is_on_services(rule: Json) -> bool:
+    wanted = {
+        "apiGroups": ("", "*"),
+        "resources": ("services", "*", "*/*"),
+        "operations": ("CREATE", "UPDATE", "*"),
+    }
+    is_namespaced = rule.get("scope") != "Cluster"
+    return is_namespaced and all(not set(values).isdisjoint(rule.get(field, ())) for field, values in wanted.items())
+
+
+def _own_labels(service: Json) -> Iterator[Mapping[str, str]]:
+    """Of a Service, and of each of its helpers."""
+    yield service["metadata"].get("labels", {})
+    for label in HELPER_LABELS.values():
+        yield traffic_policy.carried(service)["labels"] | {label: service["metadata"]["name"]}
+
+
+def judges_itself(hook: Json, service: Json, namespace_labels: Mapping[str, str] | None) -> bool:
+    """Whether a webhook is asked about the writes that move its own Service. What is not known is taken to match."""
+    namespaces, objects = (msgspec.convert(hook.get(f"{of}Selector", {}), Selector) for of in ("namespace", "object"))
+    in_scope = namespace_labels is None or namespaces.matches(namespace_labels)
+    return in_scope and any(map(objects.matches, _own_labels(service)))
+
+
+async def own_webhook(api: Api, mover: Mover, hooks: list[Json]) -> Stay | None:
+    if not hooks:
+        return None
+    namespace = await get_if_allowed(api, f"/api/v1/namespaces/{mover.job.service.namespace}")
+    for hook in hooks:
+        if judges_itself(hook, mover.service, namespace["metadata"].get("labels", {}) if namespace else None):
+            return Stay(
+                "webhook",
+                f"It cannot be moved: it serves the webhook {quoted(hook['name'])}, which must admit the move's own "
+                "writes. Set that webhook's failurePolicy to Ignore while it moves.",
+            )
+    return None

@@ -1,5 +1,6 @@
 """The requests of a move, in one namespace. Each write to a stored object is conditional."""
 
+from collections.abc import AsyncIterator
 from urllib.parse import quote
 
 from webhook.kube.api import MERGE_PATCH, Api
@@ -12,11 +13,44 @@ _COLLECTIONS = {
     "Endpoints": "/api/v1/namespaces/{}/endpoints",
     "EndpointSlice": "/apis/discovery.k8s.io/v1/namespaces/{}/endpointslices",
 }
+_PAGE = {"limit": "250"}
 
 
 def is_refusal(error: ApiError) -> bool:
     """Whether the API server said no, and would again."""
     return error.status in (400, 403, 413, 422)
+
+
+async def items(api: Api, path: str) -> AsyncIterator[Json]:
+    """A list of a kind, or of fields, that has no model."""
+    params = _PAGE
+    while True:
+        page = await api.json("GET", path, params)
+        for item in page["items"] or ():
+            yield item
+        if not (token := page["metadata"].get("continue")):
+            return
+        params = _PAGE | {"continue": token}
+
+
+async def items_if_allowed(api: Api, path: str) -> list[Json] | None:
+    """None if the caller may not list them. A kind that the cluster lacks has none."""
+    try:
+        return [item async for item in items(api, path)]
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return None if error.status == 403 else []
+
+
+async def get_if_allowed(api: Api, path: str) -> Json:
+    """Empty if it does not exist, or the caller may not get it."""
+    try:
+        return await api.find(path) or {}
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return {}
 
 
 class Client:

@@ -1,14 +1,29 @@
 """What a move will do, and afterwards what it did."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from webhook.model.text import counted, listing, plain, printable
+from webhook.servicecidr.moving import Obstacle
 
 Outcome = Literal["planned", "moved", "moved-elsewhere", "stays", "half-moved", "removed"]
+Reason = (
+    Obstacle
+    | Literal["no-room", "address-unavailable", "manual-endpoints", "record-invalid"]  # from the cluster's state
+    | Literal["traffic-policy", "webhook", "quota", "rights", "refused"]  # from the checks before the first write
+    | Literal["failed"]  # from a write
+    | Literal["in-use", "half-moved"]  # of a bridge
+)
+
+
+class Stay(NamedTuple):
+    """Why a Service does not move, or a bridge is not removed."""
+
+    reason: Reason
+    message: str  # with the way out
 
 
 class Entry(Struct, rename="camel"):
@@ -18,12 +33,15 @@ class Entry(Struct, rename="camel"):
     old: list[str]
     new: list[str] = []
     bridge: str | None = None
+    standby: str | None = None
     managed_by: str | None = None
     outcome: Outcome = "planned"
-    notes: list[str] = []  # why it stays and the way out, or what else must change
+    reason: Reason | None = None  # why it stays
+    notes: list[str] = []  # that in words, or what else will happen or must change
 
-    def stays(self, why: str) -> None:
-        self.outcome, self.new, self.bridge, self.notes = "stays", [], None, [why]
+    def stays(self, stay: Stay) -> None:
+        self.outcome, self.reason, self.notes = "stays", stay.reason, [stay.message]
+        self.new, self.bridge, self.standby = [], None, None
 
     def heading(self) -> str:
         addresses = " -> ".join(", ".join(ips) for ips in (self.old, self.new) if ips)
@@ -32,14 +50,19 @@ class Entry(Struct, rename="camel"):
 
     def lines(self) -> Iterator[str]:
         yield self.heading()
-        yield from (f"      {printable(line)}" for note in self.notes for line in note.split("\n"))
+        yield from (f"      {line}" for line in _lines(self.notes))
+
+
+def _lines(notes: Iterable[str]) -> Iterator[str]:
+    return (printable(line) for note in notes for line in note.split("\n"))
 
 
 class Plan(Struct):
     """The Services that were asked for, in the order in which they move."""
 
     services: list[Entry] = []
-    notes: list[str] = []
+    notes: list[str] = []  # to know beforehand
+    next_steps: list[str] = []
     finishing: bool = False  # the entries are bridges to remove
 
     def having(self, outcome: Outcome) -> list[Entry]:
@@ -61,7 +84,7 @@ class Plan(Struct):
                 yield from (line for entry in entries for line in entry.lines())
         if not self.services:
             yield "There is no bridge to remove." if self.finishing else "No Service needs to move."
-        yield from (printable(line) for note in self.notes for line in note.split("\n"))
+        yield from _lines(self.notes + self.next_steps)
 
     def result_lines(self, attempted: list[Entry]) -> Iterator[str]:
         """It repeats only the Services about which there is more to say."""
@@ -71,4 +94,4 @@ class Plan(Struct):
         parts = [f"{counted(n, self._noun)} {words.get(outcome, outcome)}" for outcome, n in counts.items()]
         yield f"{listing(parts, shown=len(parts))}."
         yield from (line for entry in attempted if entry.notes and entry.outcome != "planned" for line in entry.lines())
-        yield from (printable(line) for note in self.notes for line in note.split("\n"))
+        yield from _lines(self.next_steps)

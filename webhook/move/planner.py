@@ -1,60 +1,64 @@
 """Working out a move from the state of a cluster: who moves, to which address, and who must stay."""
 
 from collections import Counter
-from hashlib import sha256
+from collections.abc import Container
+from typing import NamedTuple
 
 from webhook.engine.context import Context
-from webhook.engine.kubectl import compact, kubectl
+from webhook.engine.kubectl import apply, compact, kubectl
 from webhook.model import net
-from webhook.model.moves import RECORD, Move, record_on
-from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
+from webhook.model.moves import RECORD, Move, Record, helper_name, record_on
+from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
 from webhook.model.service import Service
-from webhook.model.text import counted, listing
-from webhook.move.plan import Entry, Plan
+from webhook.model.text import counted, listing, plain
+from webhook.move.bodies import NO_ALIAS
+from webhook.move.plan import Entry, Plan, Stay
 from webhook.move.request import Request, is_shared
 from webhook.move.room import Room
 from webhook.servicecidr import commands, moving
 from webhook.servicecidr.coverage import LIVE_RANGES, covered, held
 
-_NO_ALIAS = "ipwarden.invalid"
-_LONGEST_NAME = 63
 
+class Job(NamedTuple):
+    """What is to be done for one Service. Nothing else is."""
 
-def _bridge_name(service: Service) -> str:
-    """A Service that moves twice has two bridges, so the name depends on the addresses."""
-    suffix = "-bridge-" + sha256(f"{service.key} {service.cluster_ips}".encode()).hexdigest()[:6]
-    return service.name[: _LONGEST_NAME - len(suffix)] + suffix
+    service: Service
+    entry: Entry
+    move: Move
+    record: Record | None = None  # that an earlier run left
+    stage: moving.Stage = "begun"
+    undo: Stay | None = None  # why a move that was begun can no longer be made
 
 
 class Planner:
-    """Makes the plan for one request, and a Move for each Service that is planned."""
+    """Makes the plan for one request, and a Job for each Service that is planned.
 
-    def __init__(self, request: Request, ctx: Context) -> None:
+    `recorded_by_move` has the keys of the Services whose record the API server shows `move` to have written.
+    """
+
+    def __init__(self, request: Request, ctx: Context, recorded_by_move: Container[str] = ()) -> None:
         self._request, self._ctx, self._state = request, ctx, ctx.state
+        self._recorded_by_move = recorded_by_move
         live = [range_ for range_ in ctx.state.store(ServiceCIDR) if not range_.terminating]
         lasting = [range_ for range_ in live if not range_.may_drain or request.address is not None]
         others = [range_ for range_ in lasting if range_ is not request.source]
-        self._room = Room(ctx.state, [request.target] if request.target else others)
+        self.room = Room(ctx.state, [request.target] if request.target else others)
         self._short: Counter[net.Family] = Counter()
         self.plan = Plan()
-        self.moves: dict[str, Move] = {}
-        self.to_undo: dict[str, str] = {}  # for a move that was begun and can no longer be made, why
+        self.jobs: list[Job] = []
         self._make()
 
     def _make(self) -> None:
         services = self._request.services(self._state)
-        half_moved = [service for service in services if RECORD in service.metadata.annotations]
-        for service in half_moved:
-            self._resume(service)
-        in_use = {(key.partition("/")[0], move.bridge) for key, move in self.moves.items()}
+        resumed = {each.key for each in services if RECORD in each.metadata.annotations and self._resume(each)}
         # DNS goes last, so that it is undisturbed while clients look up the others.
         for service in sorted(services, key=moving.is_cluster_dns):
-            if RECORD not in service.metadata.annotations and (service.namespace, service.name) not in in_use:
+            if service.key not in resumed and service.helper_for not in resumed:
                 self._consider(service)
         if self._request.dropped and not self._request.names:
             self._note_headless(self._request.dropped)
         if self._short:
-            self._refuse_for_lack_of_room({service.key for service in half_moved})
+            self._refuse_for_lack_of_room()
 
     def _note_headless(self, dropped: net.Family) -> None:
         headless = (service for service in self._state.store(Service) if service.spec.cluster_ip == "None")
@@ -69,42 +73,83 @@ class Planner:
         self.plan.services.append(entry)
         return entry
 
-    def _planned(self, entry: Entry, move: Move) -> None:
-        self.moves[entry.service] = move
-        entry.new, entry.bridge = list(move.new), move.bridge or None
+    def _planned(self, job: Job) -> None:
+        self.jobs.append(job)
+        job.entry.new, job.entry.bridge = list(job.move.new), job.move.bridge or None
 
-    def _resume(self, service: Service) -> None:
+    def _bridge_of(self, service: Service, move: Move) -> Service | None:
+        bridge = self._state.store(Service).get(f"{service.namespace}/{move.bridge}")
+        return bridge if bridge and bridge.helps(service) else None
+
+    def _was_begun(self, service: Service, move: Move) -> bool:
+        """A record alone is no reason to move a Service that works: `move` must be seen to have been there."""
+        return service.key in self._recorded_by_move or self._bridge_of(service, move) is not None
+
+    def _resume(self, service: Service) -> bool:
+        """Plan the rest of a move that was cut short. False if the Service is to be planned like any other."""
         record = record_on(service)
-        if record is None:
-            self._entry(service, service.cluster_ips).stays(moving.damaged_record(service))
-            return
-        entry = self._entry(service, list(record.move.old))
-        entry.notes.append("An earlier move left it half moved.")
-        self._planned(entry, record.move)
-        only_begun = tuple(service.cluster_ips) == record.move.old and record.move.bridge
-        leaving = [net.parse_ip(ip) or 0 for ip in record.move.leaving]
-        if only_begun and (why := self._why_no_address(service, leaving)):
-            self.to_undo[service.key] = why
-            entry.new, entry.notes = [], ["An earlier move had only begun, and can no longer be made. It is undone."]
+        stage = moving.stage_of(service, record) if record else None
+        if record and stage == "begun" and not self._was_begun(service, record.move):
+            if self._request.says_where:
+                return False
+            record = None
+        if record is None or stage is None:
+            self._entry(service, service.cluster_ips).stays(Stay("record-invalid", moving.damaged_record(service)))
+            return True
+        job = Job(service, self._entry(service, list(record.move.old)), record.move, record, stage)
+        if stage == "begun":
+            job = job._replace(undo=self._why_not_go_on(service, record.move))
+        self._planned(job)
+        job.entry.notes.append(self._what_is_left(job, record))
+        if job.undo:
+            job.entry.new, job.entry.bridge = [], None
+        elif stage == "swapped":
+            job.entry.new = service.cluster_ips
+            job.entry.bridge = job.move.bridge if self._bridge_of(service, job.move) else None
+        return True
+
+    def _why_not_go_on(self, service: Service, move: Move) -> Stay | None:
+        own = (service.key, f"{service.namespace}/{move.bridge}")
+        for ip in move.arriving:
+            address = self._state.store(IPAddress).get(ip)
+            if not covered(self._state, net.parse_ip(ip) or 0) or (address and address.service_key not in own):
+                return Stay("address-unavailable", f"{ip} is taken, or in no live range. Run this again.")
+        leaving = [net.parse_ip(ip) or 0 for ip in move.leaving]
+        return self._why_no_address(service, leaving, bridge=bool(move.bridge))
+
+    def _what_is_left(self, job: Job, record: Record) -> str:
+        if job.undo:
+            return "An earlier move had only begun, and can no longer be made. It is undone."
+        if job.stage == "begun":
+            return "An earlier move had begun, and goes on."
+        managers = listing(dict.fromkeys(plain(each.get("manager", "")) for each in record.managed_fields), shown=10)
+        tidying = "Its record and any standby are removed" + f", and {managers} get back their fields" * bool(managers)
+        bridge = f" The bridge {job.move.bridge} keeps the old address."
+        if job.stage == "mid-swap":
+            restored = f"An earlier move left it without an address. It gets {moving.restored_as(record)}."
+            return f"{restored}{bridge * bool(job.move.bridge)} {tidying}."
+        has_bridge = self._bridge_of(job.service, job.move) is not None
+        return f"An earlier move has swapped it, and its spec stays as it is.{bridge * has_bridge} {tidying}."
 
     def _consider(self, service: Service) -> None:
         leaving = self._request.leaving(service, self._state)
-        if service.bridge_for and not self._request.names:
+        if service.helper and not self._request.names:
             return
         if not leaving:
             if self._request.names and not service.cluster_ips:
                 self.plan.notes.append(f"{service.title} has no ClusterIP.")
             return
         entry = self._entry(service, service.cluster_ips)
-        if why := self._why_it_stays(service, leaving):
-            entry.stays(why)
+        if stay := self._why_it_stays(service, leaving):
+            entry.stays(stay)
         elif new := self._new_addresses(service, leaving):
-            bridge = _bridge_name(service) if self._request.bridges else ""
-            alias = f"{bridge}.{service.namespace}.svc.{self._ctx.config.mesh.domain_suffix}" if bridge else _NO_ALIAS
-            self._planned(entry, Move(tuple(service.cluster_ips), tuple(new), alias, bridge))
+            old = tuple(service.cluster_ips)
+            bridge = helper_name("bridge", service.key, old) if self._request.bridges else ""
+            self._planned(Job(service, entry, Move(old, tuple(new), NO_ALIAS, bridge)))
             entry.notes += self._what_else_must_change(service, new)
         elif self._request.address is not None:
-            entry.stays(f"{net.format_ip(self._request.address)} is taken, or in no live range. Choose another.")
+            why = f"{net.format_ip(self._request.address)} is taken, or in no live range. Choose another."
+            entry.stays(Stay("address-unavailable", why))
 
     def _new_addresses(self, service: Service, leaving: list[int]) -> list[str]:
         """Empty if there is no room."""
@@ -120,21 +165,22 @@ class Planner:
                     continue
                 family = "IPv6" if family == "IPv4" else "IPv4"
             if request.address is not None:
-                ip = request.address if self._room.reserve(request.address) else None
+                ip = request.address if self.room.reserve(request.address) else None
             else:
-                ip = self._room.take(family, old, moving.is_cluster_dns(service))
+                ip = self.room.take(family, old, moving.is_cluster_dns(service))
                 self._short += Counter([family] * (ip is None))
             if ip is None:
                 return []
             new.append(net.format_ip(ip))
         return new
 
-    def _refuse_for_lack_of_room(self, half_moved: set[str]) -> None:
+    def _refuse_for_lack_of_room(self) -> None:
         """Moving some would not empty the range, and would leave no room for any new Service."""
+        self.jobs = [job for job in self.jobs if job.record]
+        resumed = {job.entry.service for job in self.jobs}
         for entry in self.plan.having("planned"):
-            if entry.service not in half_moved:
-                entry.stays("There is not room for all of them.")
-                self.moves.pop(entry.service, None)
+            if entry.service not in resumed:
+                entry.stays(Stay("no-room", "There is not room for all of them."))
         where = self._request.target.title if self._request.target else "the other live ranges"
         for family, count in self._short.items():
             length = (32 if family == "IPv4" else 128) - max(8, (2 * len(self.plan.services)).bit_length())
@@ -143,43 +189,58 @@ class Planner:
                 f"ipwarden ranges --suggest /{length}"
             )
 
-    def _why_it_stays(self, service: Service, leaving: list[int]) -> str | None:
-        named, obstacle = bool(self._request.names), moving.obstacle(service)
-        if obstacle == "api-server":
-            return f"The API server gives it its address. To change that, renumber:\nipwarden explain {DEFAULT_RANGE}"
-        if obstacle == "bridge":
-            return f"It is a bridge. Remove it instead:\n{commands.move(service.bridge_for, '--finish')}"
-        if obstacle == "terminating":
-            return f"It is being deleted, and goes with its finalizers: {listing(service.metadata.finalizers)}."
-        if obstacle == "load-balancer":
-            return f"A move would tear down its load balancer. {self._balancer_way_out(service, leaving)}"
-        if obstacle == "dns" and not named:
-            return f"Kubelets and pods have its address written down. Move it last, by name:\n{self._by_name(service)}"
-        if obstacle == "pinned" and not named:
-            return (
-                "It sets spec.clusterIP itself, so its manifest must change too, and clients may have the address. "
-                f"To move it, name it:\n{self._by_name(service)}"
-            )
+    def _why_it_stays(self, service: Service, leaving: list[int]) -> Stay | None:
+        obstacle = moving.obstacle(service)
+        if obstacle and not (self._request.names and obstacle in ("operator", "dns", "pinned")):
+            return Stay(obstacle, self._way_round(obstacle, service, leaving))
         if self._request.dropped and len(service.cluster_ips) == 1 and not service.spec.selector:
-            return (
+            return Stay(
+                "manual-endpoints",
                 f"Its endpoints are written by hand, and it has only {self._request.dropped}. Make it dual-stack, "
-                "give it endpoints of the other family, and run this again."
+                "give it endpoints of the other family, and run this again.",
             )
-        return self._why_no_address(service, leaving)
+        return self._why_no_address(service, leaving, self._request.bridges)
 
-    def _why_no_address(self, service: Service, leaving: list[int]) -> str | None:
+    def _way_round(self, obstacle: moving.Obstacle, service: Service, leaving: list[int]) -> str:
+        match obstacle:
+            case "api-server":
+                renumber = f"ipwarden explain {DEFAULT_RANGE}"
+                return f"The API server gives it its address. To change that, renumber:\n{renumber}"
+            case "bridge":
+                return f"It is a {service.helper}. Remove it instead:\n{commands.move(service.key, '--finish')}"
+            case "terminating":
+                return f"It is being deleted, and goes with its finalizers: {listing(service.metadata.finalizers)}."
+            case "load-balancer":
+                return f"A move would tear down its load balancer. {self._balancer_way_out(service, leaving)}"
+            case "operator":
+                replace = (
+                    f"{moving.kept_by_operator(service)} It moves only if it is named. Have its operator replace it."
+                )
+                return replace + self._or_cover(leaving)
+            case "dns":
+                by_name = self._by_name(service)
+                return f"Kubelets and pods have its address written down. Move it last, by name:\n{by_name}"
+            case "pinned":
+                return (
+                    "It sets spec.clusterIP itself, so its manifest must change too, and clients may have the address. "
+                    f"To move it, name it:\n{self._by_name(service)}"
+                )
+
+    def _why_no_address(self, service: Service, leaving: list[int], bridge: bool) -> Stay | None:
         """Where the API server would not give out an old address again, to the Service or to its bridge."""
         for ip in filter(None, map(net.parse_ip, service.cluster_ips)):
             if covered(self._state, ip) and not is_shared(ip, self._state):
                 continue
             where = "is in a terminating range" if held(self._state, ip) else "is outside every range"
             fact = f"{net.format_ip(ip)} {'is shared with another Service' if is_shared(ip, self._state) else where}"
-            bare = commands.move(service.key, "--no-bridge")
             if ip not in leaving:
-                return f"{fact}, so the Service could not take it back. Move that address too:\n{bare}"
-            if self._request.bridges:
+                bare = commands.move(service.key, "--no-bridge")
+                why = f"{fact}, so the Service could not take it back. Move that address too:\n{bare}"
+                return Stay("address-unavailable", why)
+            if bridge:
                 again = self._by_name(service, bridge=False)
-                return f"{fact}, so it can have no bridge. Without one, the old address stops at once:\n{again}"
+                why = f"{fact}, so it can have no bridge. Without one, the old address stops at once:\n{again}"
+                return Stay("address-unavailable", why)
         return None
 
     def _by_name(self, service: Service, bridge: bool = True) -> str:
@@ -194,17 +255,23 @@ class Planner:
         if self._request.dropped and service.cluster_ips[0] != net.format_ip(leaving[0]):
             patch = compact({"spec": {"ipFamilyPolicy": "SingleStack"}})
             return f"It can give up its second address by itself:\n{kubectl('patch', service, '-p', patch)}"
+        return f"To free its address, {moving.REPLACE_BALANCER}.{self._or_cover(leaving)}"
+
+    def _or_cover(self, leaving: list[int]) -> str:
         covers = None if self._request.dropped else moving.small_covers(leaving, self._ctx)
-        replace = f"To free its address, {moving.REPLACE_BALANCER}."
         if covers is None or any(self._state.index(LIVE_RANGES).count(prefix) for prefix in covers):
-            return replace  # no range may cover it, or it has the smallest already
+            return ""  # no range may cover it, or it has the smallest already
         return (
-            f"{replace}\nOr keep it under a small range, whose other addresses new Services may get:\n"
-            + commands.cover(covers, self._state)
+            "\nOr keep it under a small range. New Services may get its other addresses until you drain that too, "
+            f"when `audit` says so:\n{apply(commands.cover_to_drain(covers, self._state), self._state)}"
         )
 
     def _what_else_must_change(self, service: Service, new: list[str]) -> list[str]:
         notes = []
+        if why := moving.kept_by_operator(service):
+            notes.append(f"{why} It moves because you named it.")
+        elif service.operator:
+            notes.append(f"{plain(service.operator)} owns it. See that its operator has not stored the old address.")
         if service.pinned:
             notes.append(
                 f"Write {listing(new)} in its manifest, or leave clusterIP out. Until then an apply may be refused."

@@ -29,7 +29,7 @@ def find_range(text: str, state: State) -> ServiceCIDR:
 
 def range_to_finish(text: str | None, state: State) -> str | None:
     """A drained range goes by itself when nothing depends on it, which may be before `--finish --from` is run."""
-    if text is None or not any(service.bridge_for for service in state.store(Service)):
+    if text is None or not any(service.helper for service in state.store(Service)):
         return None
     try:
         find_range(text, state)
@@ -59,13 +59,18 @@ class Request:
     address: int | None = None  # that the one named Service is to get
     dropped: net.Family | None = None
     bridges: bool = True
+    namespace: str = ""  # only Services there
+
+    @property
+    def says_where(self) -> bool:
+        return bool(self.source or self.target or self.dropped or self.address is not None)
 
     def services(self, state: State) -> list[Service]:
         """Those that it may be about. With no arguments, those that are half moved."""
         store = state.store(Service)
         if self.names:
             return [store[key] for key in sorted(set(self.names))]
-        everything = sorted(store, key=lambda service: service.key)
+        everything = sorted((each for each in store if self.namespace in ("", each.namespace)), key=lambda s: s.key)
         if self.source is None and self.dropped is None:
             return [service for service in everything if RECORD in service.metadata.annotations]
         return [service for service in everything if any(map(self.selects, _addresses_before(service)))]
@@ -99,9 +104,23 @@ def _addresses_before(service: Service) -> list[int]:
     return [ip for ip in map(net.parse_ip, record.move.old if record else service.cluster_ips) if ip is not None]
 
 
+def _qualified(name: str, namespace: str) -> str:
+    key = name if "/" in name or not namespace else f"{namespace}/{name}"
+    if namespace and key.partition("/")[0] != namespace:
+        raise UserError(f"{quoted(name)} is not in the namespace {namespace}")
+    return key
+
+
 def request_of(
-    names: Sequence[str], source: str | None, to: str | None, dropped: net.Family | None, bridges: bool, state: State
+    names: Sequence[str],
+    namespace: str,
+    source: str | None,
+    to: str | None,
+    dropped: net.Family | None,
+    bridges: bool,
+    state: State,
 ) -> Request:
+    names = [_qualified(name, namespace) for name in names]
     check_names(names, state)
     address = net.read_ip(to) if to and state.store(ServiceCIDR).get(to) is None else None
     target = find_range(to, state) if to is not None and address is None else None
@@ -116,4 +135,4 @@ def request_of(
         raise UserError(f"{target.title} is terminating, so it gives out no addresses; choose another for --to")
     if target and target is origin:
         raise UserError("--from and --to name the same range")
-    return Request(names, origin, target, address, dropped, bridges)
+    return Request(names, origin, target, address, dropped, bridges, namespace)

@@ -1,6 +1,7 @@
 """Free addresses for Services that move."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from webhook.model import net
 from webhook.model.moves import RECORD, record_on
@@ -9,6 +10,10 @@ from webhook.model.service import Service
 from webhook.state.state import State
 
 _DNS_OFFSET = 10  # by convention, DNS has the tenth address of its range
+
+
+def _largest_first(ranges: Sequence[ServiceCIDR]) -> list[net.Prefix]:
+    return sorted({prefix for range_ in ranges for prefix in range_.prefixes}, key=lambda p: (-p.held.size, p))
 
 
 class Room:
@@ -23,8 +28,8 @@ class Room:
         records = (record_on(each) for each in state.store(Service) if RECORD in each.metadata.annotations)
         used += [ip for record in records if record for ip in (*record.move.old, *record.move.new)]
         self._taken = {ip for ip in map(net.parse_ip, used) if ip is not None}
-        prefixes = {prefix for range_ in ranges for prefix in range_.prefixes}
-        self._free = {p: self._descending(p) for p in sorted(prefixes, key=lambda p: (-p.held.size, p))}
+        self._free = {prefix: self._descending(prefix) for prefix in _largest_first(ranges)}
+        self._live = _largest_first([range_ for range_ in state.store(ServiceCIDR) if not range_.terminating])
 
     def _descending(self, prefix: net.Prefix) -> Iterator[int]:
         return (ip for ip in range(prefix.held.last, prefix.first, -1) if ip not in self._taken)
@@ -44,3 +49,12 @@ class Room:
                 self._taken.add(ip)
                 return ip
         return None
+
+    def spares(self, family: net.Family, wanted: int) -> list[str]:
+        """For standbys, which come and go. They leave half of what is free to other Services, and are in a range that
+        is being emptied only if no other has room."""
+        for prefixes in (self._free, self._live):
+            free = (ip for prefix in prefixes if prefix.family == family for ip in self._descending(prefix))
+            if found := list(dict.fromkeys(islice(free, 2 * wanted))):
+                return list(map(net.format_ip, found[: (len(found) + 1) // 2]))
+        return []

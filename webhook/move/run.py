@@ -1,51 +1,50 @@
-"""Carrying out a plan: the checks before the first write, and the order and timing of the writes.
+"""Carrying out a plan: the checks before the first write, then each Service's phases and the waits between them.
 
-While a Service swaps addresses with its bridge, neither has the old one. A kube-proxy that syncs just then drops new
-connections to it until its next sync. But an idle kube-proxy syncs at once when something changes, and then not for a
-second. So Services with traffic move in rounds: a harmless change, then as many swaps as fit in that second.
+Many Services are under way at once, so they wait together. Only a few write at a time.
 """
 
 import asyncio
 import time
-from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
-from itertools import groupby
-from typing import TypeVar
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, nullcontext, suppress
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError
-from webhook.model.discovery import EndpointSlice
-from webhook.model.moves import record_on
-from webhook.model.service import Service
-from webhook.model.text import plain
-from webhook.move import bodies, endpoints
-from webhook.move.checks import objections
-from webhook.move.client import Client, is_refusal
-from webhook.move.mover import CannotMove, Mover
+from webhook.model.net import FAMILIES
+from webhook.move import addresses, checks, endpoints
+from webhook.move.helper import Helper
+from webhook.move.mover import Mover
 from webhook.move.planner import Planner
+from webhook.move.standby import Standbys, read_dataplane
 from webhook.servicecidr.moving import is_cluster_dns
-from webhook.state.state import State
 
 T = TypeVar("T")
+Progress = Callable[[int, int], None]
 
-_WORKERS, _BATCH = 4, 50
-_FINISHERS = 16  # finishing is mostly waiting for the API server's repair loop
-_QUIET = 1.0  # kube-proxy's default minSyncPeriod
-_LEAD = 0.2  # for the change to reach it, and its sync to begin
-_IDLE = 2.3  # from a change until it is idle again: two syncs, each with its quiet second
-_MOST_A_ROUND = 30  # the burst of writes that the EndpointSlice controller is allowed by default
-_ENDPOINTS_SECONDS, _POLL_SECONDS = 30, 0.1
+_WRITERS = 4
+# The EndpointSlice controller has one queue for the whole cluster, and by default makes 20 writes a second. So these
+# Services' helpers hold up other endpoints by about a second.
+_MOST_AWAITING_ENDPOINTS = 12
+_MOST_UNDER_WAY = 500
+_MOST_STRANDED_IN_A_ROW = 3
+_DNS_SETTLES = 3  # the standby stays for this many times --settle. By default that is kubeadm's DNS TTL, 30 s
 
 
-async def each(
-    items: Iterable[T], job: Callable[[T], Awaitable[None]], until: Callable[[], bool] = bool, workers: int = _WORKERS
-) -> None:
-    """A few at a time. None is begun once `until` holds."""
+class Options(NamedTuple):
+    settle: float  # seconds that nodes get to learn a change
+    external_ips: bool
+    domain: str  # of the cluster's DNS, unless its Corefile says
+
+
+async def each(items: Iterable[T], job: Callable[[T], Awaitable[None]], workers: int = _WRITERS) -> None:
+    """A few at a time, in order."""
     waiting = iter(items)
 
     async def work() -> None:
-        while not until() and (item := next(waiting, None)) is not None:
+        while (item := next(waiting, None)) is not None:
             await job(item)
 
     await asyncio.gather(*(work() for _ in range(workers)))
@@ -54,152 +53,155 @@ async def each(
 class Run:
     """One plan's movers. `stop` ends it as soon as that leaves no Service half moved."""
 
-    def __init__(self, api: Api, planner: Planner, state: State) -> None:
-        self._api, self._services = api, state.store(Service)
-        self._movers = [
-            Mover(api, entry, planner.moves[entry.service], record_on(self._services[entry.service]))
-            for entry in planner.plan.having("planned")
-        ]
-        for mover in self._movers:
-            mover.failure = planner.to_undo.get(mover.entry.service, "")
-        slices = state.store(EndpointSlice)
-        self._busy = {s.service_key for s in slices if any(e.conditions.ready is not False for e in s.endpoints)}
-        self._slices_known = EndpointSlice in state.complete
-        self._idle_at = 0.0
-        self._stopping = False
-        self._progress: Callable[[int, int], None] = lambda done, total: None
-        self._done = 0
+    def __init__(self, api: Api, planner: Planner, options: Options) -> None:
+        self._api, self._planner, self._options = api, planner, options
+        self._movers = [Mover(api, job) for job in planner.jobs]
+        self._serve_webhooks: set[str] = set()
+        self._spares: dict[str, asyncio.Queue[str]] = {family: asyncio.Queue() for family in FAMILIES}
+        self._writing, self._preparing = asyncio.Semaphore(_WRITERS), asyncio.Semaphore(_MOST_AWAITING_ENDPOINTS)
+        self._swapping_alone, self._stranded = asyncio.Lock(), 0
+        self._stopping = asyncio.Event()
 
     def stop(self) -> None:
-        self._stopping = True
+        self._stopping.set()
 
-    async def check(self, progress: Callable[[int, int], None]) -> None:
-        """A Service that the caller may not move, or whose dry run is refused, stays."""
-        self._progress, self._done = progress, 0
+    async def check(self, progress: Progress) -> None:
+        """Settle who moves, and with what standby. Nothing is written."""
+        if not self._movers:
+            return
+        api, starting = self._api, [mover for mover in self._movers if mover.starts]
+        webhooks = await checks.webhooks_on_services(api)
+        limits = {name: await checks.limits_of(api, name) for name in {m.job.service.namespace for m in starting}}
+        bridges = Counter(m.job.service.namespace for m in starting if m.move.bridge and not m.job.record)
+        dataplane = await read_dataplane(api)
+        if not self._options.external_ips:
+            dataplane = dataplane._replace(no_external_ips="you gave --no-external-ips")
+        spares: dict[str, list[str]] = {
+            family: self._planner.room.spares(family, min(len(starting), _MOST_UNDER_WAY)) for family in FAMILIES
+        }
+        standbys, checked = Standbys(api, dataplane, self._options.domain, spares), 0
 
-        async def rehearse(mover: Mover) -> None:
-            try:
-                await mover.rehearse()
-            except (ApiError, CannotMove) as error:
-                if isinstance(error, ApiError) and not is_refusal(error) and error.status not in (404, 409):
-                    raise
-                mover.entry.stays(f"It cannot be moved: {plain(str(error))}")
-            self._count()
+        async def check(mover: Mover) -> None:
+            nonlocal checked
+            stay, namespace = await checks.rehearse(api, mover), mover.job.service.namespace
+            if mover.starts:
+                stay = (
+                    stay
+                    or checks.beyond(limits[namespace], mover.service, bool(mover.move.bridge), bridges[namespace])
+                    or await checks.own_webhook(api, mover, webhooks.get(mover.entry.service, []))
+                )
+            if stay:
+                mover.entry.stays(stay)
+            elif mover.starts:
+                await standbys.arrange(mover, limits[namespace], bridges[namespace])
+            progress(checked := checked + 1, len(self._movers))
 
-        await each(self._movers, rehearse)
-        untouched = [mover for mover in self._movers if mover.entry.outcome == "planned" and not mover.begun]
-        async for mover, why in objections(self._api, untouched):
-            mover.entry.stays(f"It cannot be moved: {why}")
+        await each(self._movers, check)
         self._movers = [mover for mover in self._movers if mover.entry.outcome == "planned"]
+        self._planner.plan.notes += standbys.notes([mover for mover in self._movers if mover.starts])
+        self._serve_webhooks = set(webhooks)
+        for family, ips in spares.items():
+            for ip in ips:
+                self._spares[family].put_nowait(ip)
 
-    def _count(self) -> None:
-        self._done += 1
-        self._progress(self._done, len(self._movers))
+    def _batch_of(self, mover: Mover) -> int:
+        """What the other moves rely on goes after them: webhooks admit their writes, and DNS serves their clients."""
+        if not mover.starts:
+            return 0
+        return 2 if is_cluster_dns(mover.job.service) else int(mover.entry.service in self._serve_webhooks)
 
-    def _is_paced(self, mover: Mover) -> bool:
-        has_traffic = mover.entry.service in self._busy or not self._slices_known
-        return has_traffic and mover.unmoved and not mover.failure and bool(mover.move.bridge and mover.move.arriving)
+    async def carry_out(self, progress: Progress) -> None:
+        done = 0
 
-    async def carry_out(self, progress: Callable[[int, int], None]) -> None:
-        self._progress, self._done = progress, 0
-        dns = [mover for mover in self._movers if is_cluster_dns(self._services[mover.entry.service]) and mover.unmoved]
-        for movers in ([mover for mover in self._movers if mover not in dns], dns):
-            paced = list(filter(self._is_paced, movers))
-            if quick := [mover for mover in movers if not self._is_paced(mover)]:
-                await self._at_once(quick)
-                self._idle_at = time.monotonic() + _IDLE
-            await self._in_rounds(deque(paced))
+        async def move(mover: Mover) -> None:
+            nonlocal done
+            await self._move(mover)
+            progress(done := done + 1, len(self._movers))
 
-    async def _at_once(self, movers: list[Mover]) -> None:
-        """In batches, since finishing waits a moment after the swap."""
-        swapped: list[Mover] = []
+        for batch in sorted(set(map(self._batch_of, self._movers))):
+            await each([mover for mover in self._movers if self._batch_of(mover) == batch], move, _MOST_UNDER_WAY)
 
-        async def swap(mover: Mover) -> None:
-            await mover.record()
-            await mover.reserve()
-            await mover.swap()
-            if mover.failure:  # learn at once whether it is half moved
-                await self._finish(mover)
+    async def _move(self, mover: Mover) -> None:
+        """The phases of `mover.py`. After a failure or a stop, a Service that still has its address keeps it."""
+        async with self._spare_addresses(mover) as spares:
+            if mover.starts:
+                async with self._preparing:
+                    await self._write(mover, partial(mover.prepare, spares))
+                    has_traffic = await self._await_endpoints(mover, mover.standby, mover.bridge)
+                await self._write(mover, mover.shield)
+                if has_traffic and not mover.failure and (mover.standby.stored or mover.bridge.stored):
+                    await self._sleep_unless_stopped(self._options.settle)
             else:
-                swapped.append(mover)
+                has_traffic = bool(mover.standby.stored) and not mover.job.undo and await self._await_endpoints(mover)
+            if await self._swap(mover):
+                dns_forgets = time.monotonic() + _DNS_SETTLES * self._options.settle
+                await self._confirm(mover)
+                if has_traffic and mover.standby.stored and not mover.aliased:
+                    await asyncio.sleep(dns_forgets - time.monotonic())
+            async with self._writing:
+                await mover.clean_up()
 
-        for start in range(0, len(movers), _BATCH):
-            await each(movers[start : start + _BATCH], swap, lambda: self._stopping)
-            await each(swapped, self._finish, workers=_FINISHERS)
-            swapped.clear()
+    @asynccontextmanager
+    async def _spare_addresses(self, mover: Mover) -> AsyncIterator[list[str]]:
+        """Where there are few, a Service waits for those that another's standby gives up. All take the families in the
+        same order, so no two wait for each other."""
+        wanted = sorted(mover.families) if mover.entry.standby else []
+        spares = {family: await self._spares[family].get() for family in wanted}
+        try:
+            yield [spares[family] for family in mover.families if family in spares]
+        finally:
+            for family, ip in spares.items():
+                self._spares[family].put_nowait(ip)
 
-    async def _finish(self, mover: Mover) -> None:
-        await mover.finish()
-        self._count()
-        if mover.entry.outcome == "half-moved":  # whatever is wrong would do the same to the next
-            self.stop()
+    async def _write(self, mover: Mover, phase: Callable[[], Awaitable[None]]) -> None:
+        async with self._writing:
+            if not (mover.failure or self._stopping.is_set()):
+                await mover.attempt(phase)
 
-    async def _in_rounds(self, waiting: deque[Mover]) -> None:
-        """A round swaps the Services whose bridges an earlier round made, and makes bridges for the next."""
-        ready: list[Mover] = []
-        while (waiting or ready) and not self._stopping:
-            # With two rounds' worth in hand, no round runs short, and bridges are made as fast as they are used.
-            wanted = min(_MOST_A_ROUND, 2 * _MOST_A_ROUND - len(ready), len(waiting))
-            coming = [waiting.popleft() for _ in range(wanted)]
-            await each(coming, Mover.record)
-            await asyncio.sleep(self._idle_at - time.monotonic())
-            done = [] if self._stopping else await self._round(ready, coming)
-            done += [mover for mover in coming if mover.failure]
-            ready = [mover for mover in (*ready, *coming) if mover not in done]
-            await each(done, self._finish, workers=_FINISHERS)
-        await each(ready, Mover.finish)  # after a stop, which undoes what was prepared
+    async def _sleep_unless_stopped(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), seconds)
 
-    async def _round(self, ready: list[Mover], coming: list[Mover]) -> list[Mover]:
-        if ready:
-            await ready[0].nudge()
-        began, longest, done = time.monotonic(), 0.0, []
-
-        async def swap(mover: Mover) -> None:
-            nonlocal longest
-            started = time.monotonic()
-            await mover.swap()
-            longest = max(longest, time.monotonic() - started)
-            done.append(mover)
-
-        def time_is_up() -> bool:
-            return (
-                self._stopping
-                or any(mover.failure for mover in done)
-                or (bool(done) and time.monotonic() + longest > began + _QUIET - _LEAD / 2)
-            )
-
-        # Where making bridges is slow, it must not use up the time for the swaps.
-        reserving = asyncio.create_task(self._reserve(coming))
-        await asyncio.sleep(_LEAD if ready else 0)
-        await each(ready, swap, time_is_up)
-        last_change = max(time.monotonic(), await reserving)
-        self._idle_at = (began if last_change < began + _QUIET else last_change) + _IDLE
-        return done
-
-    async def _reserve(self, movers: list[Mover]) -> float:
-        """Returns when their bridges had endpoints. One without would refuse the connections to the old address."""
-        await each(movers, Mover.reserve)
-        asked, movers = time.monotonic(), [mover for mover in movers if not mover.failure]
-        deadline = asked + _ENDPOINTS_SECONDS
-        while movers and not self._stopping:
-            asked = time.monotonic()
+    async def _await_endpoints(self, mover: Mover, *helpers: Helper) -> bool:
+        """Until the helpers have ready endpoints where the Service has; without, they would refuse connections.
+        Returns whether the Service has any."""
+        name, served = mover.job.service.name, set[tuple[str, str]]()
+        routes = [(helper.name, ip) for helper in helpers for ip in helper.ips]
+        for wait in endpoints.POLL_WAITS:
+            if mover.failure or (self._stopping.is_set() and mover.unmoved):
+                return True
             with suppress(ApiError):
-                movers = await self._lacking_endpoints(movers)
-            if asked > deadline:
-                for mover in movers:
-                    mover.failure = "its bridge got no endpoints; is kube-controller-manager running?"
-                break
-            await asyncio.sleep(_POLL_SECONDS if movers else 0)
-        return asked
+                served = endpoints.served(await mover.client.slices_of(name, *(helper for helper, _ in routes)))
+                if not endpoints.lacking(name, routes, served):
+                    return any(service == name for service, _ in served)
+            await asyncio.sleep(wait)
+        if mover.unmoved:
+            mover.failure = "its bridge or standby got no endpoints; is kube-controller-manager running?"
+        return True
 
-    async def _lacking_endpoints(self, movers: list[Mover]) -> list[Mover]:
-        lacking = []
-        for namespace, group in groupby(movers, lambda mover: mover.namespace):
-            here = list(group)
-            names = [name for mover in here for name in (mover.name, mover.move.bridge)]
-            served = endpoints.served(await Client(self._api, namespace).slices_of(*names))
-            for mover in here:
-                families = set(map(bodies.family, mover.move.arriving))
-                if any((mover.name, f) in served and (mover.move.bridge, f) not in served for f in families):
-                    lacking.append(mover)
-        return lacking
+    async def _swap(self, mover: Mover) -> bool:
+        """Whether it was tried. One that an earlier run left without an address is swapped even after a stop.
+
+        Whatever leaves a Service without an address may do the same to the next. So after that they go one at a time,
+        and if it keeps happening, the run stops.
+        """
+        async with self._writing, self._swapping_alone if self._stranded and mover.starts else nullcontext():
+            if mover.failure or (self._stopping.is_set() and mover.starts):
+                return False
+            await mover.attempt(mover.swap, patient=True)
+            if mover.starts:
+                self._stranded = self._stranded + 1 if mover.aliased else 0
+            if self._stranded >= _MOST_STRANDED_IN_A_ROW and not self._stopping.is_set():
+                self.stop()
+                self._planner.plan.next_steps.append(
+                    f"It stopped, since {self._stranded} Services in a row were left without an address."
+                )
+            if mover.failure or mover.bridge.ips != mover.move.leaving:  # an address may be another Service's by now
+                await mover.attempt(mover.unshield)
+        return True
+
+    async def _confirm(self, mover: Mover) -> None:
+        await asyncio.sleep(addresses.REPAIR_SECONDS)
+        if not mover.move.arriving or not mover.starts:  # its bridge may be new
+            await self._await_endpoints(mover, mover.bridge)
+        await mover.attempt(mover.confirm)

@@ -11,6 +11,7 @@ from webhook.model.net import Prefix
 from webhook.model.networking import (
     ALLOCATOR,
     ALLOW_ORPHANS,
+    DEFAULT_RANGE,
     DRAIN,
     FINALIZER,
     IP_FAMILY,
@@ -22,6 +23,8 @@ from webhook.model.networking import (
 from webhook.model.service import Service, ServiceMeta
 from webhook.model.text import shell
 from webhook.state.state import State
+
+COVER = "cover"  # how the name of a range starts that is made for addresses already in use
 
 
 def drain(range_: ServiceCIDR) -> str:
@@ -45,6 +48,23 @@ def remove_finalizer(range_: ServiceCIDR, finalizer: str = FINALIZER) -> str:
     return _patch_metadata(range_, "$deleteFromPrimitiveList/finalizers", finalizer)
 
 
+def delete_range(range_: ServiceCIDR, annotate: str = "") -> list[str]:
+    """Without the finalizer it would go at once, whatever depends on it."""
+    first = [annotate] if annotate else []
+    if range_.terminating:
+        return first
+    guard = [] if range_.guarded else [add_finalizer(range_)]
+    return [*guard, *first, kubectl("delete", range_, "--wait=false")]
+
+
+def wait_until_gone(range_: ServiceCIDR) -> str:
+    """For a terminating range. The API server creates the default range anew, so that is waited for instead."""
+    if range_.name != DEFAULT_RANGE:
+        return kubectl("wait", range_, "--for=delete", "--timeout=10m")
+    show = kubectl("get", range_, "--ignore-not-found", "-o", "jsonpath={.metadata.name}{.metadata.deletionTimestamp}")
+    return f'until [ "$({show})" = {DEFAULT_RANGE} ]; do sleep 2; done'
+
+
 def clear_finalizers(obj: Object) -> str:
     return kubectl("patch", obj, "--type=merge", "-p", compact({"metadata": {"finalizers": None}}))
 
@@ -63,7 +83,12 @@ def may_cover(prefixes: Sequence[Prefix], ctx: Context) -> bool:
 
 
 def cover(prefixes: Sequence[Prefix], state: State) -> str:
-    return apply(new_range("cover", prefixes, state), state)
+    return apply(new_range(COVER, prefixes, state), state)
+
+
+def cover_to_drain(prefixes: Sequence[Prefix], state: State) -> ServiceCIDR:
+    """For Services that cannot leave an old range. Once that has gone, deleting this one drains it."""
+    return new_range(COVER, prefixes, state).with_finalizer().with_meta(annotations={DRAIN: "true"})
 
 
 def move(*arguments: str) -> str:

@@ -10,7 +10,7 @@ from webhook.model.service import Service
 from webhook.model.text import plain, quoted
 from webhook.servicecidr import commands, release
 from webhook.servicecidr.coverage import ADDRESSES, HELD_SPACE, RANGES, held, recorded, unheld
-from webhook.servicecidr.moving import REPLACE_BALANCER, obstacle
+from webhook.servicecidr.moving import REPLACE_BALANCER, kept_by_operator, obstacle
 from webhook.servicecidr.services import BY_IP, field_of
 from webhook.state.state import Read, State
 
@@ -44,10 +44,12 @@ def orphan_remedy(ip: int, owner: str | None, ctx: Context) -> str:
 
 def _new_address(service: Service) -> str:
     """For an address that cannot have a bridge."""
-    if service.bridge_for:
-        return f"It is a bridge, so remove it:\n{commands.move(service.key, '--finish', '--yes')}"
+    if service.helper:
+        return f"It is a {service.helper}, so remove it:\n{commands.move(service.key, '--finish', '--yes')}"
     if service.spec.type == "LoadBalancer":
         return f"A LoadBalancer cannot move, so {REPLACE_BALANCER}."
+    if why := kept_by_operator(service):
+        return f"{why} Have its operator replace it."
     unpin = " (unpin it in its manifest too)" * service.pinned
     return f"Move the Service{unpin}:\n{commands.move(service.key, '--no-bridge', '--yes')}"
 
@@ -84,7 +86,8 @@ def _first_user(ip: str, ctx: Context) -> Service:
     """Of the Services that have an address, the one that keeps it: one that cannot move, or else the oldest."""
 
     def precedence(service: Service) -> tuple[bool, float, str]:
-        created, movable = service.metadata.creation_timestamp, obstacle(service) not in ("api-server", "load-balancer")
+        created = service.metadata.creation_timestamp
+        movable = obstacle(service) not in ("api-server", "load-balancer", "operator")
         return movable, created.timestamp() if created else 0, service.key
 
     if ip not in ctx.memo:

@@ -8,10 +8,12 @@ from webhook.engine.context import Context
 from webhook.engine.kubectl import kubectl
 from webhook.engine.rule import DENY, WARN, Violation, Violations, rule
 from webhook.model import net
-from webhook.model.moves import BRIDGE_FOR, RECORD, record_on
+from webhook.model.moves import HELPER_LABELS, RECORD, Record, record_on
+from webhook.model.networking import ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.text import duration, listing, plain
 from webhook.servicecidr import commands
+from webhook.servicecidr.coverage import RANGES
 
 API_SERVICE = "default/kubernetes"
 REPLACE_BALANCER = "add a second LoadBalancer Service for the same pods, send its clients there, and delete the first"
@@ -19,25 +21,63 @@ _DNS_NAMESPACES = ("kube-system", "openshift-dns")
 _BRIDGE_REMINDER_SECONDS = 24 * 3600
 _WIDEST_COVER_BITS = 8
 
-Obstacle = Literal["api-server", "bridge", "terminating", "load-balancer", "dns", "pinned"]
+Obstacle = Literal["api-server", "bridge", "terminating", "load-balancer", "operator", "dns", "pinned"]
+# Where a Service with a record is: still on its old addresses, without any, or on others.
+Stage = Literal["begun", "mid-swap", "swapped"]
 
 
 def is_cluster_dns(service: Service) -> bool:
+    """Whether kubelets may name it. `kube-dns-upstream` is only where a node-local cache forwards to."""
     serves_dns = service.name == "kube-dns" or any(port.port == 53 for port in service.spec.ports)
-    return service.namespace in _DNS_NAMESPACES and serves_dns and not service.bridge_for
+    is_behind_a_cache = service.name.endswith("-upstream")
+    return service.namespace in _DNS_NAMESPACES and serves_dns and not is_behind_a_cache and not service.helper
+
+
+def kept_by_operator(service: Service) -> str:
+    """Why its operator needs it to keep its address; empty if none is known to."""
+    labels, owners = service.metadata.labels, {owner.kind for owner in service.metadata.owner_references}
+    if labels.get("app") == "rook-ceph-mon" or (service.name.startswith("rook-ceph-mon-") and not service.helper):
+        return "A Ceph monitor's address is its identity, and Rook never reads it again, so the quorum would be lost."
+    if "longhorn.io/share-manager" in labels or "ShareManager" in owners:
+        return "Nodes have mounted a Longhorn volume by this address, and would lose it."
+    return ""
 
 
 def obstacle(service: Service) -> Obstacle | None:
-    """Why it does not move with its range. The last two give way when the Service is named."""
+    """Why it does not move with its range. The last three give way when the Service is named."""
     applies: dict[Obstacle, bool] = {
         "api-server": service.key == API_SERVICE,
-        "bridge": bool(service.bridge_for),
+        "bridge": bool(service.helper),
         "terminating": service.terminating,
         "load-balancer": service.spec.type == "LoadBalancer",
+        "operator": bool(kept_by_operator(service)),
         "dns": is_cluster_dns(service),
         "pinned": service.pinned,
     }
     return next((name for name, holds in applies.items() if holds), None)
+
+
+def stage_of(service: Service, record: Record) -> Stage:
+    if service.spec.type == "ExternalName" and service.spec.external_name == record.move.alias:
+        return "mid-swap"
+    return "begun" if tuple(service.cluster_ips) == record.move.old else "swapped"
+
+
+def node_ports_text(node_ports: dict[str, int]) -> str:
+    return listing((f"{number} for {port}" for port, number in node_ports.items()), shown=len(node_ports))
+
+
+def restored_as(record: Record) -> str:
+    """All that a Service in mid-swap gets from its record, beside its addresses."""
+    policies = {
+        "ipFamilyPolicy": record.ip_family_policy,
+        "internalTrafficPolicy": record.internal_traffic_policy,
+        "externalTrafficPolicy": record.external_traffic_policy,
+    }
+    parts = [f"type {record.type}", *(f"{name} {value}" for name, value in policies.items() if value)]
+    if record.type == "NodePort":
+        parts.append(f"node ports ({node_ports_text(record.node_ports) or 'any'})")
+    return listing(parts, shown=len(parts))
 
 
 def small_covers(addresses: Iterable[int], ctx: Context) -> list[net.Prefix] | None:
@@ -65,23 +105,47 @@ def move_unfinished(service: Service, _: Context) -> Violations:
     if record is None:
         yield Violation(field, damaged_record(service), advisory=True)
         return
-    state = "It works meanwhile" if service.cluster_ips else "It has no ClusterIP now"
+    has_no_address = stage_of(service, record) == "mid-swap"
+    state = (
+        f"It has no ClusterIP now. Finishing gives it {restored_as(record)}" if has_no_address else "It works meanwhile"
+    )
     yield Violation(
         field,
         f"{service.title} is half moved, from {listing(record.move.old)} to {listing(record.move.new)}. {state}.\n"
         f"Unless a move is running, finish it:\n{commands.move(service.key, '--yes')}",
-        advisory=bool(service.cluster_ips),
+        advisory=not has_no_address,
     )
 
 
-@rule("bridge-left", Service, default=WARN, entry_points=("audit",))
-def bridge_left(bridge: Service, ctx: Context) -> Violations:
-    """A bridge that `ipwarden move` made is over a day old. It keeps its range from going, and does not follow later
-    changes to its Service."""
-    created = bridge.metadata.creation_timestamp
-    if bridge.bridge_for and created and (age := ctx.clock.now - created.timestamp()) > _BRIDGE_REMINDER_SECONDS:
+@rule("bridge-left", Service, default=WARN, entry_points=("audit",), reads=(Service,))
+def bridge_left(helper: Service, ctx: Context) -> Violations:
+    """A bridge that `ipwarden move` made is over a day old, or a standby has outlived its move. It keeps its range from
+    going, and does not follow later changes to its Service."""
+    if not helper.helper:
+        return
+    created, owner = helper.metadata.creation_timestamp, ctx.state.store(Service).get(helper.helper_for)
+    field, remove = f"metadata.labels[{HELPER_LABELS[helper.helper]}]", commands.move(helper.key, "--finish", "--yes")
+    if helper.helper == "standby":
+        if not (owner and RECORD in owner.metadata.annotations):
+            message = f"this standby is left from a move of Service {plain(helper.helper_for)}"
+            yield Violation(field, f"{message}, and may still answer on its addresses.\nRemove it:\n{remove}")
+    elif created and (age := ctx.clock.now - created.timestamp()) > _BRIDGE_REMINDER_SECONDS:
         yield Violation(
-            f"metadata.labels[{BRIDGE_FOR}]",
-            f"this bridge has kept the old address of Service {plain(bridge.bridge_for)} for {duration(age)}.\n"
-            f"Once no client uses that address, remove it:\n{commands.move(bridge.key, '--finish', '--yes')}",
+            field,
+            f"this bridge has kept the old address of Service {plain(helper.helper_for)} for {duration(age)}.\n"
+            f"Once no client uses that address, remove it:\n{remove}",
+        )
+
+
+@rule("cover-left", ServiceCIDR, default=WARN, entry_points=("audit",), reads=(RANGES,))
+def cover_left(range_: ServiceCIDR, ctx: Context) -> Violations:
+    """A small range was made for Services that could not leave an old range, which has now gone. Until it is drained,
+    new Services get old addresses from it."""
+    if range_.terminating or not (range_.may_drain and range_.name.startswith(f"{commands.COVER}-")):
+        return
+    if all(other is range_ for prefix in range_.prefixes for _, other in ctx.state.containing(RANGES, prefix)):
+        yield Violation(
+            "spec.cidrs",
+            f"{range_.title} was made to be drained, and still gives new Services addresses of a range that has gone.\n"
+            f"Drain it. It then stays for as long as its Services do:\n" + "\n".join(commands.delete_range(range_)),
         )

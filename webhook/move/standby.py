@@ -1,0 +1,123 @@
+"""Which Services get a standby, and what their clients must expect.
+
+In mid-swap neither a Service nor its bridge has an address. A node that syncs just then stops routing both, and DNS has
+no record. A standby is a third Service for the same pods, on a spare address. The name is its alias meanwhile, and it
+has both addresses as external IPs, so each is routed whatever a node has seen.
+"""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from webhook.kube.api import Api
+from webhook.model.names import is_dns_subdomain
+from webhook.model.text import counted, listing, plain
+from webhook.move import checks, traffic_policy
+from webhook.move.bodies import Json
+from webhook.move.client import get_if_allowed, items_if_allowed
+from webhook.move.mover import Mover
+
+_CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps/{}"
+_CILIUM_CONFIGS = "/api/v1/configmaps?fieldSelector=metadata.name%3Dcilium-config"
+_OTHER_PROXY = "service.kubernetes.io/service-proxy-name"
+_GAP = "Expect new connections to fail for a second or so, and for longer on a node that lags"
+
+
+class Dataplane(NamedTuple):
+    """What the cluster's ConfigMaps tell of how Services are routed and named."""
+
+    ipvs: bool = False
+    no_external_ips: str = ""  # why they would do harm here
+    domain: str = ""
+
+
+def dataplane_of(kube_proxy: str, cilium: dict[str, str], corefile: str) -> Dataplane:
+    def setting(key: str) -> str | None:
+        found = re.search(rf"""(?m)^["']?{key}["']?:[ \t]*["']?([^\s"'#]*)""", kube_proxy)
+        return found[1] if found else None
+
+    why = ""
+    if cilium.get("kube-proxy-replacement", "").lower() in ("true", "strict"):
+        why = "Cilium replaces kube-proxy, and lets only one Service have an address and port"
+    elif setting("clusterCIDR") == "" and setting("detectLocalMode") in (None, "", "ClusterCIDR"):
+        why = "kube-proxy has no clusterCIDR, so it would drop pods' connections to an external IP"
+    domain = re.search(r"(?m)^\s*kubernetes\s+([a-z0-9.-]*[a-z0-9])", corefile)
+    return Dataplane(setting("mode") == "ipvs", why, domain[1] if domain and is_dns_subdomain(domain[1]) else "")
+
+
+async def read_dataplane(api: Api) -> Dataplane:
+    async def text(*names: str) -> str:
+        found = [await get_if_allowed(api, _CONFIG_MAPS.format(name)) for name in names]
+        return "\n".join(value for each in found for value in each.get("data", {}).values())
+
+    cilium = await items_if_allowed(api, _CILIUM_CONFIGS) or [
+        await get_if_allowed(api, _CONFIG_MAPS.format("cilium-config"))
+    ]
+    return dataplane_of(await text("kube-proxy", "kube-proxy-config"), cilium[0].get("data", {}), await text("coredns"))
+
+
+def why_no_external_ips(service: Json, bridge: bool, dataplane: Dataplane) -> str:
+    if not bridge:
+        return "there is no bridge to keep both addresses allocated"
+    if service["spec"].get("internalTrafficPolicy") == "Local":
+        return "internalTrafficPolicy is Local, which does not hold for an external IP"
+    if _OTHER_PROXY in service["metadata"].get("labels", {}):
+        return "another proxy than kube-proxy routes it"
+    return dataplane.no_external_ips
+
+
+class Standbys:
+    """Gives each Service the most that its cluster admits: a standby with external IPs, one without, or none."""
+
+    def __init__(self, api: Api, dataplane: Dataplane, domain: str, spares: dict[str, list[str]]) -> None:
+        self._api, self._dataplane, self._domain, self._spares = api, dataplane, dataplane.domain or domain, spares
+        self._room: dict[str, float] = {}  # by namespace
+        self._short_of: defaultdict[str, list[str]] = defaultdict(list)  # the Services for each shortfall
+
+    async def arrange(self, mover: Mover, limits: checks.Limits, bridges: int) -> None:
+        """`bridges` are to be made in its namespace."""
+        key, namespace, (room, quota) = mover.entry.service, mover.job.service.namespace, limits.room_for_services()
+        self._room[namespace] = self._room.get(namespace, room - bridges) - 1
+        bare = why_no_external_ips(mover.service, bool(mover.move.bridge), self._dataplane)
+        if self._room[namespace] < 0:
+            none = f"{quota} has no room"
+        elif not all(self._spares[family] for family in mover.families):
+            none = "no range has a spare address"
+        elif not limits.may_manage:
+            none = "you may not delete Services there"
+        else:
+            none = traffic_policy.cannot_be_carried(mover.service, limits.authorization_policies)
+        if not none:
+            if not bare and (refusal := await checks.refusal_of(self._api, mover, mover.standby, external_ips=True)):
+                bare = f"the cluster refuses them ({refusal.replace(mover.standby.name, 'NAME')})"
+            if bare and (refusal := await checks.refusal_of(self._api, mover, mover.standby)):
+                none = f"the cluster refuses it ({refusal.replace(mover.standby.name, 'NAME')})"
+        if none:
+            self._short_of[
+                f"no standby, since {none}. {_GAP}. DNS has no record for a moment, and may cache that"
+            ].append(key)
+        elif bare:
+            self._short_of[f"a standby without external IPs, since {bare}. DNS keeps answering. {_GAP}"].append(key)
+        elif mover.service["spec"]["type"] == "NodePort":
+            self._short_of[f"no standby for node ports. {_GAP}, on those ports only"].append(key)
+        mover.entry.standby, mover.shielded = None if none else mover.standby.name, not (none or bare)
+        if alias := mover.entry.standby or mover.move.bridge:
+            mover.be_alias_of(alias, self._domain)
+
+    def notes(self, movers: list[Mover]) -> list[str]:
+        notes = []
+        if shielded := sum(mover.shielded for mover in movers):
+            notes.append(
+                f"For {counted(shielded, 'Service')}, a temporary standby Service on a spare address has the old and "
+                "the new address as external IPs during the swap, so that no connection fails."
+            )
+        for shortfall, keys in self._short_of.items():
+            notes.append(f"{listing(map(plain, sorted(keys)))}: {shortfall}.")
+        if movers and self._dataplane.ipvs:
+            notes.append(
+                "Warning: kube-proxy is in IPVS mode, where a move is untested. A sync in mid-swap may delete the "
+                "virtual server, and with it open connections."
+            )
+        if any(mover.move.bridge for mover in movers):
+            notes.append("A policy or route that names a Service does not apply to its bridge.")
+        return notes
