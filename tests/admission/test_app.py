@@ -56,6 +56,24 @@ async def test_the_patch_adds_the_finalizer_and_touches_nothing_else(finalizers)
     assert (len(patch), jsonpatch.apply_patch(sent, patch)) == (1, wanted)
 
 
+@paused
+async def test_jsonpatch_makes_one_patch_for_all_ranges_with_the_same_finalizers(monkeypatch):
+    diffs, make_patch, app = [], jsonpatch.make_patch, await app_of()
+    monkeypatch.setattr(jsonpatch, "make_patch", lambda *sides: diffs.append(sides) or make_patch(*sides))
+    for name in "abc":
+        sent = service_cidr(name, "10.1.0.0/24", finalizers=["seen/once"])
+        patch = json.loads(base64.b64decode((await post(app, review("CREATE", sent), "/mutate"))["patch"]))
+        assert jsonpatch.apply_patch(sent, patch)["metadata"] == {"name": name, "finalizers": ["seen/once", FINALIZER]}
+    assert len(diffs) == 1
+
+
+@paused
+async def test_the_patch_fits_a_range_without_metadata():
+    sent = {key: value for key, value in service_cidr("a", "10.1.0.0/24").items() if key != "metadata"}
+    patch = json.loads(base64.b64decode((await post(await app_of(), review("CREATE", sent), "/mutate"))["patch"]))
+    assert jsonpatch.apply_patch(sent, patch) == sent | {"metadata": {"finalizers": [FINALIZER]}}
+
+
 @pytest.mark.parametrize("answer", NEVER.values(), ids=NEVER)
 @paused
 async def test_a_read_that_fails_loses_its_rules_and_no_proved_denial(answer):

@@ -1,7 +1,9 @@
 """The one mutation: every live range has the finalizer."""
 
+from functools import lru_cache
 from typing import Any
 
+import jsonpatch
 import msgspec
 
 from webhook.model.decoding import decode_json
@@ -13,13 +15,17 @@ class _Sent(Model, frozen=True):
     metadata: Model | None = None
 
 
+@lru_cache(maxsize=16)  # nearly every new range has no finalizers, and so the same patch
+def _patch(has_metadata: bool, finalizers: tuple[str, ...]) -> bytes:
+    """The diff is from metadata without finalizers: its `add` fits a list that is absent, null or there."""
+    wanted = {"metadata": {"finalizers": [*finalizers, FINALIZER]}}
+    return msgspec.json.encode(jsonpatch.make_patch({"metadata": {}} if has_metadata else {}, wanted).patch)
+
+
 def finalizer_patch(change: Change[Any], raw: msgspec.Raw) -> bytes:
     range_ = change.new
     # The API server refuses a new finalizer on a terminating object.
     if not isinstance(range_, ServiceCIDR) or range_.guarded or (change.old and change.old.terminating):
         return b""
-    finalizers = [*range_.metadata.finalizers, FINALIZER]
-    # A JSON Patch's `add` replaces a list that is there, but needs the object around it.
-    if range_.name or decode_json(raw, _Sent).metadata is not None:
-        return msgspec.json.encode([{"op": "add", "path": "/metadata/finalizers", "value": finalizers}])
-    return msgspec.json.encode([{"op": "add", "path": "/metadata", "value": {"finalizers": finalizers}}])
+    has_metadata = bool(range_.name) or decode_json(raw, _Sent).metadata is not None
+    return _patch(has_metadata, range_.metadata.finalizers)
