@@ -13,7 +13,7 @@ from tests.harness.binaries import renderer
 from tests.harness.client import Client
 from tests.harness.objects import DRAIN, DRY_RUN, FINALIZER, external_node, manifest, service, service_cidr
 from tests.harness.process import Process, free_port, until
-from tests.harness.warden import IPWARDEN, ROOT, Warden, ipwarden
+from tests.harness.warden import IPWARDEN, ROOT, Warden, ipwarden, reported, write_manifests
 
 NAMESPACE = "ipwarden-system"
 MANIFESTS = ROOT / "manifests"
@@ -171,7 +171,7 @@ def test_doctor_says_what_to_fix(fresh):
     assert (done.returncode, "no answer from the API server" in done.stderr) == (2, True)
 
 
-def test_warn_mode_tells_what_it_would_have_denied_and_commands_use_its_config(fresh):
+def test_warn_mode_tells_what_it_would_have_denied_and_commands_use_its_config(fresh, tmp_path):
     config = {"mode": "warn", "reserved": [{"name": "office", "cidr": "10.97.0.0/16"}]}
     with Warden(fresh, config=config).install() as warden:
         until(lambda: doctor(fresh).keys() == {"registration"})  # which says that the mode is warn
@@ -189,6 +189,13 @@ def test_warn_mode_tells_what_it_would_have_denied_and_commands_use_its_config(f
     assert f"using the config in ConfigMap {NAMESPACE}/ipwarden" in done.stderr
     assert "10.97." not in done.stdout
     assert "10.97." in ipwarden(*argv[2:], "--config=-", env=env).stdout
+
+    # The installed mode is the webhook's alone. Its reserved network still applies.
+    files = write_manifests(tmp_path / "new.yaml", service_cidr("new", "10.97.6.0/24"))
+    for command in (["audit"], ["check", files, "--cluster"]):
+        for flags, status, level in (([], 1, "deny"), (["--config", warden.config], 0, "warn")):
+            result = reported(*command, *flags, env=env)
+            assert (result.status, [f["level"] for f in result.of("range-reserved")]) == (status, [level])
 
 
 def test_under_a_policy_that_forbids_other_ranges_doctor_says_so_and_the_loop_is_quiet(fresh):

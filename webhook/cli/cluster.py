@@ -6,6 +6,7 @@ from functools import cache
 from typing import TypeVar
 
 import uvloop
+from msgspec.structs import replace
 
 from webhook.cli.config import parse_config
 from webhook.install.installed import installed_config, installed_namespace
@@ -33,7 +34,8 @@ def with_cluster(args: Namespace, job: Callable[[Api], Awaitable[R]]) -> R:
 
 
 async def config_of(api: Api) -> Config:
-    """The config that is installed, or the default."""
+    """The config that is installed, or the default. Its mode is the webhook's alone: trying the webhook out in warn
+    mode must not turn off a pipeline."""
     try:
         namespace = await installed_namespace(api)
         text = await installed_config(api, namespace) if namespace else None
@@ -46,6 +48,6 @@ async def config_of(api: Api) -> Config:
         return Config()
     source = f"ConfigMap {namespace}/{NAME}"
     config = parse_config(text, source)
-    mode = ", whose mode is warn" if config.mode == "warn" else ""
+    mode = ", but not its warn mode" if config.mode == "warn" else ""
     warn(f"using the config in {source}{mode}; override it with --config")
-    return config
+    return replace(config, mode="enforce")
