@@ -36,7 +36,7 @@ def test_a_file_may_be_anywhere_in_the_repository_and_nowhere_else(repo):
     repo.write({"prod/kustomization.yaml": listing("../base/bad.yaml"), "base/bad.yaml": BAD})
     assert repo.check("prod").rules == UNUSABLE
     repo.write({"prod/kustomization.yaml": listing("../../outside.yaml"), "../outside.yaml": BAD})
-    (finding,) = repo.check("prod").findings
+    (finding,) = repo.check(".", "--exclude=base").findings
     assert (finding["rule"], "outside the repository" in finding["message"]) == ("not-judged", True)
 
 
@@ -85,8 +85,8 @@ def test_exclude_works_below_a_kustomization(repo):
 
 def test_a_kustomization_that_breaks_hides_neither_its_ranges_nor_other_sources(repo):
     repo.write({"a/kustomization.yaml": listing("range.yaml"), "a/range.yaml": USED})
-    result = repo.change({"a/range.yaml": None, "b/bad.yaml": BAD})
-    assert (result.rules, "a/range.yaml is missing" in result.findings[0]["message"]) == (UNJUDGED * 2 + UNUSABLE, True)
+    result = repo.write({"a/range.yaml": None, "b/bad.yaml": BAD}).check(".")
+    assert (result.rules, "a/range.yaml is missing" in result.findings[0]["message"]) == (UNJUDGED + UNUSABLE, True)
     result = repo.change({"a/kustomization.yaml": listing()})  # and the change that mends it gets a verdict
     assert (result.status, result.rules) == (0, UNJUDGED)
 

@@ -9,6 +9,7 @@ from webhook.gitops.manifest import Manifest
 from webhook.gitops.prune import source_id
 from webhook.gitops.sources.source import IN_CLUSTER, Source
 from webhook.gitops.sources.walk import Revision
+from webhook.model.errors import UserError
 from webhook.model.networking import ServiceCIDR
 from webhook.output.terminal import warn
 
@@ -39,6 +40,8 @@ class Comparison:
         for source in self.sources:
             if source.error:
                 raise source.error
+        if broken := list(self._broken(head)):
+            raise UserError("\n".join(f"{source.title}: {source.rendering.fault}" for source in broken))
         folders = {source.folder for source in head.sources}
         for source in base.sources:
             first = _first(source)
@@ -48,6 +51,16 @@ class Comparison:
             for manifest in source.manifests:
                 unrendered = source.rendering.failed and not (manifest.obj and manifest.obj.guessed)
                 manifest.presumed = bool(switched_on or same_folder or unrendered)
+
+    def _broken(self, head: Revision) -> Iterator[Source]:
+        """Those that fail by their own fault, and are a PATH or built at the base. Others may never have been meant to
+        build by themselves."""
+        built = {key for old in self.old_sources if not old.rendering.failed for key in (source_id(old), old.name)}
+        built -= {key for old in self.old_sources if old.rendering.fault for key in (source_id(old), old.name)}
+        for source in self.sources:
+            given = source.folder and head.tree.names(source.folder)
+            if source.rendering.fault and (given or {source_id(source), source.name} & built):
+                yield source
 
     def unjudged(self) -> Iterator[Unjudged]:
         """A source is reported if the part of it that was not rendered could bear on an address, and has changed."""

@@ -17,6 +17,10 @@ _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "
 class ToolError(UserError):
     """A program could not be run, or failed. The message is its own."""
 
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status  # if it ran to its end
+
 
 def run_tool(
     argv: list[str],
@@ -51,5 +55,8 @@ def run_tool(
                     os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
         lines = [line for line in errors.decode(errors="replace").splitlines() if not line.startswith("# Warning")]
-        raise ToolError(" ".join(" ".join(lines).split())[-2000:] or f"{argv[0]} exited with {process.returncode}")
+        message = " ".join(" ".join(lines).split()) or f"{argv[0]} exited with {process.returncode}"
+        raise ToolError(
+            message if len(message) <= 2000 else f"{message[:1000]} ... {message[-1000:]}", process.returncode
+        )
     return output

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from webhook.files.discover import CHART, KUSTOMIZATIONS
 from webhook.files.text import STDIN
 
 
@@ -81,6 +82,10 @@ class Tree:
     def contains(self, path: Path) -> bool:
         """Whether a real path is in a PATH."""
         return self._within(path) is not None
+
+    def names(self, folder: Path) -> bool:
+        """Whether a PATH is this very folder, or its kustomization or Chart.yaml."""
+        return any(folder == (real.parent if real.name in (*KUSTOMIZATIONS, CHART) else real) for real, _ in self._real)
 
     def paths(self, key: str) -> list[Path]:
         """The real paths that a name stands for which is the same in both revisions."""

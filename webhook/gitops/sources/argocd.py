@@ -141,7 +141,7 @@ class _Application:
             judged = {output.name for output in rendering.outputs}
             others = [f for f in files_below(folder) if self._reading.tree.shown(f) not in judged and f.suffix != ".md"]
             opaque = [file for file in others if not any(output.origin for output in rendering.outputs)]
-            rendering.problem = "rendered without its plugin; to run that, use --render"
+            rendering.problem, rendering.fault = "rendered without its plugin; to run that, use --render", ""
             rendering.stake += (searchable(source.plugin), *map(rough_text, opaque))
         return rendering
 

@@ -5,6 +5,7 @@ has not changed is built once for both revisions.
 """
 
 import os
+import re
 from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
@@ -18,6 +19,36 @@ from webhook.model.text import without_passwords
 
 _LONGEST_ERROR = 500
 _TIMEOUT_SECONDS = 120
+# kustomize, kubectl and helm exit with 1 whatever the cause, so only their words tell whose fault it is.
+_REFUSAL = re.compile(r"\b[Ee]rror: ")
+_NOT_ITS_FAULT = re.compile(
+    # the network, or access to what is on it
+    r"""(Get|failing loading) "https?://|(from|directory:?) '\w+://|HTTP Error|missing in charts/"""
+    r"|(failed to run|timeout running) '\S*git "
+    # a tool that is missing, or of another version
+    r"|no 'git' program|--enable-helm|unable to run: '\S+ (version|pull)|plugin requires helm"
+    r"|unknown (shorthand )?(flag|command)|requires kubeVersion"
+    # the machine
+    r"|no space left on device|too many open files"
+)
+# These are mistakes in a file itself. Others, such as a missing template or patch target, may lie in what is left out.
+_MALFORMED = re.compile(
+    r"invalid Kustomization|MalformedYAMLError|missing (kind|metadata\.name) in object|already registered id"
+    r"|no such file or directory|Error: parse error at|cannot load (Chart|values)\.yaml|validation: chart\."
+)
+
+
+class BrokenSource(ToolError):
+    """A source fails by its own fault, and not for want of the network, a plugin or the tool."""
+
+    def __init__(self, message: str, malformed: bool) -> None:
+        super().__init__(message)
+        self.malformed = malformed
+
+
+def fault_in(error: ToolError, complete: bool = True) -> str:
+    """What is wrong with the source, if the error shows that. `complete`: the tool had all that the source needs."""
+    return str(error) if isinstance(error, BrokenSource) and (complete or error.malformed) else ""
 
 
 def build(argv: list[str], folder: Path, files: Mapping[Path, bytes], reading: Reading) -> str:
@@ -34,7 +65,7 @@ def build(argv: list[str], folder: Path, files: Mapping[Path, bytes], reading: R
         except UserError as error:
             builds[key] = error
     if isinstance(result := builds[key], UserError):
-        raise ToolError(str(result))
+        raise result if isinstance(result, ToolError) else ToolError(str(result))
     return result
 
 
@@ -56,7 +87,9 @@ def _run(argv: list[str], folder: Path, files: Mapping[Path, bytes], reading: Re
         except (ToolError, OSError) as error:
             message = str(error).replace(f"{copy}/", "" if top.name else "/").removeprefix("Error: ")
             message = without_passwords(message)
-            half = _LONGEST_ERROR // 2
-            raise ToolError(
-                message if len(message) <= 2 * half else f"{message[:half]} ... {message[-half:]}"
-            ) from None
+            said, half = str(error), _LONGEST_ERROR // 2
+            message = message if len(message) <= 2 * half else f"{message[:half]} ... {message[-half:]}"
+            refused = isinstance(error, ToolError) and error.status == 1 and _REFUSAL.search(said)
+            if refused and not _NOT_ITS_FAULT.search(said):
+                raise BrokenSource(message, malformed=bool(_MALFORMED.search(said))) from None
+            raise ToolError(message) from None

@@ -13,6 +13,7 @@ from pathspec import GitIgnoreSpec
 from webhook.engine.finding import Reference
 from webhook.files.text import read_bytes
 from webhook.gitops.sources import helm, kustomize
+from webhook.gitops.sources.build import fault_in
 from webhook.gitops.sources.envsubst import Variables
 from webhook.gitops.sources.kustomization import entries, kustomization_in
 from webhook.gitops.sources.plain import rough_text
@@ -211,7 +212,8 @@ def _template(
             text = kustomize.patched(output.read(), patches, folder, reading)
         except ToolError as error:
             stake = stake_of([output.read(), searchable(patches)])
-            return Rendering([], rendering.inputs, f"its postRenderers failed: {error}", stake, failed=True)
+            problem = f"its postRenderers failed: {error}"
+            return Rendering([], rendering.inputs, problem, stake, failed=True, fault=fault_in(error) and problem)
         rendering.outputs = [Output(output.name, lambda: text, lambda *_: folder / "Chart.yaml")]
     return rendering
 

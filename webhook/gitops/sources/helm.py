@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from webhook.files.discover import CHART
 from webhook.files.text import read_bytes
-from webhook.gitops.sources.build import build
+from webhook.gitops.sources.build import build, fault_in
 from webhook.gitops.sources.kustomization import entries
 from webhook.gitops.sources.plain import file_output, files_below, rough_text, settings_in
 from webhook.gitops.sources.source import Output, Reading, Rendering
@@ -116,7 +116,8 @@ def render(folder: Path, release: Release, reading: Reading) -> Rendering:
         ]
         problem = str(error) if release.unknown or not shutil.which("helm") else f"{error}; {way_out}"
         stake = stake_of([*chart.texts(True), *release.texts])
-        return Rendering(written, inputs, problem, stake, True, values, release.namespace, values_file)
+        fault = problem if fault_in(error, complete=not chart.missing) else ""
+        return Rendering(written, inputs, problem, stake, True, values, release.namespace, values_file, fault)
     outputs = [Output(reading.tree.shown(folder / CHART), lambda: text, partial(_origin, folder, chart))]
     if not chart.missing:
         return Rendering(outputs, inputs)

@@ -10,7 +10,7 @@ from typing import Any
 
 from webhook.files.discover import KUSTOMIZATIONS
 from webhook.gitops.manifest import ORIGIN
-from webhook.gitops.sources.build import build
+from webhook.gitops.sources.build import BrokenSource, build, fault_in
 from webhook.gitops.sources.kustomization import Inputs, entries, kustomization_in
 from webhook.gitops.sources.plain import file_output, files_below, rough_text, settings_in
 from webhook.gitops.sources.source import Output, Reading, Rendering
@@ -60,28 +60,30 @@ def render(whole: Inputs, reading: Reading) -> Rendering:
     try:
         return Rendering([_build(whole, reading)], whole.accounted_for)
     except ToolError as error:
-        cause = str(error)
+        failure = error
     local = whole.local_part()
+    plugins = any(name.startswith("the plugin") for name in local.left_out)
+    cause, fault = str(failure), "" if plugins and not whole.broken else fault_in(failure)
     left_out = tuple(filter(None, local.left_out.values()))
     if local.left_out:
         try:
             output = _build(local, reading)
         except ToolError as error:
-            cause = str(error)
+            cause, fault = str(error), fault or fault_in(error, complete=False)
         else:
-            problem = f"rendered without {listing(local.left_out)}; {_way_out(local, reading, cause)}"
+            way_out = f"with it, kustomize says: {fault}" if fault else _way_out(local, reading, cause)
+            problem = f"rendered without {listing(local.left_out)}; {way_out}"
             stake = stake_of(local.settings_texts())
             stake = left_out + (beyond_literal_pins(stake) if local.chart_values and not left_out else stake)
             namespace = str(local.kustomizations[local.folder].get("namespace") or "")
             return Rendering(
-                [output], whole.accounted_for, problem, stake, False, local.chart_values, namespace, output.name
+                [output], whole.accounted_for, problem, stake, False, local.chart_values, namespace, output.name, fault
             )
     written = [file_output(file, reading, namespace, local.transforms) for file, namespace in local.resources.items()]
     stake = stake_of([*map(rough_text, local.resources), *local.settings_texts(), *_renames(local)])
-    problem = f"{cause}; fix that, give --kustomize-options, or leave it out with --exclude"
-    return Rendering(
-        written, whole.accounted_for, cause if cause == NO_TOOL else problem, (*local.broken, *left_out, *stake), True
-    )
+    way_out = "" if cause == NO_TOOL else "; fix that, give --kustomize-options, or leave it out with --exclude"
+    stake = (*local.broken, *left_out, *stake)
+    return Rendering(written, whole.accounted_for, cause + way_out, stake, True, fault=fault and fault + way_out)
 
 
 def patched(text: str, patches: list[Any], folder: Path, reading: Reading) -> str:
@@ -111,7 +113,7 @@ def _build(inputs: Inputs, reading: Reading) -> Output:
     if not tool():
         raise ToolError(NO_TOOL)
     if inputs.broken:
-        raise ToolError(listing(inputs.broken))
+        raise BrokenSource(listing(inputs.broken), malformed=True)
     folder, options, files = inputs.folder, reading.options.kustomize_options, inputs.contents()
     plugins = any(option.startswith(("--enable-alpha-plugins", "--enable-exec")) for option in options)
     if plugins and any(entries(settings, "generators", "transformers") for settings in inputs.kustomizations.values()):

@@ -78,6 +78,7 @@ class Rendering(Struct):
     values: list[str] = []
     values_namespace: str = ""
     values_file: str = ""
+    fault: str = ""  # why it does not build, if it would not with the network, its plugins and the tool either
 
 
 class App(Struct, frozen=True):
