@@ -171,7 +171,7 @@ def test_doctor_says_what_to_fix(fresh):
     assert (done.returncode, "no answer from the API server" in done.stderr) == (2, True)
 
 
-def test_warn_mode_tells_what_it_would_have_denied_and_commands_use_its_config(fresh, tmp_path):
+def test_warn_mode_tells_what_it_would_have_denied_and_commands_use_its_config(fresh):
     config = {"mode": "warn", "reserved": [{"name": "office", "cidr": "10.97.0.0/16"}]}
     with Warden(fresh, config=config).install() as warden:
         until(lambda: doctor(fresh).keys() == {"registration"})  # which says that the mode is warn
@@ -190,11 +190,14 @@ def test_warn_mode_tells_what_it_would_have_denied_and_commands_use_its_config(f
     assert "10.97." not in done.stdout
     assert "10.97." in ipwarden(*argv[2:], "--config=-", env=env).stdout
 
-    # The installed mode is the webhook's alone. Its reserved network still applies.
+
+def test_an_installed_mode_is_the_webhooks_alone_and_that_of_a_flag_is_obeyed(fresh, tmp_path):
+    fresh.create(service_cidr("office", "10.97.5.0/24"))
+    warden = Warden(fresh, config={"mode": "warn", "reserved": [{"name": "office", "cidr": "10.97.0.0/16"}]}).install()
     files = write_manifests(tmp_path / "new.yaml", service_cidr("new", "10.97.6.0/24"))
     for command in (["audit"], ["check", files, "--cluster"]):
         for flags, status, level in (([], 1, "deny"), (["--config", warden.config], 0, "warn")):
-            result = reported(*command, *flags, env=env)
+            result = reported(*command, *flags, env=fresh.env)
             assert (result.status, [f["level"] for f in result.of("range-reserved")]) == (status, [level])
 
 
