@@ -4,7 +4,7 @@ import argparse
 import compileall
 import signal
 
-from tests.bench import admission, deletions, derived, limits, moves, offline, plan, verdict
+from tests.bench import admission, deletions, derived, limits, moves, offline, plan, pools, verdict
 from tests.harness.warden import ROOT
 
 PARTS = {
@@ -13,6 +13,9 @@ PARTS = {
     "audit": offline.audit,
     "verdict": verdict.run,
     "plan": plan.run,
+    "pools": pools.commands,
+    "pool-edit": pools.edit,
+    "pins": pools.pins,
     "registry": derived.registry,
     "admission": admission.run,
     "deletions": deletions.run,

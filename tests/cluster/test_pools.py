@@ -123,3 +123,19 @@ def test_under_any_plugin_it_knows_its_own_address_and_kubeadms_subnet(fresh, mo
         assert "ipwarden's own pod" in until(lambda: refusal(fresh, "172.20.0.0/24"))
         assert "kubeadm-config" in refusal(fresh, "172.20.12.0/24")
         assert not refusal(fresh, "172.20.1.0/24")
+
+
+def test_oversized_objects_are_named_and_never_passed_over_in_silence(guarded):
+    cluster, pins = guarded.cluster, [f"172.21.{n >> 8}.{n & 255}" for n in range(5000)]
+    cluster.create(p.balancer("default/many", {p.METALLB_PIN: ",".join(pins[:1000])}))
+    try:
+        until(lambda: guarded.metric("unreadable_objects", kind="ExposedService") == 1)
+        reply = cluster.try_create(service_cidr("probe", "172.21.0.0/24"), DRY_RUN)
+        assert "`ipwarden audit` names it" in " ".join(reply.warnings)
+        [finding] = reported("audit", env=cluster.env).of("object-too-large")
+        assert finding["object"]["name"] == "many"
+    finally:
+        cluster.delete("Service", "default/many")
+    reply = cluster.try_create(p.metallb_pool(*pins, name="large"), DRY_RUN)
+    assert reply.ok
+    assert "[object-too-large] not checked" in " ".join(reply.warnings)

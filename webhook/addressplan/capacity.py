@@ -32,18 +32,28 @@ class Fullness(NamedTuple):
         return f"{amount(self.used // unit)} of {amount(self.size // unit)} {noun}"
 
 
+def _alike(pool: Claim, ctx: Context) -> Iterator[Claim]:
+    everything = net.FAMILIES[net.family_of(pool.span.first)]
+    return ctx.pools(everything, pool.use, lambda sort: sort.product == pool.product)
+
+
+def _taken(pool: Claim, span: net.Span, ctx: Context) -> Iterator[net.Span]:
+    product = pool.product if pool.use == "pods" else None  # a pod pool is counted in what its product hands out
+    held = ctx.held(span, *uses_of(pool), product=product, where=lambda sort: sort.product in ("", pool.product))
+    return (claim.span for claim in held)
+
+
 def fullness(pools: list[Claim], ctx: Context) -> Fullness:
-    """Of some pools of one product, use and family, together."""
+    """Of some pools of one product, use and family, together. What such pools have handed out is gathered once."""
     first, spans = pools[0], net.merged(pool.span for pool in pools)
-    product = first.product if first.use == "pods" else None  # a pod pool is counted in what its product hands out
-    taken = [
-        net.Span(max(claim.span.first, span.first), min(claim.span.last, span.last))
-        for span in spans
-        for claim in ctx.held(span, *uses_of(first), product=product)
-        if claim.product in ("", first.product)
-    ]
-    block = first.block or (taken[0].size if first.product == NODE_IPAM and taken else 0)
-    return Fullness(sum(span.size for span in net.merged(taken)), sum(span.size for span in spans), block)
+    key = (fullness, net.family_of(first.span.first), first.product, first.use)
+    if key not in ctx.memo:
+        offered = net.merged(pool.span for pool in _alike(first, ctx))
+        ctx.memo[key] = net.SpanSet(taken for span in offered for taken in _taken(first, span, ctx))
+    block = first.block
+    if first.product == NODE_IPAM and not block:
+        block = next((taken.common(span).size for span in spans for taken in _taken(first, span, ctx)), 0)
+    return Fullness(sum(map(ctx.memo[key].count, spans)), sum(span.size for span in spans), block)
 
 
 def by_family(pools: list[Claim]) -> Iterator[tuple[net.Family, list[Claim]]]:
@@ -58,11 +68,9 @@ def by_family(pools: list[Claim]) -> Iterator[tuple[net.Family, list[Claim]]]:
 
 def _with_siblings(pool: Claim, ctx: Context) -> Fullness:
     """Of all the pools that its product goes on to when this one is full."""
-    everything = net.FAMILIES[net.family_of(pool.span.first)]
-    key = (_with_siblings, everything, pool.product, pool.use)
+    key = (_with_siblings, net.family_of(pool.span.first), pool.product, pool.use)
     if key not in ctx.memo:
-        alike = (other for other in ctx.pools(everything) if (other.product, other.use) == (pool.product, pool.use))
-        ctx.memo[key] = fullness([other for other in alike if other.active and not other.manual], ctx)
+        ctx.memo[key] = fullness([other for other in _alike(pool, ctx) if other.active and not other.manual], ctx)
     together: Fullness = ctx.memo[key]
     return together
 

@@ -14,6 +14,7 @@ from webhook.model.service import Service
 from webhook.model.text import quoted
 
 ASSIGNED, EXTERNAL = "the load-balancer address", "the external IP"
+EXTERNAL_IPS = "externalIPs"  # in place of a product: no pool hands one out
 
 
 @claimant(Node, "pods", product=NODE_IPAM, required=True)
@@ -54,8 +55,7 @@ def _exposed(obj: Object) -> Iterator[Claim]:
             for pin in pins(f"spec.externalIPs[{i}]", text)
         ]
     for what, field, ip in found:
-        # No pool hands out an external IP.
-        yield Claim(Span(ip, ip), "load-balancers", True, what, obj, field, "externalIPs" if what == EXTERNAL else "")
+        yield Claim(Span(ip, ip), "load-balancers", True, what, obj, field, EXTERNAL_IPS if what == EXTERNAL else "")
 
 
 CLAIMANTS: list[Claimant[Any]] = [pod_cidrs, node_addresses, pod_addresses, pod_subnet]

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from webhook.engine.allocator import Allocator, Balancer, balancer_of
-from webhook.engine.claim import NODE_IPAM, Claim, Use
+from webhook.engine.allocator import Allocator, Balancer
+from webhook.engine.claim import NODE_IPAM, Claim, Use, Where, anything
 from webhook.engine.context import Context
 from webhook.model import net
 from webhook.model.gateway import Gateway
@@ -15,7 +15,7 @@ from webhook.model.service import Service
 def node_cidrs_unused(span: net.Span, ctx: Context) -> bool:
     """A plugin that gives Nodes blocks from a pool of its own ignores their pod CIDRs, and kubeadm's pod subnet."""
     everything = net.FAMILIES[net.family_of(span.first)]
-    products = {pool.product for pool in ctx.pools(everything, "pods") if pool.active and pool.block}
+    products = {pool.product for pool in ctx.samples(everything, "pods") if pool.active and pool.block}
     return any(any(ctx.held(everything, "pods", product=product)) for product in products - {NODE_IPAM})
 
 
@@ -29,20 +29,21 @@ def _follows_its_gateway(claim: Claim, ctx: Context) -> bool:
     if ctx.base is None or not isinstance(owner, Service) or not owner.gateway_name:
         return False
     forms = (state.store(Gateway).get(key_of(owner.namespace, owner.gateway_name)) for state in (ctx.base, ctx.state))
-    old, new = (balancer_of(form) if form else None for form in forms)
+    old, new = map(ctx.balancer, forms)
+    if old is new:
+        return False
     return old is not None and (new is None or (old.plain_pins, old.annotations) != (new.plain_pins, new.annotations))
 
 
-def staying(span: net.Span, ctx: Context, *uses: Use) -> Iterator[Claim]:
-    return (claim for claim in ctx.held(span, *uses) if not _follows_its_gateway(claim, ctx))
+def staying(span: net.Span, ctx: Context, *uses: Use, where: Where = anything) -> Iterator[Claim]:
+    return (claim for claim in ctx.held(span, *uses, where=where) if not _follows_its_gateway(claim, ctx))
 
 
 def is_withdrawn(pool: Claim, ctx: Context) -> bool:
     """Whether the commit drops the entry that declares this pool, so that its operator deletes it."""
 
     def declared(within: Context) -> bool:
-        same = (other for other in within.pools(pool.span) if (other.span, other.product) == (pool.span, pool.product))
-        return any(other.declared for other in same)
+        return any(within.pools_at(pool.span, lambda sort: sort.declared and sort.product == pool.product))
 
     return ctx.base is not None and not declared(ctx) and declared(replace(ctx, state=ctx.base))
 

@@ -5,7 +5,6 @@ from itertools import islice
 
 from webhook.addressplan.holders import named_allocators, staying
 from webhook.addressplan.pools import POOL_USES, confirm, uses_of
-from webhook.engine.allocator import balancer_of
 from webhook.engine.claim import NODE_IPAM, Claim
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, Violation, Violations, change_rule
@@ -13,53 +12,77 @@ from webhook.model import net
 from webhook.model.meta import Change, Object
 from webhook.model.networking import ALLOW_ORPHANS
 from webhook.model.text import listing, quoted
+from webhook.state.index import Filed, Intervals
 
 _MOST_HOLDERS = 1000  # that are counted
 
 
 def _is_from(pool: Claim, claim: Claim, ctx: Context) -> bool:
-    balancer = balancer_of(claim.owner) if claim.owner and claim.use == "load-balancers" else None
+    balancer = ctx.balancer(claim.owner) if claim.use == "load-balancers" else None
     named = [allocator.product for allocator in named_allocators(balancer, ctx)] if balancer else []
     return claim.active and claim.product in ("", pool.product) and (not named or pool.product in named)
 
 
 def _refuses(pool: Claim, claim: Claim, ctx: Context) -> bool:
     """As when a Service names another pool, or the pool serves other namespaces."""
-    balancer = balancer_of(claim.owner) if claim.owner else None
+    balancer = ctx.balancer(claim.owner)
     allocators = (each for each in ctx.policy.features.allocators if each.product == pool.product)
     return balancer is not None and any(each.pool_refuses(pool, balancer, claim.span.first) for each in allocators)
 
 
-def _stranded(pool: Claim, covers: list[Claim], ctx: Context) -> Iterator[Claim]:
-    for lost in net.subtract(pool.span, [cover.span for cover in covers]):
-        yield from staying(lost, ctx, *uses_of(pool))
-    if pool.use != "pods" and covers:
-        for claim in staying(pool.span, ctx, "load-balancers"):
-            offers = [cover for cover in covers if cover.span.contains(claim.span)]
-            if offers and all(_refuses(cover, claim, ctx) for cover in offers) and not _refuses(pool, claim, ctx):
-                yield claim
+def _offers(covers: list[Claim]) -> Intervals:
+    """A pool refuses by what its object says, so of the entries that have an address, one for each object will do."""
+    by_owner: dict[int, list[Claim]] = {}
+    for cover in covers:
+        by_owner.setdefault(id(cover.owner), []).append(cover)
+    offers = Intervals()
+    for position, entries in enumerate(by_owner.values()):
+        for span, cover in net.shared_out((cover.span, cover) for cover in entries):
+            offers.add(Filed(span, position, cover), "")
+    return offers
+
+
+def _stranded(pools: list[Claim], covers: list[Claim], ctx: Context) -> Iterator[tuple[Claim, Claim]]:
+    covered, offers = net.SpanSet(cover.span for cover in covers), _offers(covers)
+    for span, pool in net.shared_out((pool.span, pool) for pool in pools):
+        for lost in covered.gaps(span):
+            yield from ((pool, claim) for claim in staying(lost, ctx, *uses_of(pool)))
+        if pool.use != "pods" and covered.count(span):
+            for claim in staying(span, ctx, "load-balancers"):
+                refusals = (_refuses(cover, claim, ctx) for cover in offers.overlapping(claim.span))
+                if covered.count(claim.span) and not _refuses(pool, claim, ctx) and all(refusals):
+                    yield pool, claim
+
+
+def _other_pools(pools: list[Claim], old: Object, ctx: Context) -> list[Claim]:
+    """Of other objects, those that could stand in for these, which are alike."""
+    first, declared = pools[0], {pool.span for pool in pools if pool.declared}
+    hull = net.Span(min(pool.span.first for pool in pools), max(pool.span.last for pool in pools))
+    return [
+        other
+        for other in ctx.pools(hull, first.use, lambda s: s.product == first.product and s.active and not s.declared)
+        if other.owner and (other.owner.KIND, other.owner.key) != (old.KIND, old.key)
+        if other.span not in declared  # that is the pool which it declares
+    ]
 
 
 def _holders(change: Change[Object], ctx: Context) -> Iterator[tuple[Claim, Claim]]:
     """Each pool that goes or changes, with each thing that it has handed out and that no pool would give again."""
     old, kept = change.forms[0], ctx.pools_of(change.new) if change.new else []
+    groups: dict[tuple[net.Family, str], list[Claim]] = {}
     for pool in ctx.pools_of(old):
-        if pool.product == NODE_IPAM or (pool.declared and change.new is None):
-            continue  # only a record; or the product itself is being removed
-        covers = [
-            other
-            for other in ctx.pools(pool.span)
-            if other.product == pool.product and other.use == pool.use and other.active and not other.declared
-            if other.owner and (other.owner.KIND, other.owner.key) != (old.KIND, old.key)
-            if not (pool.declared and other.span == pool.span)  # that is the pool which it declares
-        ]
-        yield from ((pool, claim) for claim in _stranded(pool, kept + covers, ctx) if _is_from(pool, claim, ctx))
+        # Not what is only a record; and not if the product itself is being removed.
+        if pool.product != NODE_IPAM and not (pool.declared and change.new is None):
+            groups.setdefault((net.family_of(pool.span.first), pool.use), []).append(pool)
+    for pools in groups.values():
+        stranded = _stranded(pools, kept + _other_pools(pools, old, ctx), ctx)
+        yield from ((pool, claim) for pool, claim in stranded if _is_from(pool, claim, ctx))
 
 
 def _may_survive(pool: Claim, claim: Claim, ctx: Context) -> bool:
     """It is only a guess, or another product's load-balancer pool has the address, as in a migration."""
-    others = (other for other in ctx.pools(claim.span) if other.product != pool.product and other.active)
-    return claim.guessed or (not claim.product and any(other.use == pool.use != "pods" for other in others))
+    others = ctx.pools(claim.span, where=lambda s: s.active and s.product != pool.product and s.use == pool.use)
+    return claim.guessed or (not claim.product and pool.use != "pods" and any(others))
 
 
 @change_rule("pool-in-use", (), default=DENY, on=("UPDATE", "DELETE"), on_pools=True, claims=POOL_USES)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from webhook.addressplan.claims import EXTERNAL
+from webhook.addressplan.claims import EXTERNAL_IPS
 from webhook.addressplan.holders import named_allocators, pods_in, staying
 from webhook.engine.allocator import Allocator, Balancer, Pin, balancer_of, pins, repeated_port
+from webhook.engine.claim import Claim
 from webhook.engine.context import Context, EntryPoint
 from webhook.engine.rule import DENY, WARN, Violation, Violations, rule
 from webhook.model import net
@@ -52,15 +53,13 @@ def _is_made_for(service: Object, gateway: Object) -> bool:
 
 def _sharers(obj: Object, ip: int, external: bool, ctx: Context) -> Iterator[Object]:
     """The others that have or pin an address. A Gateway and the Service that is made for it count once."""
-    owners = (
-        c.owner
-        for c in staying(net.Span(ip, ip), ctx, "load-balancers")
-        if c.owner and (c.what == EXTERNAL) == external
-    )
-    for other in {(type(owner), owner.key): owner for owner in islice(owners, _MOST_SHARERS)}.values():
-        itself = type(other) is type(obj) and other.key == obj.key
-        if not (itself or _is_made_for(other, obj) or _is_made_for(obj, other)):
-            yield other
+    claims = staying(net.Span(ip, ip), ctx, "load-balancers", where=lambda s: (s.product == EXTERNAL_IPS) == external)
+    seen = {(type(obj), obj.key)}
+    for claim in islice(claims, _MOST_SHARERS):
+        if (other := claim.owner) and (type(other), other.key) not in seen:
+            seen.add((type(other), other.key))
+            if not (_is_made_for(other, obj) or _is_made_for(obj, other)):
+                yield other
 
 
 def _conflict(one: Balancer, other: Balancer, ctx: Context) -> str:
@@ -81,7 +80,7 @@ def pin_duplicated(obj: Object, ctx: Context) -> Violations:
     balancer, asked = _pins(obj, ctx)
     for field, ip in asked:
         assert balancer is not None
-        for other in filter(None, map(balancer_of, _sharers(obj, ip, False, ctx))):
+        for other in filter(None, map(ctx.balancer, _sharers(obj, ip, False, ctx))):
             # Of a working Service and one that waits for its address, the second is reported.
             if (ip not in balancer.assigned or ip in other.assigned) and (why := _conflict(balancer, other, ctx)):
                 advisory = other.obj.guessed or isinstance(obj, Gateway) == isinstance(other.obj, Gateway) is True
@@ -97,6 +96,10 @@ def pin_duplicated(obj: Object, ctx: Context) -> Violations:
                 break
 
 
+def _offers(ip: int, allocators: list[Allocator], ctx: Context) -> Iterator[tuple[Allocator, Claim]]:
+    return ((each, pool) for each in allocators for pool in ctx.balancer_pools(net.Span(ip, ip), each.product))
+
+
 @rule("pin-outside-pools", (Service, Gateway), default=DENY, entry_points=_OFFLINE, claims=("load-balancers",))
 def pin_outside_pools(obj: Object, ctx: Context) -> Violations:
     """A pin is in no enabled pool that its allocator would give it from, so it stays pending. It only warns if the
@@ -107,10 +110,10 @@ def pin_outside_pools(obj: Object, ctx: Context) -> Violations:
         return
     allocators = [allocator for allocator in allocators if _pools(allocator, ctx)]
     for field, ip in asked:
-        offers = [(a, pool) for a in allocators for pool in ctx.balancer_pools(net.Span(ip, ip), a.product)]
         if not allocators or ip in balancer.assigned:
             continue
-        if not any(pool.active and not allocator.pool_refuses(pool, balancer, ip) for allocator, pool in offers):
+        if not any(pool.active and not a.pool_refuses(pool, balancer, ip) for a, pool in _offers(ip, allocators, ctx)):
+            offers = list(islice(_offers(ip, allocators, ctx), 1))
             known = listing((str(span) for allocator in allocators for span in _pools(allocator, ctx)), shown=3)
             why = f"{offers[0][1]} does not give it to this one" if offers else f"its pools are {known}"
             message = f"{listing(a.product for a in allocators)} will not assign {net.format_ip(ip)}: {why}"

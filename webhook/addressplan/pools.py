@@ -29,10 +29,6 @@ def confirm(claim: Claim) -> Iterator[Read]:
         yield Read(type(claim.owner), claim.owner.key)
 
 
-def _common(one: net.Span, other: net.Span) -> net.Span:
-    return net.Span(max(one.first, other.first), min(one.last, other.last))
-
-
 def uses_of(pool: Claim) -> tuple[Use, ...]:
     return ("pods",) if pool.use == "pods" else ("load-balancers", "egress")
 
@@ -62,7 +58,7 @@ def _is_only_a_risk(pool: Claim, prefix: net.Prefix, ctx: Context) -> bool:
     if _surrounds_default_range(pool, ctx) or _looks_stale(pool, ctx):
         return True
     # In an audit, the overlap is there already. It does harm only where it reaches a ClusterIP.
-    return ctx.entry_point == "audit" and not ctx.state.index(ADDRESSES).count(_common(pool.span, prefix.span))
+    return ctx.entry_point == "audit" and not ctx.state.index(ADDRESSES).count(pool.span.common(prefix.span))
 
 
 @rule("range-overlaps-pool", ServiceCIDR, default=DENY, reads=(ADDRESSES,), claims=POOL_USES)
@@ -75,7 +71,7 @@ def range_overlaps_pool(range_: ServiceCIDR, ctx: Context) -> Violations:
     for field, prefix in range_.fields:
         held = () if fixed else staying(prefix.span, ctx, "load-balancers", "egress")
         found = [(claim, claim.guessed) for claim in islice(held, _MOST_POOLS)]
-        enabled = (pool for pool in ctx.pools(prefix.span) if _is_enabled(pool, ctx))
+        enabled = (pool for pool in ctx.pools(prefix.span, where=lambda sort: sort.active) if _is_enabled(pool, ctx))
         found += [(pool, _is_only_a_risk(pool, prefix, ctx)) for pool in islice(enabled, _MOST_POOLS)]
         if found:
             claim, advisory = min(found, key=lambda entry: (entry[1], entry[0].declared))
@@ -91,18 +87,19 @@ def range_overlaps_pool(range_: ServiceCIDR, ctx: Context) -> Violations:
 
 def _own_ipam(ctx: Context, span: net.Span) -> bool:
     everything = net.FAMILIES[net.family_of(span.first)]
-    return any(pool.product != NODE_IPAM and pool.active for pool in ctx.pools(everything, "pods"))
+    return any(pool.product != NODE_IPAM and pool.active for pool in ctx.samples(everything, "pods"))
 
 
 def _collision(pool: Claim, other: Claim, ctx: Context) -> Claim | None:
     """Something that the other pool has handed out, and that this one could hand out again."""
     unused = (pool.product, NODE_IPAM if _own_ipam(ctx, pool.span) else pool.product)
-    held = ctx.held(_common(pool.span, other.span), *uses_of(other))
-    return next((claim for claim in held if claim.product not in unused and not claim.guessed), None)
+    held = ctx.held(pool.span.common(other.span), *uses_of(other), where=lambda sort: sort.product not in unused)
+    return next((claim for claim in held if not claim.guessed), None)
 
 
 def _against_pools(pool: Claim, ctx: Context) -> Violations:
-    rivals = (other for other in ctx.pools(pool.span) if other.product != pool.product and _is_enabled(other, ctx))
+    others = ctx.pools(pool.span, where=lambda sort: sort.active and sort.product != pool.product)
+    rivals = (other for other in others if _is_enabled(other, ctx))
     for other in islice(rivals, _MOST_POOLS):
         if NODE_IPAM in (pool.product, other.product) and pool.use == other.use:
             continue  # the pod network, seen twice
@@ -114,7 +111,7 @@ def _against_pools(pool: Claim, ctx: Context) -> Violations:
         yield from confirm(held or other)
         effect = f"it could hand out {held}" if held else "both could hand out one address"
         message = f"{pool.span} overlaps {other}, so {effect}; use addresses that `ipwarden explain CIDR` shows as free"
-        yield Violation(pool.field, message, (_common(pool.span, other.span), other.product), held is None)
+        yield Violation(pool.field, message, (pool.span.common(other.span), other.product), held is None)
 
 
 def _against_pods(pool: Claim, ctx: Context) -> Violations:
@@ -131,15 +128,14 @@ def pool_overlaps(obj: Object, ctx: Context) -> Violations:
     overlap reaches an address in use, and otherwise warn. So does a load-balancer pool that has a Node's address."""
     for pool in (pool for pool in ctx.pools_of(obj) if _is_enabled(pool, ctx)):
         ranges = ctx.state.store(ServiceCIDR)
-        prefixes = (p for each in net.prefixes_of(pool.span) for p in ranges.index(RANGES).overlapping(each))
         most = 0 if ctx.entry_point == "audit" else _MOST_POOLS  # an audit reports the range instead
-        for prefix in islice(dict.fromkeys(prefixes), most):
+        for prefix in islice(ranges.index(RANGES).touching(pool.span), most):
             range_ = ranges[ranges.index(RANGES).keys(prefix)[0]]
             yield Read(ServiceCIDR, range_.name)
             message = f"{pool.span} overlaps {range_.title} ({prefix}), so both could hand out one address"
             advice = "use addresses outside every range"
             yield Violation(
-                pool.field, f"{message}; {advice}", _common(pool.span, prefix.span), _is_only_a_risk(pool, prefix, ctx)
+                pool.field, f"{message}; {advice}", pool.span.common(prefix.span), _is_only_a_risk(pool, prefix, ctx)
             )
         yield from (found := list(_against_pools(pool, ctx)))
         if pool.use != "pods":

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from webhook.admission.limit import Limit, Overloaded
 from webhook.engine.context import Context
-from webhook.engine.finding import Finding
+from webhook.engine.finding import Finding, Reference
 from webhook.engine.policy import Policy, Verdict
+from webhook.engine.stored import too_large
 from webhook.kube.errors import ApiError
 from webhook.live.reader import LiveReader
+from webhook.model.limits import excess
 from webhook.model.meta import Change, Object
 from webhook.model.text import listing
 from webhook.state.state import State
@@ -31,6 +33,10 @@ class Judge:
 
         If one of those is part of the guarantee, and no other rule denies, this raises: not knowing is no approval.
         """
+        # It is judged in one turn of the event loop, during which no other request is answered.
+        if type(change.subject) in self.policy.features.pool_kinds and (why := max(map(excess, change.forms))):
+            message = f"not checked: {why}; `ipwarden check` has no limit"
+            return [Finding(too_large.id, "unchecked", message, "", Reference.to(change.subject))]
         arrived, clock = time.monotonic(), self._reader.cache.clock()
         verdict = Verdict()
 

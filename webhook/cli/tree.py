@@ -9,6 +9,7 @@ from webhook.model.text import plain
 from webhook.output import terminal
 
 _USE, _FULL = 14, 8  # the widths of those columns
+_DEEPEST = 12  # rows that lie deeper are drawn at this depth, which leaves room for their text
 
 
 def branches(depths: list[int], glyphs: str) -> list[tuple[str, str]]:
@@ -28,7 +29,9 @@ def branches(depths: list[int], glyphs: str) -> list[tuple[str, str]]:
 def plan_lines(rows: list[PlanRow]) -> Iterator[str]:
     """What does not fit beside a row's addresses goes underneath."""
     width = terminal.width() or 80
-    drawn = branches([row.depth for row in rows], "│├└─" if "utf" in sys.stdout.encoding.lower() else "|+`-")
+    drawn = branches(
+        [min(row.depth, _DEEPEST) for row in rows], "│├└─" if "utf" in sys.stdout.encoding.lower() else "|+`-"
+    )
     first = min(max([9, *(2 * row.depth + len(row.addresses) for row in rows)]), 32)
     yield f"{'ADDRESSES':<{first}} {'USE':<{_USE}} {'FULL':<{_FULL}} OWNER"
     for row, (branch, under) in zip(rows, drawn, strict=True):

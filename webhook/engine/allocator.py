@@ -1,6 +1,6 @@
 """What hands out load balancers' addresses: how it is asked for one, and when two may share it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ class Balancer(NamedTuple):
     class_name: str = ""
     local: bool = False  # its external traffic policy
     selector: Mapping[str, str] = {}
-    assigned: tuple[int, ...] = ()
+    assigned: Collection[int] = ()
 
     def annotation(self, *keys: str) -> str:
         """The value of the first of these spellings that it has."""
@@ -73,7 +73,7 @@ def balancer_of(obj: Object) -> Balancer | None:
         obj.spec.load_balancer_class,
         obj.spec.external_traffic_policy == "Local",
         obj.spec.selector or {},
-        tuple(obj.ingress_ips),
+        dict.fromkeys(obj.ingress_ips),
     )
 
 

@@ -6,7 +6,8 @@ from itertools import chain
 from random import Random
 from typing import TYPE_CHECKING, Any, Literal
 
-from webhook.engine.claim import Claim, Use
+from webhook.engine.allocator import Balancer, balancer_of
+from webhook.engine.claim import Claim, Sort, Use, Where, anything
 from webhook.model.config import DEFAULT_GRACE_SECONDS, Config
 from webhook.model.meta import Object
 from webhook.model.net import Prefix, Span
@@ -44,24 +45,49 @@ class Context:
         return self.policy.entry_point
 
     def held(
-        self, span: Span, *uses: Use, product: str | None = None, but: str | None = None, insist: bool = False
+        self,
+        span: Span,
+        *uses: Use,
+        product: str | None = None,
+        but: str | None = None,
+        where: Where = anything,
+        insist: bool = False,
     ) -> Iterator[Claim]:
         """What holds addresses in a span: for these uses, or for any; of one `product`, or of all `but` one."""
         for claimant in self.policy.holders(uses):
             if product in (None, claimant.product) and claimant.product != but:
-                yield from claimant.overlapping(self.state, span, insist)
+                yield from claimant.overlapping(self.state, span, where, insist)
         if product is None and self.policy.configured_claims:
-            yield from (claim for claim in self.configured(span, *uses) if claim.held)
+            yield from (claim for claim in self.configured(span, *uses) if claim.held and where(Sort.of(claim)))
 
-    def pools(self, span: Span, use: Use | None = None) -> Iterator[Claim]:
+    def pools(self, span: Span, use: Use | None = None, where: Where = anything) -> Iterator[Claim]:
         for claimant in self.policy.claimants:
             if claimant.pools and use in (None, *claimant.uses):
-                yield from (pool for pool in claimant.overlapping(self.state, span) if use in (None, pool.use))
+                yield from claimant.overlapping(self.state, span, lambda sort: use in (None, sort.use) and where(sort))
+
+    def samples(self, span: Span, use: Use) -> Iterator[Claim]:
+        """One pool of each sort that there is in a span."""
+        for claimant in self.policy.claimants:
+            if claimant.pools and use in claimant.uses:
+                yield from claimant.samples(self.state, span, lambda sort: sort.use == use)
+
+    def pools_at(self, span: Span, where: Where) -> Iterator[Claim]:
+        """Those that are this very span."""
+        for claimant in self.policy.claimants:
+            if claimant.pools:
+                yield from claimant.exactly(self.state, span, where)
 
     def balancer_pools(self, span: Span, product: str) -> Iterator[Claim]:
         for claimant in self.policy.claimants:
             if claimant.pools and claimant.product == product and "load-balancers" in claimant.uses:
-                yield from (pool for pool in claimant.overlapping(self.state, span) if pool.use != "pods")
+                yield from claimant.overlapping(self.state, span, lambda sort: sort.use != "pods")
+
+    def balancer(self, obj: Object | None) -> Balancer | None:
+        """Of a claim's owner, which is met once for each of its addresses and read only once."""
+        key = (Balancer, id(obj))
+        if key not in self.memo and obj and (balancer := balancer_of(obj)):
+            self.memo[key] = balancer  # it refers to the object, so no other gets that id
+        return self.memo.get(key)
 
     def configured(self, span: Span, *uses: Use) -> Iterator[Claim]:
         """The claims in a span that no object makes."""

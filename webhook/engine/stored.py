@@ -1,10 +1,13 @@
-"""Rules for stored objects of any kind: those that cannot be read, and derived ones that have drifted."""
+"""Rules for stored objects of any kind: unreadable ones, oversized ones, and derived ones that have drifted."""
 
 from collections.abc import Iterator
 
+from webhook.engine.context import Context
 from webhook.engine.derivation import Derivation, Drift
 from webhook.engine.kubectl import kubectl
-from webhook.engine.rule import WARN, Violation, inspection
+from webhook.engine.rule import WARN, Violation, Violations, inspection, rule
+from webhook.model.kinds import KINDS
+from webhook.model.limits import excess
 from webhook.model.meta import Object
 
 Drifted = tuple[Drift, Derivation]
@@ -18,6 +21,17 @@ def unreadable(obj: Object) -> Iterator[Violation]:
         yield Violation(
             "", f"it cannot be read, so no rule judges it: {obj.unreadable}.\nFix it:\n{kubectl('edit', obj)}"
         )
+
+
+_LIMITED = tuple(dict.fromkeys(kind.view_of or kind.model for kind in KINDS.values() if kind.most_values))
+
+
+@rule("object-too-large", _LIMITED, default=WARN, entry_points=("check", "audit"))
+def too_large(obj: Object, _: Context) -> Violations:
+    """An object has more addresses, pins or text than `serve` keeps of one. The webhook then knows none of its
+    addresses, and warns where it might have needed them. `check` and `audit` still judge them all."""
+    if why := excess(obj):
+        yield Violation("", f"{why}, so the webhook keeps no range off its addresses; split it, or shorten it")
 
 
 def _violations(what: str, drifted: Drifted, deletable: bool = False) -> Iterator[Violation]:

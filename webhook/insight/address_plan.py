@@ -49,14 +49,15 @@ def _name(obj: Object) -> str:
     return f"{obj.KIND} {obj.key}"
 
 
-def _collisions(owner: Object, ctx: Context) -> dict[str, list[Collision]]:
-    """What `audit` says of its overlaps, by field."""
-    found: dict[str, list[Collision]] = {}
+def _collisions(owner: Object, ctx: Context) -> dict[tuple[str, str], list[Collision]]:
+    """What `audit` says of its overlaps, by field and addresses. One field may have many entries."""
+    found: dict[tuple[str, str], dict[Collision, None]] = {}
     for finding in ctx.policy.evaluate(Change(None, owner), ctx).findings:
         if finding.rule.startswith(_OVERLAP_RULES) and finding.level != "unchecked":
-            what = finding.message.partition(" ")[2].partition(", so ")[0].partition(", wh")[0]
-            found.setdefault(finding.field, []).append(Collision(finding.rule, finding.level, what))
-    return found
+            addresses, _, rest = finding.message.partition(" ")
+            what = rest.partition(", so ")[0].partition(", wh")[0]
+            found.setdefault((finding.field, addresses), {})[Collision(finding.rule, finding.level, what)] = None
+    return {place: list(collisions) for place, collisions in found.items()}
 
 
 def _containers(ctx: Context) -> Iterator[tuple[net.Span, PlanRow]]:
@@ -67,18 +68,19 @@ def _containers(ctx: Context) -> Iterator[tuple[net.Span, PlanRow]]:
             row = PlanRow(
                 str(prefix), "services", _name(range_), False, "", not range_.terminating, *full[:2], str(full)
             )
-            row.collisions = collisions.get(field, [])
+            row.collisions = collisions.get((field, row.addresses), [])
             yield prefix.span, row
     pools = [pool for span in net.FAMILIES.values() for pool in ctx.pools(span)]
     made = {(pool.span, pool.use) for pool in pools if not pool.declared}
-    judged = {pool.owner.title: _collisions(pool.owner, ctx) for pool in pools if pool.owner}
+    owners = {id(pool.owner): pool.owner for pool in pools if pool.owner}
+    judged = {identity: _collisions(owner, ctx) for identity, owner in owners.items()}
     for pool in pools:
         if pool.owner and not (pool.declared and (pool.span, pool.use) in made):
             full = fullness([pool], ctx)
             row = PlanRow(
                 str(pool.span), pool.use, _name(pool.owner), False, pool.product, pool.active, *full[:2], str(full)
             )
-            row.collisions = judged[pool.owner.title].get(pool.field, [])
+            row.collisions = judged[id(pool.owner)].get((pool.field, row.addresses), [])
             yield pool.span, row
     for claim in ctx.policy.configured_claims:
         yield claim.span, PlanRow(str(claim.span), claim.use, claim.what.removeprefix("the "), size=claim.span.size)
@@ -149,7 +151,7 @@ class SpanExplanation(Struct, rename="camel", tag_field="kind", tag="CIDR"):
 
 
 def explain_span(span: net.Span, ctx: Context) -> SpanExplanation:
-    ranges = {(p, r.title): None for each in net.prefixes_of(span) for p, r in ctx.state.overlapping(RANGES, each)}
+    ranges = [(p, r.title) for p in ctx.state.index(RANGES).touching(span) for r in ctx.state.each(RANGES, p)]
     found = [Occupant(str(p), "services", False, plain(f"the range {p} of {title}")) for p, title in ranges]
     claims = sorted(ctx.claims(span), key=lambda claim: claim.held)
     found += [

@@ -10,6 +10,7 @@ from typing import Any, Generic
 
 from webhook.kube.api import EVERYTHING, Api, Scope
 from webhook.kube.watch import Watcher
+from webhook.model.limits import for_cache
 from webhook.model.meta import Change, Object, T
 from webhook.state.clock import Clock
 from webhook.state.index import Index
@@ -20,7 +21,7 @@ from webhook.telemetry import log, metrics
 Handler = Callable[[Change[Any]], None]
 
 _WORTH_CACHING = attrgetter("worth_caching")
-_BATCH = 500  # changes applied between two turns of the event loop
+_BATCH = 100  # changes applied between two turns of the event loop
 
 
 class Informer(Generic[T]):
@@ -47,7 +48,7 @@ class Informer(Generic[T]):
         """The form to keep: the cached object if it is the same one, so that a list costs no second copy."""
         known = self.store.get(obj.key)
         same = known is not None and known.metadata.resource_version == obj.metadata.resource_version
-        return known if known is not None and same else obj.trimmed()
+        return known if known is not None and same else for_cache(obj)
 
     async def relist(self, pages: AsyncIterator[list[T]]) -> None:
         vanished, changed = self.store.as_dict(), []
@@ -67,7 +68,7 @@ class Informer(Generic[T]):
 
     def event(self, obj: T, deleted: bool) -> None:
         self.heard = time.monotonic()
-        self._apply(obj.trimmed(), deleted or not obj.worth_caching)
+        self._apply(for_cache(obj), deleted or not obj.worth_caching)
 
     def _apply(self, obj: T, deleted: bool) -> None:
         if deleted:

@@ -42,6 +42,7 @@ class Kind(NamedTuple):
     only_named: str = ""  # the one object, in any namespace, that the model is for
     # Another way to list the objects of that model. `serve` watches it apart; elsewhere its objects are that model's.
     view_of: type[Object] | None = None
+    most_values: int = 0  # that `serve` keeps of one object; 0 for no limit. See `limits.py`
 
     @property
     def name(self) -> str:
@@ -67,14 +68,19 @@ _EXPORTS = (
 )
 
 
+_FEW = 256  # values, in a kind that applications have
+_MANY = 4096  # in a pool or a machine
+_MOST = 16384  # in a pool that lists every address that it has handed out
+
+
 def _provider(
-    model: type[Object], group: str, versions: tuple[str, ...], plural: str, namespaced: bool = False
+    model: type[Object], group: str, versions: tuple[str, ...], plural: str, namespaced: bool = False, most: int = _MANY
 ) -> Kind:
-    return Kind(model, group, versions, plural, namespaced, custom=True, optional=True)
+    return Kind(model, group, versions, plural, namespaced, custom=True, optional=True, most_values=most)
 
 
 def _config_map(model: type[Object], name: str) -> Kind:
-    return Kind(model, "", ("v1",), "configmaps", namespaced=True, optional=True, only_named=name)
+    return Kind(model, "", ("v1",), "configmaps", namespaced=True, optional=True, only_named=name, most_values=_MANY)
 
 
 # What rules and controllers read.
@@ -83,8 +89,16 @@ SUBJECTS = (
     Kind(networking.IPAddress, "networking.k8s.io", _NETWORKING, "ipaddresses", essential=True, only_blocks=True),
     Kind(service.Service, "", ("v1",), "services", namespaced=True, admit_if=_MESH_ANNOTATED, essential=True),
     Kind(core.Namespace, "", ("v1",), "namespaces"),
-    Kind(core.Node, "", ("v1",), "nodes"),
-    Kind(antrea.ExternalNode, "crd.antrea.io", ("v1alpha1",), "externalnodes", namespaced=True, custom=True),
+    Kind(core.Node, "", ("v1",), "nodes", most_values=_MANY),
+    Kind(
+        antrea.ExternalNode,
+        "crd.antrea.io",
+        ("v1alpha1",),
+        "externalnodes",
+        namespaced=True,
+        custom=True,
+        most_values=_MANY,
+    ),
     Kind(antrea.ExternalEntity, "crd.antrea.io", ("v1alpha2",), "externalentities", namespaced=True, custom=True),
     Kind(karmada.Work, "work.karmada.io", ("v1alpha1",), "works", namespaced=True, custom=True, admit_if=_EXPORTS),
     Kind(discovery.EndpointSlice, "discovery.k8s.io", ("v1",), "endpointslices", namespaced=True),
@@ -98,18 +112,27 @@ SUBJECTS = (
     _provider(calico.IPAMBlock, "crd.projectcalico.org", ("v1",), "ipamblocks"),
     _provider(calico.BGPConfiguration, "crd.projectcalico.org", ("v1",), "bgpconfigurations"),
     _provider(calico.Installation, "operator.tigera.io", ("v1",), "installations"),
-    _provider(antrea.AntreaIPPool, "crd.antrea.io", ("v1beta1", "v1alpha2"), "ippools"),
+    _provider(antrea.AntreaIPPool, "crd.antrea.io", ("v1beta1", "v1alpha2"), "ippools", most=_MOST),
     _provider(antrea.ExternalIPPool, "crd.antrea.io", ("v1beta1", "v1alpha2"), "externalippools"),
-    _provider(antrea.Egress, "crd.antrea.io", ("v1beta1", "v1alpha2"), "egresses"),
+    _provider(antrea.Egress, "crd.antrea.io", ("v1beta1", "v1alpha2"), "egresses", most=_FEW),
     _provider(metallb.IPAddressPool, "metallb.io", ("v1beta1",), "ipaddresspools", namespaced=True),
-    _provider(gateway.Gateway, "gateway.networking.k8s.io", ("v1", "v1beta1"), "gateways", namespaced=True),
+    _provider(gateway.Gateway, "gateway.networking.k8s.io", ("v1", "v1beta1"), "gateways", namespaced=True, most=_FEW),
     _config_map(configmaps.CiliumConfig, "cilium-config"),
     _config_map(configmaps.KubeVipConfig, "kubevip"),
     _config_map(configmaps.KubeadmConfig, "kubeadm-config"),
 )
 VIEWS = (
     _provider(calico.CalicoV3IPPool, "projectcalico.org", ("v3",), "ippools")._replace(view_of=calico.CalicoIPPool),
-    Kind(service.ExposedService, "", ("v1",), "services", namespaced=True, optional=True, view_of=service.Service),
+    Kind(
+        service.ExposedService,
+        "",
+        ("v1",),
+        "services",
+        namespaced=True,
+        optional=True,
+        view_of=service.Service,
+        most_values=_FEW,
+    ),
 )
 _PLUMBING = (
     Kind(plumbing.Secret, "", ("v1",), "secrets", namespaced=True),

@@ -4,13 +4,17 @@ Both families share one number line, with IPv6 above IPv4, so intervals of diffe
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from ipaddress import IPv6Address, ip_network
+from itertools import accumulate
+from operator import attrgetter
 from socket import AF_INET, AF_INET6, inet_ntop, inet_pton
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 Family = Literal["IPv4", "IPv6"]
+V = TypeVar("V")
 _V6 = 1 << 128
 # IPv6, or IPv4 with a leading zero.
 _MAY_BE_MISSPELT = re.compile(r"(?=.*(?::|\b0[0-9]))[0-9a-fA-F:.]+")
@@ -31,6 +35,9 @@ class Span(NamedTuple):
 
     def contains(self, other: "Span") -> bool:
         return self.first <= other.first and other.last <= self.last
+
+    def common(self, other: "Span") -> "Span":
+        return Span(max(self.first, other.first), min(self.last, other.last))
 
     def __str__(self) -> str:
         """As an address, a CIDR, or else FIRST-LAST."""
@@ -212,14 +219,46 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return result
 
 
+class SpanSet:
+    """Some spans as one set of addresses. A question takes two bisections, and the time to give its answer."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        self.spans = merged(spans)
+        self._before = [0, *accumulate(span.size for span in self.spans)]
+
+    def _touching(self, span: Span) -> tuple[int, int]:
+        start = bisect_left(self.spans, span.first, key=attrgetter("last"))
+        return start, bisect_right(self.spans, span.last, key=attrgetter("first"))
+
+    def count(self, span: Span) -> int:
+        """How many addresses of a span it has."""
+        start, stop = self._touching(span)
+        if start >= stop:
+            return 0
+        outside = max(0, span.first - self.spans[start].first) + max(0, self.spans[stop - 1].last - span.last)
+        return self._before[stop] - self._before[start] - outside
+
+    def gaps(self, span: Span) -> list[Span]:
+        """The parts of a span that it lacks."""
+        left, first = [], span.first
+        for other in self.spans[slice(*self._touching(span))]:
+            left.append(Span(first, other.first - 1))
+            first = other.last + 1
+        left.append(Span(first, span.last))
+        return [part for part in left if part.first <= part.last]
+
+
 def subtract(span: Span, others: Iterable[Span]) -> list[Span]:
-    left = []
-    first = span.first
-    for other in merged(others):
-        left.append(Span(first, min(other.first - 1, span.last)))
-        first = max(first, other.last + 1)
-    left.append(Span(first, span.last))
-    return [part for part in left if part.first <= part.last]
+    return SpanSet(others).gaps(span)
+
+
+def shared_out(items: Iterable[tuple[Span, V]]) -> Iterator[tuple[Span, V]]:
+    """Each address once, in order: where spans overlap, it goes to the one that starts first."""
+    reached = -1
+    for span, item in sorted(items, key=lambda entry: entry[0].first):
+        if span.last > reached:
+            yield Span(max(span.first, reached + 1), span.last), item
+            reached = span.last
 
 
 def prefixes_of(span: Span) -> Iterator[Prefix]:

@@ -24,7 +24,6 @@ _GATEWAY_LABELS = (
     "gateway.envoyproxy.io/owning-gateway",
     "io.cilium.gateway/owning-gateway",
 )
-_MOST_EXTERNAL_IPS = 1024
 
 
 class _OwnedSpec(Model, frozen=True):
@@ -251,10 +250,5 @@ class ExposedService(Service, frozen=True):
         return self.is_exposed or bool(self.unreadable)
 
     def trimmed(self) -> Self:
-        asked = len(self.spec.external_ips) + sum(text.count(",") for text in self.balancer_annotations.values())
         kept = self._keeping(LOAD_BALANCER_ANNOTATIONS, ()).with_meta(managed_fields=(), owner_references=())
-        if asked > _MOST_EXTERNAL_IPS:
-            return kept._keeping(labels=()).as_unreadable(
-                f"it has more addresses than the limit of {_MOST_EXTERNAL_IPS:,}"
-            )
         return replace(kept, spec=replace(self.spec, ports=(), selector=None))

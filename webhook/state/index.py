@@ -1,14 +1,15 @@
 """Indexes. Each is declared once, beside the code that asks it, and built by the stores that need it."""
 
+from bisect import bisect_left, insort
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from socket import AF_INET, AF_INET6
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from pytricia import PyTricia
 from sortedcontainers import SortedList
 
 from webhook.model.meta import T
-from webhook.model.net import Family, Prefix, Span, merged
+from webhook.model.net import Family, Prefix, Span, bits, merged
 
 _SMALL_GROUP = 8
 
@@ -102,6 +103,86 @@ class Prefixes(Groups):
         """Those that contain it, then those inside it."""
         yield from self.containing(prefix)
         yield from self._order.irange(prefix, (prefix.last + 1, 0), inclusive=(False, False))
+
+    def touching(self, span: Span) -> Iterator[Prefix]:
+        """Those that have its first address, then those that start later in it."""
+        yield from self.containing(Prefix.around(span.first))
+        yield from self._order.irange((span.first + 1,), (span.last + 1,))
+
+
+class Filed(NamedTuple):
+    """One of an object's items, with its span. The item need not be hashable."""
+
+    span: Span
+    position: int  # among the items of its object
+    item: Any
+
+    def __hash__(self) -> int:
+        return self.position
+
+
+_Entry = tuple[int, int, str, int, Any]  # two ends, key, position and item
+
+
+class Intervals:
+    """Items by span. Finding those that overlap a span takes time in proportion to how many are taken.
+
+    It is an interval tree whose nodes are prefixes. A span of several addresses hangs on the smallest prefix that
+    contains it, so it crosses the middle of that prefix. Those of a node that reach an address are then a run, in the
+    order of their first addresses or of their last.
+    """
+
+    def __init__(self) -> None:
+        self._order = SortedList()
+        self._prefixes = Prefixes()
+        self._nodes: dict[Prefix, tuple[list[_Entry], list[_Entry]]] = {}  # by rising first, and by falling last
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    @staticmethod
+    def _node(span: Span) -> Prefix:
+        return Prefix.around(span.first, bits(span.first) - (span.first ^ span.last).bit_length())
+
+    def add(self, value: Filed, key: str) -> None:
+        (first, last), position, item = value
+        self._order.add(entry := (first, last, key, position, item))
+        if first < last:
+            if (node := self._node(value.span)) not in self._nodes:
+                self._nodes[node] = [], []
+                self._prefixes.add(node, "")
+            rising, falling = self._nodes[node]
+            insort(rising, entry)
+            insort(falling, (-last, first, key, position, item))
+
+    def remove(self, value: Filed, key: str) -> None:
+        (first, last), position, _ = value
+        self._order.remove(next(self._order.irange((first, last, key, position))))
+        if first < last:
+            rising, falling = self._nodes[node := self._node(value.span)]
+            del rising[bisect_left(rising, (first, last, key, position))]
+            del falling[bisect_left(falling, (-last, first, key, position))]
+            if not rising:
+                del self._nodes[node]
+                self._prefixes.remove(node, "")
+
+    def starting(self, lowest: tuple[int, ...], highest: tuple[int, ...]) -> Iterator[Any]:
+        """The items whose first and last addresses, as a pair, lie between these two."""
+        return (entry[-1] for entry in self._order.irange(lowest, highest))
+
+    def overlapping(self, span: Span) -> Iterator[Any]:
+        """Those that have its first address, from the narrowest prefix outwards; then the others, in order."""
+        ip = span.first
+        yield from self.starting((ip,), (ip, ip + 1))
+        for node in self._prefixes.containing(Prefix.around(ip)):
+            rising, falling = self._nodes[node]
+            entries, bound = (rising, ip) if 2 * ip < node.first + node.last else (falling, -ip)
+            for entry in entries:
+                if entry[0] > bound:
+                    break
+                yield entry[-1]
+        if ip < span.last:
+            yield from self.starting((ip + 1,), (span.last + 1,))
 
 
 class Space:

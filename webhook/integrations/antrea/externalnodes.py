@@ -190,8 +190,8 @@ def shared_address(node: ExternalNode, ctx: Context) -> Violations:
     for field, text, ip in node.ips:
         if ip is None:
             continue
-        for _, other in ctx.state.containing(addresses.index, net.Prefix.around(ip)):
-            if other.key != node.key:
+        for claim in addresses.overlapping(ctx.state, net.Span(ip, ip), insist=True):
+            if (other := claim.owner) and other.key != node.key:
                 yield Read(ExternalNode, other.key)
                 yield Violation(
                     field, f"{ctx.mention(other, node)} also has {text}; policies cannot tell them apart", ip
