@@ -39,7 +39,7 @@ test-floors: $(READY) ## all tests on the oldest version of each library that py
 test-alerts: $(READY) ## every alert, by the promtool on the PATH
 	$(BIN)/pytest tests/install/alerts.py
 
-test-node: $(READY) ## the image and the chart on a real kubelet; needs root, and installs Debian packages
+test-node: $(READY) ## ARGS=kubelet: the image and the chart; ARGS=moves: six kube-proxies. Needs root, and installs Debian packages
 	$(BIN)/python -m tests.node $(ARGS)
 
 chaos: $(READY) ## random operations and faults; ARGS="--seed 2", or ARGS=--without-second-gate

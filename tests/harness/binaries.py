@@ -51,6 +51,10 @@ def renderer(name):
     return conda("kubernetes-helm==4.2.0", "kustomize==5.8.1") / name
 
 
+def coredns():
+    return conda("coredns==1.8.4") / "coredns"
+
+
 if __name__ == "__main__":
     if sys.argv[1:]:
         asyncio.run(_install(sys.argv[2:], sys.argv[1]))

@@ -11,6 +11,7 @@ from tests.harness.warden import ROOT
 BASE = CACHE / "node-base"
 IMAGE, RELEASED, PAUSE = "localhost/ipwarden:0.1.0", "localhost/ipwarden:released", "localhost/pause:1"
 RELEASE = "d478119"
+PYTHON = ("python==3.13.7", "pip")
 _SLEEP = "#include <unistd.h>\nint main() { for (;;) pause(); }\n"
 
 
@@ -20,7 +21,7 @@ def run(*argv, **options):
 
 def prepare_base(sources):
     """The one step that needs the network. The base gets the compiler and the wheels that a build would fetch."""
-    python = conda("python==3.13.7", "pip")
+    python = conda(*PYTHON)
     if not (BASE / "complete").exists():
         shutil.rmtree(BASE, ignore_errors=True)
         run("unshare", "--mount", "debootstrap", "--variant=minbase", "--include=gcc,libc6-dev", "bookworm", BASE)
@@ -37,7 +38,6 @@ def prepare_base(sources):
         if not (done := BASE / "wheels" / sha256(" ".join(pins + wanted).encode()).hexdigest()).exists():
             run(python / "python", "-m", "pip", "wheel", "-qw", done.parent, "-c", source / "constraints.txt", *wanted)
             done.touch()
-    return python
 
 
 def export_release(folder):
@@ -46,7 +46,7 @@ def export_release(folder):
     return folder
 
 
-def build(folder, python, sources):
+def build(folder, sources):
     """Writes an archive of each image into the folder."""
     buildah = ["buildah", f"--root={folder}/storage", f"--runroot={folder}/run", "--storage-driver=overlay"]
 
@@ -55,7 +55,7 @@ def build(folder, python, sources):
         run(*buildah, "bud", *contained, "--quiet", "--tag", name, *flags, context)
 
     stand_in = folder / "Dockerfile"
-    path = f"PATH={python}:/usr/sbin:/usr/bin:/sbin:/bin"
+    path = f"PATH={conda(*PYTHON)}:/usr/sbin:/usr/bin:/sbin:/bin"
     stand_in.write_text(f"FROM scratch\nCOPY . /\nENV {path} PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels\n")
     bud("localhost/python:3.13-slim", BASE, "--file", stand_in)
     for name, source in sources.items():

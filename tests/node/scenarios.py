@@ -12,16 +12,14 @@ from pathlib import Path
 import pytest
 
 from tests.harness.binaries import renderer
-from tests.harness.objects import DRAIN, DRY_RUN, FINALIZER, manifest, orphaned, service, service_cidr
+from tests.harness.objects import DRAIN, DRY_RUN, FINALIZER, orphaned, service, service_cidr
 from tests.harness.process import until
 from tests.harness.warden import ROOT, ipwarden
-from tests.node import traffic
 from tests.node.image import IMAGE, RELEASED
 from tests.node.machine import ADDRESS, Machine
 
 pytestmark = pytest.mark.timeout(600)
 NAMESPACE = "ipwarden-system"
-ECHO_PORTS = {"ports": [{"port": 80, "targetPort": 8080}]}
 OVER_PODS = service_cidr("over-pods", "10.244.0.0/16")
 
 
@@ -167,52 +165,6 @@ def test_a_range_over_the_pod_network_is_denied_and_cuts_pods_off_without_ipward
     resync()
     until(lambda: all(map(reachable, pods(node))))
     apply(node)
-
-
-@pytest.fixture(scope="module")
-def echo(node):
-    """A pod that echoes, which the Services of `crowd` select."""
-    container = {"name": "echo", "image": IMAGE, "command": ["python", "-c", traffic.ECHO]}
-    node.create(manifest("v1", "Pod", "default/echo", {"labels": {"app": "echo"}}, spec={"containers": [container]}))
-    node.kubectl("wait", "--for=condition=Ready", "pod/echo", "--timeout=100s")
-    yield
-    node.kubectl("delete", "pod", "echo", "--now")
-
-
-@pytest.fixture
-def crowd(node, echo):
-    """200 Services in the range `old`, by name. Every tenth has no selector. The range `new` is empty."""
-    node.create(service_cidr("old", "10.20.0.0/24", finalizers=[FINALIZER]))
-    node.create(service_cidr("new", "10.21.0.0/24", finalizers=[FINALIZER]))
-    addresses = {f"s{n}": f"10.20.0.{n + 1}" for n in range(200)}
-    behind = [{"addresses": [{"ip": node.get("Pod", "default/echo")["status"]["podIP"]}], "ports": [{"port": 8080}]}]
-    for number, (name, ip) in enumerate(addresses.items()):
-        spec = ECHO_PORTS | ({"selector": {"app": "echo"}} if number % 10 else {})
-        node.create(service(f"default/{name}", ip, spec=spec, labels={"crowd": ""}))
-        if "selector" not in spec:
-            node.create(manifest("v1", "Endpoints", f"default/{name}", subsets=behind))
-    until(lambda: all(map(traffic.answers, addresses.values())))
-    yield addresses
-    node.kubectl("delete", "service", "--selector=crowd", "--wait=false")
-    until(lambda: not any(each["metadata"]["name"].startswith("10.2") for each in node.list("IPAddress")), 120)
-    node.kubectl("delete", "servicecidr", "old", "new")
-
-
-def test_200_services_move_and_no_connection_fails(node, crowd):
-    with traffic.steady(node, crowd.values(), "ipwarden move") as counts:
-        done = ipwarden("move", *(f"default/{name}" for name in crowd), "--to=new", "--yes", env=node.env)
-    assert (done.returncode, "200 Services moved" in done.stdout) == (0, True), done.stdout
-    assert min(counts["old"], counts["new"]) > 1000
-    assert [counts[key] for key in ("old failed", "new failed", "open lost")] == [0, 0, 0]
-
-
-def test_deleting_and_creating_them_fails_connections(node, crowd):
-    with traffic.steady(node, crowd.values(), "delete and create") as counts:
-        for name, ip in crowd.items():
-            spec = ECHO_PORTS | {"selector": node.get("Service", f"default/{name}")["spec"].get("selector")}
-            node.delete("Service", f"default/{name}")
-            node.create(service(f"default/{name}", ip.replace("10.20.", "10.21."), spec=spec, labels={"crowd": ""}))
-    assert counts["old failed"] and counts["new failed"]
 
 
 def test_the_printed_renumbering_works(node):
