@@ -17,7 +17,7 @@ from webhook.move import bodies, endpoints, traffic_policy
 from webhook.move.bodies import Json
 from webhook.move.client import Client, get_if_allowed, is_refusal, items_if_allowed
 from webhook.move.helper import Helper
-from webhook.move.mover import CannotMove, Mover
+from webhook.move.mover import Mover
 from webhook.move.plan import Stay
 
 _REGISTRATIONS = "/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations"
@@ -84,15 +84,11 @@ async def recorded_by_move(api: Api, services: Iterable[Service]) -> set[str]:
 
 async def rehearse(api: Api, mover: Mover) -> Stay | None:
     """A server dry run of each write that can have one."""
-    try:
-        await mover.load(helpers=RECORD in mover.job.service.metadata.annotations)
-        if mover.starts:
-            patch = bodies.recorded(mover.new_record()) | bodies.aliased(mover.service, mover.move.alias)
-            await Client(api, mover.job.service.namespace, dry_run=True).patch(mover.service, patch)
-            if mover.move.bridge and (refusal := await refusal_of(api, mover, mover.bridge)):
-                raise CannotMove(f"its bridge would be refused (--no-bridge does without one): {refusal}")
-    except (ApiError, CannotMove) as error:
-        return Stay("refused", f"It cannot be moved: {plain(str(error))}")
+    patch = bodies.recorded(mover.new_record()) | bodies.aliased(mover.service, mover.move.alias)
+    await Client(api, mover.job.service.namespace, dry_run=True).patch(mover.service, patch)
+    if mover.move.bridge and (refusal := await refusal_of(api, mover, mover.bridge)):
+        why = f"its bridge would be refused (--no-bridge does without one): {refusal}"
+        return Stay("refused", f"It cannot be moved: {why}")
     return None
 
 

@@ -132,11 +132,9 @@ class Mover:
     async def prepare(self, spares: Sequence[str]) -> None:
         """The bridge starts on the new address. That keeps it free, and has nodes route it before a client learns
         it."""
-        record = self.new_record()
-        if record != record_on(bodies.typed(self.service)):
-            self._record = record
-            self.service = await self.client.patch(self.service, bodies.recorded(record))
-        self._record = record
+        self._record, written = self.new_record(), record_on(bodies.typed(self.service))
+        if written is None or written.move != self.move:
+            self.service = await self.client.patch(self.service, bodies.recorded(self._record))
         if self.entry.standby:
             if not self.standby.ips:
                 await self._create_standby(spares)

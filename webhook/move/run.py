@@ -13,10 +13,13 @@ from typing import NamedTuple, TypeVar
 
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError
+from webhook.model.moves import RECORD
 from webhook.model.net import FAMILIES
+from webhook.model.text import plain
 from webhook.move import addresses, checks, endpoints
 from webhook.move.helper import Helper
-from webhook.move.mover import Mover
+from webhook.move.mover import CannotMove, Mover
+from webhook.move.plan import Stay
 from webhook.move.planner import Planner
 from webhook.move.standby import Standbys, read_dataplane
 from webhook.servicecidr.moving import is_cluster_dns
@@ -81,19 +84,29 @@ class Run:
         }
         standbys, checked = Standbys(api, dataplane, self._options.domain, spares), 0
 
+        async def objection(mover: Mover) -> Stay | None:
+            service = mover.job.service
+            await mover.load(helpers=RECORD in service.metadata.annotations)
+            if not mover.starts:
+                return None
+            here, bridges_here = limits[service.namespace], bridges[service.namespace]
+            stay = (
+                checks.beyond(here, mover.service, bool(mover.move.bridge), bridges_here)
+                or await checks.own_webhook(api, mover, webhooks.get(service.key, []))
+                or await checks.rehearse(api, mover)
+            )
+            if stay is None:
+                await standbys.arrange(mover, here, bridges_here)
+            return stay
+
         async def check(mover: Mover) -> None:
             nonlocal checked
-            stay, namespace = await checks.rehearse(api, mover), mover.job.service.namespace
-            if mover.starts:
-                stay = (
-                    stay
-                    or checks.beyond(limits[namespace], mover.service, bool(mover.move.bridge), bridges[namespace])
-                    or await checks.own_webhook(api, mover, webhooks.get(mover.entry.service, []))
-                )
+            try:
+                stay = await objection(mover)
+            except (ApiError, CannotMove) as error:
+                stay = Stay("refused", f"It cannot be moved: {plain(str(error))}")
             if stay:
                 mover.entry.stays(stay)
-            elif mover.starts:
-                await standbys.arrange(mover, limits[namespace], bridges[namespace])
             progress(checked := checked + 1, len(self._movers))
 
         await each(self._movers, check)
