@@ -4,11 +4,12 @@ from webhook import addressplan, servicecidr
 from webhook.engine import stored
 from webhook.engine.feature import Feature, Features, rules_in
 from webhook.gitops import rules as gitops
-from webhook.integrations import antrea, calico, cilium, karmada, kubevip, mesh, metallb, proxies
+from webhook.integrations import antrea, calico, cilium, karmada, kubeadm, kubevip, mesh, metallb, proxies
 
 FEATURES = Features(
     servicecidr.FEATURE,
     addressplan.FEATURE,
+    kubeadm.FEATURE,
     antrea.FEATURE,
     karmada.FEATURE,
     cilium.FEATURE,

@@ -219,42 +219,42 @@ permissions:
     - controller cilium-endpointslice
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
     - controller cilium-endpointslice
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
     - controller cilium-endpointslice
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -272,40 +272,40 @@ permissions:
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -322,36 +322,36 @@ permissions:
   - word: get
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
 - item:
     apiGroups:
     - ""
@@ -390,14 +390,14 @@ permissions:
     - rule range-overlaps-node
     - rule range-not-followed
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-node-name
     - rule externalnode-cluster-address
   - word: list
@@ -406,14 +406,14 @@ permissions:
     - rule range-overlaps-node
     - rule range-not-followed
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-node-name
     - rule externalnode-cluster-address
   - word: watch
@@ -422,14 +422,14 @@ permissions:
     - rule range-overlaps-node
     - rule range-not-followed
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-node-name
     - rule externalnode-cluster-address
 - item:
@@ -447,36 +447,36 @@ permissions:
     - controller servicecidr
     - rule address-in-use
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
 - item:
     apiGroups:
     - cilium.io
@@ -540,36 +540,36 @@ permissions:
   - word: get
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
 - item:
     apiGroups:
     - cilium.io
@@ -585,42 +585,42 @@ permissions:
     - controller cilium-endpointslice
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
     - controller cilium-endpointslice
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
     - controller cilium-endpointslice
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -636,40 +636,40 @@ permissions:
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -684,36 +684,36 @@ permissions:
   - word: get
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
 - item:
     apiGroups:
     - crd.antrea.io
@@ -761,36 +761,36 @@ permissions:
   - word: get
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
 - item:
     apiGroups:
     - crd.antrea.io
@@ -839,40 +839,40 @@ permissions:
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -907,40 +907,40 @@ permissions:
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -956,40 +956,40 @@ permissions:
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -1035,36 +1035,36 @@ permissions:
   - word: get
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
 - item:
     apiGroups:
     - metallb.io
@@ -1078,36 +1078,36 @@ permissions:
   - word: get
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
 - item:
     apiGroups:
     - networking.k8s.io
@@ -1175,40 +1175,40 @@ permissions:
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -1224,40 +1224,40 @@ permissions:
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
     - rule range-overlaps-pods
     - rule range-overlaps-pool
-    - rule pool-overlaps guard metallb
-    - rule pool-overlaps guard cilium
-    - rule pool-overlaps guard calico
     - rule pool-overlaps guard antrea
-    - rule pool-in-use guard metallb
-    - rule pool-in-use guard cilium
-    - rule pool-in-use guard calico
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
     - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -1730,7 +1730,7 @@ webhooks:
     for:
     - rule ciliumendpointslice-malformed
 - item:
-    name: ciliumpodippools.cilium.io.ipwarden.internal
+    name: ippools.crd.antrea.io.ipwarden.internal
     admissionReviewVersions:
     - v1
     clientConfig:
@@ -1744,11 +1744,11 @@ webhooks:
     timeoutSeconds: 5
     rules:
     - apiGroups:
-      - cilium.io
+      - crd.antrea.io
       apiVersions:
       - '*'
       resources:
-      - ciliumpodippools
+      - ippools
       operations:
       - CREATE
       - UPDATE
@@ -1763,16 +1763,16 @@ webhooks:
   words:
   - word: CREATE
     for:
-    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard antrea
   - word: UPDATE
     for:
-    - rule pool-overlaps guard cilium
-    - rule pool-in-use guard cilium
+    - rule pool-overlaps guard antrea
+    - rule pool-in-use guard antrea
   - word: DELETE
     for:
-    - rule pool-in-use guard cilium
+    - rule pool-in-use guard antrea
 - item:
-    name: ciliumloadbalancerippools.cilium.io.ipwarden.internal
+    name: externalippools.crd.antrea.io.ipwarden.internal
     admissionReviewVersions:
     - v1
     clientConfig:
@@ -1786,11 +1786,11 @@ webhooks:
     timeoutSeconds: 5
     rules:
     - apiGroups:
-      - cilium.io
+      - crd.antrea.io
       apiVersions:
       - '*'
       resources:
-      - ciliumloadbalancerippools
+      - externalippools
       operations:
       - CREATE
       - UPDATE
@@ -1805,14 +1805,14 @@ webhooks:
   words:
   - word: CREATE
     for:
-    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard antrea
   - word: UPDATE
     for:
-    - rule pool-overlaps guard cilium
-    - rule pool-in-use guard cilium
+    - rule pool-overlaps guard antrea
+    - rule pool-in-use guard antrea
   - word: DELETE
     for:
-    - rule pool-in-use guard cilium
+    - rule pool-in-use guard antrea
 - item:
     name: ippools.crd.projectcalico.org.ipwarden.internal
     admissionReviewVersions:
@@ -1898,7 +1898,7 @@ webhooks:
     for:
     - rule pool-in-use guard calico
 - item:
-    name: ippools.crd.antrea.io.ipwarden.internal
+    name: ciliumpodippools.cilium.io.ipwarden.internal
     admissionReviewVersions:
     - v1
     clientConfig:
@@ -1912,11 +1912,11 @@ webhooks:
     timeoutSeconds: 5
     rules:
     - apiGroups:
-      - crd.antrea.io
+      - cilium.io
       apiVersions:
       - '*'
       resources:
-      - ippools
+      - ciliumpodippools
       operations:
       - CREATE
       - UPDATE
@@ -1931,16 +1931,16 @@ webhooks:
   words:
   - word: CREATE
     for:
-    - rule pool-overlaps guard antrea
+    - rule pool-overlaps guard cilium
   - word: UPDATE
     for:
-    - rule pool-overlaps guard antrea
-    - rule pool-in-use guard antrea
+    - rule pool-overlaps guard cilium
+    - rule pool-in-use guard cilium
   - word: DELETE
     for:
-    - rule pool-in-use guard antrea
+    - rule pool-in-use guard cilium
 - item:
-    name: externalippools.crd.antrea.io.ipwarden.internal
+    name: ciliumloadbalancerippools.cilium.io.ipwarden.internal
     admissionReviewVersions:
     - v1
     clientConfig:
@@ -1954,11 +1954,11 @@ webhooks:
     timeoutSeconds: 5
     rules:
     - apiGroups:
-      - crd.antrea.io
+      - cilium.io
       apiVersions:
       - '*'
       resources:
-      - externalippools
+      - ciliumloadbalancerippools
       operations:
       - CREATE
       - UPDATE
@@ -1973,14 +1973,14 @@ webhooks:
   words:
   - word: CREATE
     for:
-    - rule pool-overlaps guard antrea
+    - rule pool-overlaps guard cilium
   - word: UPDATE
     for:
-    - rule pool-overlaps guard antrea
-    - rule pool-in-use guard antrea
+    - rule pool-overlaps guard cilium
+    - rule pool-in-use guard cilium
   - word: DELETE
     for:
-    - rule pool-in-use guard antrea
+    - rule pool-in-use guard cilium
 - item:
     name: ipaddresspools.metallb.io.ipwarden.internal
     admissionReviewVersions:

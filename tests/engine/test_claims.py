@@ -4,7 +4,8 @@ import pytest
 
 from tests.harness.engine import audit, context, judge, state_of
 from tests.harness.objects import FINALIZER, allocated, node, service_cidr
-from webhook.engine.claim import Claim, claimant
+from webhook.engine.claim import assigned
+from webhook.engine.claimant import claimant
 from webhook.engine.feature import Feature, Features
 from webhook.features import FEATURES
 from webhook.insight.explain import explain
@@ -27,13 +28,15 @@ def test_overlapping_claims_agree_with_a_scan(family):
         return Span(first, first + rng.choice([0, 1, 7, 64, 200]))
 
     spans = {f"n{number}": [span(), span()] for number in range(30)}
-    made_up = claimant(Node, "pods")(lambda obj: [Claim(each, "pods", True, "", obj) for each in spans[obj.name]])
+    made_up = claimant(Node, "pods")(lambda obj: [assigned(each, "pods", "") for each in spans[obj.name]])
     state = state_of(*map(node, spans))
     for asked in [FAMILIES[family], *(span() for _ in range(200))]:
         wanted = [
             (name, s) for name, some in spans.items() for s in some if s.first <= asked.last and asked.first <= s.last
         ]
-        assert sorted((claim.owner.name, claim.span) for claim in made_up.overlapping(state, asked)) == sorted(wanted)
+        assert sorted(
+            (claim.owner.name, claim.span) for claim in made_up.overlapping(state.store(Node), asked, bool)
+        ) == sorted(wanted)
 
 
 @pytest.mark.parametrize(

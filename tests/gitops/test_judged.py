@@ -9,9 +9,9 @@ from tests.harness.engine import NOW
 from tests.harness.objects import exported, service, service_cidr
 from tests.harness.repository import BAD, KEEP, LIVE, PRUNED, UNJUDGED, UNUSABLE, USED, flux
 from tests.harness.warden import write_state
-from webhook.gitops.stakes import stake_of
 from webhook.model.errors import UserError
 from webhook.output.writer import dump
+from webhook.repository.unread import fingerprint_of
 
 SPLINTERS = [
     *"[]{}:,-#&*!|>'\"%@`?\t\n x1/.",
@@ -165,7 +165,7 @@ def test_a_fleet_is_checked_in_one_run_each_against_its_own_state(repo, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("text", "at_stake"),
+    ("text", "bears_on_an_address"),
     [
         pytest.param("clusterIP: 10.0.0.9", True, id="pin"),
         pytest.param("clusterIP: &ip 'fd00::9'", True, id="anchor"),
@@ -177,8 +177,8 @@ def test_a_fleet_is_checked_in_one_run_each_against_its_own_state(repo, monkeypa
         pytest.param('clusterIP: ""\ntype: ClusterIP\nother: {clusterIP: None}', False, id="none"),
     ],
 )
-def test_whether_an_address_is_at_stake(text, at_stake):
-    assert bool(stake_of([text])) == at_stake
+def test_whether_an_address_is_bears_on_an_address(text, bears_on_an_address):
+    assert bool(fingerprint_of([text])) == bears_on_an_address
 
 
 def test_pools_and_pins_pass_a_strict_pipeline_that_has_no_state(check):

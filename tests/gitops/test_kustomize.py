@@ -3,8 +3,8 @@ import pytest
 from tests.harness.objects import manifest, service, service_cidr
 from tests.harness.process import free_port
 from tests.harness.repository import BAD, KEEP, PRUNED, UNJUDGED, UNUSABLE, USED
-from webhook.gitops.sources import build
 from webhook.model.errors import UserError
+from webhook.repository.render import build
 
 EXEC = {"config.kubernetes.io/function": "exec: {path: ./generate.sh}"}
 

@@ -23,7 +23,8 @@ def ago(seconds):
 
 
 def typed(manifest):
-    return msgspec.convert(manifest, kind_of(manifest).model) if isinstance(manifest, dict) else manifest
+    """Trimmed, as a cache, a snapshot and `check` give objects to rules."""
+    return (msgspec.convert(manifest, kind_of(manifest).model) if isinstance(manifest, dict) else manifest).trimmed()
 
 
 def state_of(*manifests):
@@ -37,7 +38,7 @@ def context(state, entry_point="admission", **config):
 def judge(old=None, new=None, state=(), entrance="admission", **config):
     """At every entry point, the state has the old form and not the new one."""
     ctx = context(state_of(*state, *filter(None, [old])), entrance, **config)
-    return ctx.policy.evaluate(Change(typed(old), typed(new)), ctx).findings
+    return ctx.policy.evaluate(Change(old and typed(old), new and typed(new)), ctx).findings
 
 
 def audit(*manifests, **config):

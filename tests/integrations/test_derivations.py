@@ -19,9 +19,9 @@ from tests.harness.objects import (
 from webhook.integrations.antrea import entities as antrea
 from webhook.integrations.cilium import slices as cilium
 from webhook.integrations.karmada import slices as karmada
-from webhook.model.cilium import CiliumEndpoint, CiliumEndpointSlice, Slicing
 from webhook.model.config import Config
 from webhook.model.meta import Change
+from webhook.model.providers.cilium import CiliumEndpoint, CiliumEndpointSlice, Slicing
 
 ID = "work.karmada.io/permanent-id"
 

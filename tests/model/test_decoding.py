@@ -5,10 +5,10 @@ import pytest
 
 from tests.harness.engine import audit, judge, rules, state_of
 from tests.harness.objects import external_node, ip_address_of, service, service_cidr
-from webhook.model.antrea import ExternalNode
 from webhook.model.decoding import _KEPT_DEPTH, _shallow, decode_stored
 from webhook.model.net import canonical_ip
 from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.providers.antrea import ExternalNode
 from webhook.model.service import Service
 from webhook.servicecidr.coverage import covered
 

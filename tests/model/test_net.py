@@ -50,7 +50,7 @@ def test_other_spellings_are_refused_and_corrected(text, spelling):
     ],
 )
 def test_a_prefix_holds_neither_its_network_nor_an_ipv4_broadcast_address(prefix, size):
-    assert cidr(prefix).held.size == size
+    assert cidr(prefix).allocatable.size == size
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_the_denial_says_what_would_break_and_what_to_do():
     assert finding.message == (
         'deleting ServiceCIDR "old" would leave 212 addresses outside every range:\n'
         "10.12.0.9 (shop/s9), 10.12.0.10 (shop/s10), 10.12.0.11 (shop/s11) and 209 more.\n"
-        "Create a ServiceCIDR that covers them (10.12.0.0/24), or move their Services:\n"
+        "Create a ServiceCIDR that contains them (10.12.0.0/24), or move their Services:\n"
         "ipwarden move --from=old\nOnly when every Service has moved, drain the range by this annotation, and "
         "delete it again with --wait=false:\nkubectl annotate servicecidr old ipwarden.internal/drain=true\n"
         "For every step, and for Services that cannot move:\nipwarden explain old"

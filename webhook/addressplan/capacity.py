@@ -2,58 +2,16 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import NamedTuple
 
-from webhook.addressplan.pools import POOL_USES, uses_of
-from webhook.addressplan.ranges import FULL_PERCENT
+from webhook.addressplan.pools import POOL_USES
+from webhook.engine.address_plan import Fullness
 from webhook.engine.claim import NODE_IPAM, Claim
 from webhook.engine.context import Context
 from webhook.engine.rule import WARN, Violation, Violations, rule
 from webhook.model import net
 from webhook.model.meta import Object
 from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
-from webhook.model.text import amount
 from webhook.servicecidr.coverage import ADDRESSES, LIVE_RANGES, LIVE_SPACE, Addresses, capacity, live_ranges
-
-
-class Fullness(NamedTuple):
-    """In addresses. A block counts as used, whole, once a Node has it."""
-
-    used: int
-    size: int
-    block: int = 0
-
-    @property
-    def nearly_full(self) -> bool:
-        return self.used * 100 > self.size * FULL_PERCENT
-
-    def __str__(self) -> str:
-        unit, noun = (self.block, "node blocks") if self.block else (1, "addresses")
-        return f"{amount(self.used // unit)} of {amount(self.size // unit)} {noun}"
-
-
-def _alike(pool: Claim, ctx: Context) -> Iterator[Claim]:
-    everything = net.FAMILIES[net.family_of(pool.span.first)]
-    return ctx.pools(everything, pool.use, lambda sort: sort.product == pool.product)
-
-
-def _taken(pool: Claim, span: net.Span, ctx: Context) -> Iterator[net.Span]:
-    product = pool.product if pool.use == "pods" else None  # a pod pool is counted in what its product hands out
-    held = ctx.held(span, *uses_of(pool), product=product, where=lambda sort: sort.product in ("", pool.product))
-    return (claim.span for claim in held)
-
-
-def fullness(pools: list[Claim], ctx: Context) -> Fullness:
-    """Of some pools of one product, use and family, together. What such pools have handed out is gathered once."""
-    first, spans = pools[0], net.merged(pool.span for pool in pools)
-    key = (fullness, net.family_of(first.span.first), first.product, first.use)
-    if key not in ctx.memo:
-        offered = net.merged(pool.span for pool in _alike(first, ctx))
-        ctx.memo[key] = net.SpanSet(taken for span in offered for taken in _taken(first, span, ctx))
-    block = first.block
-    if first.product == NODE_IPAM and not block:
-        block = next((taken.common(span).size for span in spans for taken in _taken(first, span, ctx)), 0)
-    return Fullness(sum(map(ctx.memo[key].count, spans)), sum(span.size for span in spans), block)
 
 
 def by_family(pools: list[Claim]) -> Iterator[tuple[net.Family, list[Claim]]]:
@@ -62,7 +20,7 @@ def by_family(pools: list[Claim]) -> Iterator[tuple[net.Family, list[Claim]]]:
     def key(pool: Claim) -> tuple[net.Family, str]:
         return net.family_of(pool.span.first), pool.use
 
-    enabled = sorted((pool for pool in pools if pool.active), key=key)
+    enabled = sorted((pool for pool in pools if pool.enabled), key=key)
     return ((family, list(group)) for (family, _), group in groupby(enabled, key))
 
 
@@ -70,7 +28,9 @@ def _with_siblings(pool: Claim, ctx: Context) -> Fullness:
     """Of all the pools that its product goes on to when this one is full."""
     key = (_with_siblings, net.family_of(pool.span.first), pool.product, pool.use)
     if key not in ctx.memo:
-        ctx.memo[key] = fullness([other for other in _alike(pool, ctx) if other.active and not other.manual], ctx)
+        ctx.memo[key] = ctx.plan.fullness(
+            [other for other in ctx.plan.alike(pool) if other.enabled and not other.manual]
+        )
     together: Fullness = ctx.memo[key]
     return together
 
@@ -110,9 +70,9 @@ def space_nearly_full(obj: Object, ctx: Context) -> Violations:
         if IPAddress in ctx.state.complete:
             yield from _of_ranges(obj, ctx)
         return
-    for family, pools in by_family(ctx.pools_of(obj)):
+    for family, pools in by_family(ctx.plan.pools_of(obj)):
         if not any(pool.manual or (pool.declared and pool.product != NODE_IPAM) for pool in pools):
-            full = fullness(pools, ctx)
+            full = ctx.plan.fullness(pools)
             if full.nearly_full and full.size > max(full.block, 1) and _with_siblings(pools[0], ctx).nearly_full:
                 who = "new Nodes get no block" if full.block else "it has none to give"
                 yield Violation(

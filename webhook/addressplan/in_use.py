@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from webhook.addressplan.holders import named_allocators, staying
-from webhook.addressplan.pools import POOL_USES, confirm, uses_of
+from webhook.addressplan.effective import confirm, named_allocators
+from webhook.addressplan.pools import POOL_USES
+from webhook.engine.address_plan import uses_of
 from webhook.engine.claim import NODE_IPAM, Claim
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, Violation, Violations, change_rule
@@ -20,13 +21,13 @@ _MOST_HOLDERS = 1000  # that are counted
 def _is_from(pool: Claim, claim: Claim, ctx: Context) -> bool:
     balancer = ctx.balancer(claim.owner) if claim.use == "load-balancers" else None
     named = [allocator.product for allocator in named_allocators(balancer, ctx)] if balancer else []
-    return claim.active and claim.product in ("", pool.product) and (not named or pool.product in named)
+    return claim.enabled and claim.product in ("", pool.product) and (not named or pool.product in named)
 
 
 def _refuses(pool: Claim, claim: Claim, ctx: Context) -> bool:
     """As when a Service names another pool, or the pool serves other namespaces."""
     balancer = ctx.balancer(claim.owner)
-    allocators = (each for each in ctx.policy.features.allocators if each.product == pool.product)
+    allocators = (each for each in ctx.policy.allocators if each.product == pool.product)
     return balancer is not None and any(each.pool_refuses(pool, balancer, claim.span.first) for each in allocators)
 
 
@@ -46,9 +47,9 @@ def _stranded(pools: list[Claim], covers: list[Claim], ctx: Context) -> Iterator
     covered, offers = net.SpanSet(cover.span for cover in covers), _offers(covers)
     for span, pool in net.shared_out((pool.span, pool) for pool in pools):
         for lost in covered.gaps(span):
-            yield from ((pool, claim) for claim in staying(lost, ctx, *uses_of(pool)))
+            yield from ((pool, claim) for claim in ctx.plan.taken(lost, *uses_of(pool)))
         if pool.use != "pods" and covered.count(span):
-            for claim in staying(span, ctx, "load-balancers"):
+            for claim in ctx.plan.taken(span, "load-balancers"):
                 refusals = (_refuses(cover, claim, ctx) for cover in offers.overlapping(claim.span))
                 if covered.count(claim.span) and not _refuses(pool, claim, ctx) and all(refusals):
                     yield pool, claim
@@ -60,7 +61,9 @@ def _other_pools(pools: list[Claim], old: Object, ctx: Context) -> list[Claim]:
     hull = net.Span(min(pool.span.first for pool in pools), max(pool.span.last for pool in pools))
     return [
         other
-        for other in ctx.pools(hull, first.use, lambda s: s.product == first.product and s.active and not s.declared)
+        for other in ctx.plan.pools(
+            hull, first.use, where=lambda s: s.product == first.product and s.enabled and not s.declared
+        )
         if other.owner and (other.owner.KIND, other.owner.key) != (old.KIND, old.key)
         if other.span not in declared  # that is the pool which it declares
     ]
@@ -68,9 +71,9 @@ def _other_pools(pools: list[Claim], old: Object, ctx: Context) -> list[Claim]:
 
 def _holders(change: Change[Object], ctx: Context) -> Iterator[tuple[Claim, Claim]]:
     """Each pool that goes or changes, with each thing that it has handed out and that no pool would give again."""
-    old, kept = change.forms[0], ctx.pools_of(change.new) if change.new else []
+    old, kept = change.forms[0], ctx.plan.pools_of(change.new) if change.new else []
     groups: dict[tuple[net.Family, str], list[Claim]] = {}
-    for pool in ctx.pools_of(old):
+    for pool in ctx.plan.pools_of(old):
         # Not what is only a record; and not if the product itself is being removed.
         if pool.product != NODE_IPAM and not (pool.declared and change.new is None):
             groups.setdefault((net.family_of(pool.span.first), pool.use), []).append(pool)
@@ -80,9 +83,9 @@ def _holders(change: Change[Object], ctx: Context) -> Iterator[tuple[Claim, Clai
 
 
 def _may_survive(pool: Claim, claim: Claim, ctx: Context) -> bool:
-    """It is only a guess, or another product's load-balancer pool has the address, as in a migration."""
-    others = ctx.pools(claim.span, where=lambda s: s.active and s.product != pool.product and s.use == pool.use)
-    return claim.guessed or (not claim.product and pool.use != "pods" and any(others))
+    """Another product's load-balancer pool has the address, as in a migration."""
+    others = ctx.plan.pools(claim.span, pool.use, where=lambda sort: sort.enabled and sort.product != pool.product)
+    return not claim.product and pool.use != "pods" and any(others)
 
 
 @change_rule("pool-in-use", (), default=DENY, on=("UPDATE", "DELETE"), on_pools=True, claims=POOL_USES)
@@ -93,12 +96,12 @@ def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
     found = list(islice(_holders(change, ctx), _MOST_HOLDERS))
     if not found:
         return
-    pool, first = min(found, key=lambda entry: _may_survive(entry[0], entry[1], ctx))
+    pool, first = min(found, key=lambda entry: (_may_survive(entry[0], entry[1], ctx), entry[1].evidence == "written"))
     yield from confirm(first)
-    names = {f"{claim.span} ({claim.owner.title if claim.owner else claim.what})": None for _, claim in found}
+    names = {f"{claim.span} ({claim.owner.title if claim.owner else claim.noun})": None for _, claim in found}
     doing = "changing" if change.new else "deleting"
     message = f"{doing} {change.subject.title} would take away addresses that are in use:\n{listing(names)}"
-    message += " at least." if len(found) == _MOST_HOLDERS else "."
+    message += " at least" * (len(found) == _MOST_HOLDERS)
     if reason := next(filter(None, (form.metadata.annotations.get(ALLOW_ORPHANS) for form in change.forms)), ""):
         advice = f"The guard is lifted: {quoted(reason)}"
     elif _may_survive(pool, first, ctx):
@@ -108,4 +111,5 @@ def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
             "Move them first, or keep a pool that has those addresses, serves those Services, and has the name that "
             f"they ask for. To go ahead anyway, annotate it {ALLOW_ORPHANS}=REASON."
         )
-    yield Violation(pool.field, f"{message}\n{advice}", advisory=bool(reason) or _may_survive(pool, first, ctx))
+    advisory = bool(reason) or _may_survive(pool, first, ctx)
+    yield Violation(pool.field, message, None, advisory, f"\n{advice}", pool, (first,), proof="rendered")

@@ -4,11 +4,11 @@ What is normal is left alone: a disabled pool over anything, a load-balancer poo
 own blocks, and a pod subnet that is declared in one place and made in another.
 """
 
-from collections.abc import Iterator
 from itertools import islice
 
-from webhook.addressplan.holders import is_withdrawn, node_cidrs_unused, staying
+from webhook.addressplan.effective import confirm, is_withdrawn, node_cidrs_unused
 from webhook.addressplan.ranges import elsewhere
+from webhook.engine.address_plan import family_around, uses_of
 from webhook.engine.claim import NODE_IPAM, Claim, Use
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, Violation, Violations, rule
@@ -16,26 +16,16 @@ from webhook.model import net
 from webhook.model.meta import Object
 from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
 from webhook.model.text import listing
-from webhook.servicecidr.coverage import ADDRESSES, RANGES
-from webhook.state.state import Read
+from webhook.servicecidr.coverage import ADDRESSES
 
 POOL_USES: tuple[Use, ...] = ("pods", "load-balancers", "egress")
 _MOST_POOLS = 20  # that are looked at for one span
-
-
-def confirm(claim: Claim) -> Iterator[Read]:
-    """A denial rests on a live read of what it names."""
-    if claim.owner:
-        yield Read(type(claim.owner), claim.owner.key)
-
-
-def uses_of(pool: Claim) -> tuple[Use, ...]:
-    return ("pods",) if pool.use == "pods" else ("load-balancers", "egress")
+_NAMED = 3
 
 
 def _is_enabled(pool: Claim, ctx: Context) -> bool:
     unused = pool.product == NODE_IPAM and node_cidrs_unused(pool.span, ctx)
-    return pool.active and not unused and not is_withdrawn(pool, ctx)
+    return pool.enabled and not unused and not is_withdrawn(pool, ctx)
 
 
 def _surrounds_default_range(pool: Claim, ctx: Context) -> bool:
@@ -48,17 +38,26 @@ def _surrounds_default_range(pool: Claim, ctx: Context) -> bool:
 
 def _looks_stale(pool: Claim, ctx: Context) -> bool:
     """kubeadm's record is not updated. It is believed unless Nodes have pod CIDRs, and none is in it."""
-    everything = net.FAMILIES[net.family_of(pool.span.first)]
-    inside, anywhere = (any(ctx.held(span, "pods", product=NODE_IPAM)) for span in (pool.span, everything))
-    return pool.product == NODE_IPAM and anywhere and not inside
+
+    def has_node_cidrs(span: net.Span) -> bool:
+        return any(ctx.plan.taken(span, "pods", where=lambda sort: sort.product == NODE_IPAM))
+
+    return pool.product == NODE_IPAM and has_node_cidrs(family_around(pool.span)) and not has_node_cidrs(pool.span)
 
 
-def _is_only_a_risk(pool: Claim, prefix: net.Prefix, ctx: Context) -> bool:
+def _is_only_a_risk(pool: Claim, range_: net.Span, ctx: Context) -> bool:
     """Whether a pool that overlaps a range is worth a warning and no more."""
     if _surrounds_default_range(pool, ctx) or _looks_stale(pool, ctx):
         return True
     # In an audit, the overlap is there already. It does harm only where it reaches a ClusterIP.
-    return ctx.entry_point == "audit" and not ctx.state.index(ADDRESSES).count(pool.span.common(prefix.span))
+    return ctx.entry_point == "audit" and not ctx.state.index(ADDRESSES).count(pool.span.common(range_))
+
+
+def _other_pools(pools: list[Claim], named: Claim) -> str:
+    others = list(dict.fromkeys(str(pool.span) for pool in pools if pool.span != named.span))
+    if len(pools) == _MOST_POOLS:  # there may be more than were looked at
+        return f" (and more pools, such as {listing(others[:_NAMED])})" * bool(others)
+    return f" (and the pool {listing(others, shown=_NAMED)})" * bool(others)
 
 
 @rule("range-overlaps-pool", ServiceCIDR, default=DENY, reads=(ADDRESSES,), claims=POOL_USES)
@@ -69,78 +68,86 @@ def range_overlaps_pool(range_: ServiceCIDR, ctx: Context) -> Violations:
     # The default range stays where it is. An audit reports the Services that have an address in it.
     fixed = range_.name == DEFAULT_RANGE and ctx.entry_point == "audit"
     for field, prefix in range_.fields:
-        held = () if fixed else staying(prefix.span, ctx, "load-balancers", "egress")
-        found = [(claim, claim.guessed) for claim in islice(held, _MOST_POOLS)]
-        enabled = (pool for pool in ctx.pools(prefix.span, where=lambda sort: sort.active) if _is_enabled(pool, ctx))
-        found += [(pool, _is_only_a_risk(pool, prefix, ctx)) for pool in islice(enabled, _MOST_POOLS)]
+        taken = () if fixed else ctx.plan.taken(prefix.span, "load-balancers", "egress")
+        found = [(claim, claim.evidence == "written") for claim in islice(taken, _MOST_POOLS)]
+        candidates = ctx.plan.pools(prefix.span, *POOL_USES, where=lambda sort: sort.enabled)
+        pools = list(islice((pool for pool in candidates if _is_enabled(pool, ctx)), _MOST_POOLS))
+        found += [(pool, _is_only_a_risk(pool, prefix.span, ctx)) for pool in pools]
         if found:
             claim, advisory = min(found, key=lambda entry: (entry[1], entry[0].declared))
             yield from confirm(claim)
-            others = {str(other.span): None for other, _ in found if not other.held and other.span != claim.span}
-            also = f" (and the pool {listing(others)})" if others else ""
-            effect = "a Service could take its traffic" if claim.held else "both could hand out one address"
-            advice = "Move that pool out of the range." if fixed else elsewhere(prefix)
-            if range_.name == DEFAULT_RANGE and _surrounds_default_range(claim, ctx) and not claim.held:
-                advice = "Watch how full that pool is."
-            yield Violation(field, f"{prefix} overlaps {claim}{also}, so {effect}. {advice}", prefix, advisory)
+            effect = "a Service could take its traffic" if claim.is_taken else "both could hand out one address"
+            fix = "Move that pool out of the range." if fixed else elsewhere(prefix)
+            if range_.name == DEFAULT_RANGE and _surrounds_default_range(claim, ctx) and not claim.is_taken:
+                fix = "Watch how full that pool is."
+            message = f"{prefix} overlaps {claim}{_other_pools(pools, claim)}, so {effect}"
+            yield Violation(field, message, prefix, advisory, fix, against=(claim,))
 
 
-def _own_ipam(ctx: Context, span: net.Span) -> bool:
-    everything = net.FAMILIES[net.family_of(span.first)]
-    return any(pool.product != NODE_IPAM and pool.active for pool in ctx.samples(everything, "pods"))
+def _ignored_products(pool: Claim, ctx: Context) -> tuple[str, ...]:
+    """A plugin with pod pools of its own ignores Nodes' pod CIDRs."""
+    samples = ctx.plan.sample_pools(family_around(pool.span), "pods")
+    return (NODE_IPAM,) if any(each.product != NODE_IPAM and each.enabled for each in samples) else ()
 
 
 def _collision(pool: Claim, other: Claim, ctx: Context) -> Claim | None:
     """Something that the other pool has handed out, and that this one could hand out again."""
-    unused = (pool.product, NODE_IPAM if _own_ipam(ctx, pool.span) else pool.product)
-    held = ctx.held(pool.span.common(other.span), *uses_of(other), where=lambda sort: sort.product not in unused)
-    return next((claim for claim in held if not claim.guessed), None)
+    unused = (pool.product, *_ignored_products(pool, ctx))
+    taken = ctx.plan.taken(pool.span.common(other.span), *uses_of(other), where=lambda sort: sort.product not in unused)
+    return next((claim for claim in taken if claim.evidence != "written"), None)
+
+
+def _against_ranges(pool: Claim, ctx: Context) -> Violations:
+    for range_ in islice(ctx.plan.pools(pool.span, "services"), _MOST_POOLS):
+        yield from confirm(range_)
+        message = f"{pool.span} overlaps {range_}, so both could hand out one address"
+        advisory, fix = _is_only_a_risk(pool, range_.span, ctx), "use addresses outside every range"
+        yield Violation(pool.field, message, pool.span.common(range_.span), advisory, fix, pool, (range_,))
 
 
 def _against_pools(pool: Claim, ctx: Context) -> Violations:
-    others = ctx.pools(pool.span, where=lambda sort: sort.active and sort.product != pool.product)
+    others = ctx.plan.pools(pool.span, *POOL_USES, where=lambda sort: sort.enabled and sort.product != pool.product)
     rivals = (other for other in others if _is_enabled(other, ctx))
     for other in islice(rivals, _MOST_POOLS):
         if NODE_IPAM in (pool.product, other.product) and pool.use == other.use:
             continue  # the pod network, seen twice
-        held = _collision(pool, other, ctx)
         # A wide pod pool around a few load balancers collides only once it hands out that block.
-        standing = ctx.entry_point == "audit" and pool.use == "pods" != other.use and pool.span.contains(other.span)
-        if standing:
+        if ctx.entry_point == "audit" and pool.use == "pods" != other.use and pool.span.contains(other.span):
             continue  # the other pool is reported
-        yield from confirm(held or other)
-        effect = f"it could hand out {held}" if held else "both could hand out one address"
-        message = f"{pool.span} overlaps {other}, so {effect}; use addresses that `ipwarden explain CIDR` shows as free"
-        yield Violation(pool.field, message, (pool.span.common(other.span), other.product), held is None)
+        taken = _collision(pool, other, ctx)
+        yield from confirm(taken or other)
+        effect = f"it could hand out {taken}" if taken else "both could hand out one address"
+        yield Violation(
+            pool.field,
+            f"{pool.span} overlaps {other}, so {effect}",
+            (pool.span.common(other.span), other.product),
+            advisory=taken is None,
+            fix="use addresses that `ipwarden explain CIDR` shows as free",
+            about=pool,
+            against=(other, taken) if taken else (other,),
+        )
 
 
 def _against_pods(pool: Claim, ctx: Context) -> Violations:
     """Flannel and k3s have no pod pool that could be seen."""
-    for claim in islice(ctx.held(pool.span, "pods", but=NODE_IPAM if _own_ipam(ctx, pool.span) else None), 1):
+    ignored = _ignored_products(pool, ctx)
+    for claim in islice(ctx.plan.taken(pool.span, "pods", where=lambda sort: sort.product not in ignored), 1):
         yield from confirm(claim)
         message = f"{pool.span} overlaps {claim}, so a load balancer could take a pod's traffic"
-        yield Violation(pool.field, f"{message}; use addresses outside the pod network", claim.span)
+        yield Violation(pool.field, message, claim.span, False, "use addresses outside the pod network", pool, (claim,))
 
 
-@rule("pool-overlaps", (), default=DENY, on_pools=True, reads=(RANGES,), claims=(*POOL_USES, "nodes"))
+@rule("pool-overlaps", (), default=DENY, on_pools=True, on_declarations=True, claims=(*POOL_USES, "services", "nodes"))
 def pool_overlaps(obj: Object, ctx: Context) -> Violations:
     """An enabled pool must keep off ranges, and off the pools of other products. Two pools are denied only where the
     overlap reaches an address in use, and otherwise warn. So does a load-balancer pool that has a Node's address."""
-    for pool in (pool for pool in ctx.pools_of(obj) if _is_enabled(pool, ctx)):
-        ranges = ctx.state.store(ServiceCIDR)
-        most = 0 if ctx.entry_point == "audit" else _MOST_POOLS  # an audit reports the range instead
-        for prefix in islice(ranges.index(RANGES).touching(pool.span), most):
-            range_ = ranges[ranges.index(RANGES).keys(prefix)[0]]
-            yield Read(ServiceCIDR, range_.name)
-            message = f"{pool.span} overlaps {range_.title} ({prefix}), so both could hand out one address"
-            advice = "use addresses outside every range"
-            yield Violation(
-                pool.field, f"{message}; {advice}", pool.span.common(prefix.span), _is_only_a_risk(pool, prefix, ctx)
-            )
+    for pool in (pool for pool in ctx.plan.pools_of(obj) if pool.use in POOL_USES and _is_enabled(pool, ctx)):
+        if ctx.entry_point != "audit":  # an audit reports the range instead
+            yield from _against_ranges(pool, ctx)
         yield from (found := list(_against_pools(pool, ctx)))
         if pool.use != "pods":
             if not any(isinstance(each, Violation) and not each.advisory for each in found):
                 yield from _against_pods(pool, ctx)
-            for node in islice(ctx.held(pool.span, "nodes"), 1):
-                message = f"{pool.span} has {node}, which a load balancer could take; leave that address out"
-                yield Violation(pool.field, message, node.span, advisory=True)
+            for node in islice(ctx.plan.taken(pool.span, "nodes"), 1):
+                message = f"{pool.span} has {node}, which a load balancer could take"
+                yield Violation(pool.field, message, node.span, True, "leave that address out", pool, (node,))

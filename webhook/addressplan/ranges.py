@@ -2,7 +2,8 @@
 
 from itertools import islice
 
-from webhook.addressplan.holders import pods_in
+from webhook.addressplan.effective import confirm, pods_in
+from webhook.engine.address_plan import FULL_PERCENT
 from webhook.engine.claim import Use
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, WARN, Violation, Violations, change_rule, rule
@@ -11,9 +12,7 @@ from webhook.model.meta import Change
 from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
 from webhook.model.text import amount, listing
 from webhook.servicecidr.coverage import ADDRESSES, LIVE_RANGES, LIVE_SPACE, RANGES, capacity, exposed, live_ranges
-from webhook.state.state import Read
 
-FULL_PERCENT = 90
 SPECIAL = {"loopback": net.LOOPBACK, "link-local": net.LINK_LOCAL, "multicast": net.MULTICAST}
 WHOLE_SPACE = "is the whole address space, so a Service could take any address's traffic"
 HOLDS_NOTHING = "holds no address that can be allocated"
@@ -32,13 +31,13 @@ def elsewhere(prefix: net.Prefix) -> str:
 def _clashes(range_: ServiceCIDR, ctx: Context, use: Use, victim: str) -> Violations:
     """For each prefix of the range, the first claim that it overlaps."""
     for field, prefix in range_.fields:
-        held = pods_in(prefix.span, ctx, insist=True) if use == "pods" else ctx.held(prefix.span, use, insist=True)
-        for claim in islice(held, 1):
-            if claim.owner:
-                yield Read(type(claim.owner), claim.owner.key)
+        span = prefix.span
+        taken = pods_in(span, ctx, required=True) if use == "pods" else ctx.plan.taken(span, use, required=True)
+        for claim in islice(taken, 1):
+            yield from confirm(claim)
             verb = "contains" if claim.span.size == 1 else "overlaps"
             message = f"{prefix} {verb} {claim}, so a Service could take {victim} traffic"
-            yield Violation(field, f"{message}. {elsewhere(prefix)}", prefix)
+            yield Violation(field, message, prefix, fix=elsewhere(prefix), against=(claim,))
 
 
 def _unusable(prefix: net.Prefix) -> str | None:
@@ -48,7 +47,7 @@ def _unusable(prefix: net.Prefix) -> str | None:
         for network in networks:
             if prefix.overlaps(network):
                 return touches(what, network)
-    return None if prefix.held.size else HOLDS_NOTHING
+    return None if prefix.allocatable.size else HOLDS_NOTHING
 
 
 @rule("range-unusable", ServiceCIDR, default=DENY)
@@ -57,7 +56,7 @@ def unusable(range_: ServiceCIDR, _: Context) -> Violations:
     /31 and /32 do."""
     for field, prefix in range_.fields:
         if why := _unusable(prefix):
-            yield Violation(field, f"{prefix} {why}. {elsewhere(prefix)}", prefix)
+            yield Violation(field, f"{prefix} {why}", prefix, fix=elsewhere(prefix))
 
 
 @rule("range-overlaps-pods", ServiceCIDR, default=DENY, claims=("pods",))
@@ -79,16 +78,13 @@ def overlaps_externalnode(range_: ServiceCIDR, ctx: Context) -> Violations:
     return _clashes(range_, ctx, "machines", "that machine's")
 
 
-@rule("range-reserved", ServiceCIDR, default=DENY)
+@rule("range-reserved", ServiceCIDR, default=DENY, claims=("reserved",))
 def reserved(range_: ServiceCIDR, ctx: Context) -> Violations:
     """A range must stay out of the networks that the configuration lists under `reserved`."""
     for field, prefix in range_.fields:
-        if touched := [str(claim) for claim in ctx.configured(prefix.span, "reserved")]:
-            yield Violation(
-                field,
-                f"{prefix} overlaps {listing(touched)}, whose hosts pods could no longer reach. {elsewhere(prefix)}",
-                prefix,
-            )
+        if touched := tuple(ctx.plan.overlapping(prefix.span, "reserved")):
+            message = f"{prefix} overlaps {listing(map(str, touched))}, whose hosts pods could no longer reach"
+            yield Violation(field, message, prefix, fix=elsewhere(prefix), against=touched)
 
 
 @rule("range-not-allowed", ServiceCIDR, default=DENY)
@@ -101,7 +97,7 @@ def not_allowed(range_: ServiceCIDR, ctx: Context) -> Violations:
     for field, prefix in range_.fields:
         if net.subtract(prefix.span, (net.cidr(text).span for text in allowed)):
             message = f"{prefix} is not inside the allowed networks ({listing(allowed, shown=5)})"
-            yield Violation(field, f"{message}. {elsewhere(prefix)}", prefix)
+            yield Violation(field, message, prefix, fix=elsewhere(prefix))
 
 
 @rule("range-public", ServiceCIDR, default=WARN)
@@ -173,7 +169,7 @@ def nearly_full(change: Change[ServiceCIDR], ctx: Context) -> Violations:
         used = state.index(ADDRESSES).count(net.FAMILIES[prefix.family])
         # Adding up all ranges is slow, and usually one of the first has room enough by itself.
         some = (p for p, other in islice(live_ranges(state, prefix.family), 3) if other.name != range_.name)
-        if any(used * 100 <= other.held.size * FULL_PERCENT for other in some):
+        if any(used * 100 <= other.allocatable.size * FULL_PERCENT for other in some):
             continue
         room = capacity(state, prefix.family) - sum(span.size for span in exposed(state, prefix, range_.name))
         if room > 0 and {ServiceCIDR, IPAddress} <= state.complete and used * 100 > room * FULL_PERCENT:

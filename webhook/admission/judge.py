@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from webhook.admission.limit import Limit, Overloaded
 from webhook.engine.context import Context
-from webhook.engine.finding import Finding, Reference
-from webhook.engine.policy import Policy, Verdict
+from webhook.engine.finding import Finding, Reference, Verdict
+from webhook.engine.policy import Policy
 from webhook.engine.stored import too_large
 from webhook.kube.errors import ApiError
 from webhook.live.reader import LiveReader

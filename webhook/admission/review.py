@@ -7,7 +7,8 @@ import msgspec
 
 from webhook.engine.finding import Finding
 from webhook.model.decoding import decode, decode_json, decode_stored
-from webhook.model.kinds import Kind, subject_named
+from webhook.model.kind import Kind
+from webhook.model.kinds import subject_named
 from webhook.model.meta import Change, Model, Object
 from webhook.model.text import printable
 

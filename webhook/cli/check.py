@@ -16,17 +16,19 @@ from webhook.engine.policy import Policy
 from webhook.features import FEATURES
 from webhook.files.discover import CHART
 from webhook.files.text import STDIN
+from webhook.gitops.declarations import declaring_pattern
 from webhook.gitops.run import Job, check_cluster
-from webhook.gitops.sources.source import Options
-from webhook.gitops.tree import Tree
 from webhook.model.config import Cluster, Config
 from webhook.model.errors import UserError
 from webhook.model.kinds import KINDS
 from webhook.output.reports.report import FORMATS, Report
+from webhook.repository.source import Options
+from webhook.repository.tree import Tree
+from webhook.repository.unread import Unread
 from webhook.state.state import kind_of
 
 # From the PATHs and their tree to the same before the change, and what of that is not known.
-BaseOf = Callable[[list[str], Tree], tuple[Tree | None, list[tuple[str, str]]]]
+BaseOf = Callable[[list[str], Tree], tuple[Tree | None, list[Unread]]]
 
 
 def _variable(text: str) -> tuple[str, str]:
@@ -114,12 +116,12 @@ def _base_of(args: Namespace, paths: list[str], stack: ExitStack) -> BaseOf:
         return lambda _, head: (Tree.of(args.base, head) if args.base else None, [])
     from tempfile import TemporaryDirectory
 
-    from webhook.gitops.revision import Checkout
+    from webhook.repository.checkout import Checkout
 
     scratch = Path(stack.enter_context(TemporaryDirectory(prefix="ipwarden-"))).resolve()
     checkout = Checkout(args.base_ref, paths, scratch, whole=bool(args.render))
 
-    def base_of(paths: list[str], _: Tree) -> tuple[Tree, list[tuple[str, str]]]:
+    def base_of(paths: list[str], _: Tree) -> tuple[Tree, list[Unread]]:
         tree = checkout.tree(paths)
         return tree, [] if args.render else list(checkout.unknown(paths, tree))
 
@@ -141,6 +143,7 @@ def run(args: Namespace) -> int:
     judged += [KINDS[kind_of(caveat.reads)] for caveat in FEATURES.caveats if KINDS[kind_of(caveat.reads)].custom]
     shared = Options(
         judged=frozenset(judged),
+        declaring=declaring_pattern(FEATURES),
         exclude=args.exclude,
         namespace=args.namespace or "",
         values=args.values,

@@ -47,13 +47,17 @@ def run(args: Namespace) -> int:
     require_addresses(state)
     rows, families = range_tree(state), family_usage(state)
     if args.output == "json":
-        print(dump_json({"ranges": rows, "families": families} | ({"plan": address_plan(ctx)} if args.all else {})))
+        print(
+            dump_json(
+                {"ranges": rows, "families": families} | ({"plan": address_plan(ctx, FEATURES)} if args.all else {})
+            )
+        )
         return 0
     if args.all:
-        print("\n".join(plan_lines(address_plan(ctx))))
+        print("\n".join(plan_lines(address_plan(ctx, FEATURES))))
         return 0
     _draw(rows)
-    terminal.show(["", *map(_summary, families), "ALONE: addresses that no other live range covers."])
+    terminal.show(["", *map(_summary, families), "ALONE: addresses that no other live range contains."])
     return 0
 
 

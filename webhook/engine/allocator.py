@@ -4,14 +4,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from webhook.engine.claim import Claim, Claimant
+from webhook.engine.claim import Claim, Declaration, pin
+from webhook.engine.claimant import Claimant
 from webhook.model import net
 from webhook.model.gateway import Gateway
 from webhook.model.meta import Object
 from webhook.model.service import ExposedService, Service
 from webhook.model.shape import child
 
-PINNED = "the pinned address"
 BALANCERS: tuple[type[Object], ...] = (Service, ExposedService, Gateway)
 
 
@@ -23,7 +23,7 @@ class Pin(NamedTuple):
 
 
 class Balancer(NamedTuple):
-    """A Service of type LoadBalancer, or a Gateway, as an allocator sees it."""
+    """A Service of type LoadBalancer, a Gateway or a Declaration of one, as an allocator sees it."""
 
     obj: Object
     annotations: Mapping[str, str]
@@ -52,15 +52,23 @@ def pins(field: str, *texts: str) -> list[Pin]:
     return [Pin(field, ip) for ip in values if ip]
 
 
+def external_ips(obj: Object) -> list[Pin]:
+    texts = obj.spec.external_ips if isinstance(obj, Service) else ()
+    return [each for index, text in enumerate(texts) for each in pins(f"spec.externalIPs[{index}]", text)]
+
+
 def balancer_of(obj: Object) -> Balancer | None:
+    if isinstance(obj, Declaration):
+        is_exposed = any(claim.use == "load-balancers" and claim.role == "pin" for claim in obj.claims)
+        return Balancer(obj, obj.metadata.annotations, frozenset(), ()) if is_exposed else None
     if isinstance(obj, Gateway):
         spec = obj.spec
         ports = frozenset(("UDP" if each.protocol == "UDP" else "TCP", each.port) for each in spec.listeners)
         asked = [
-            pin
-            for i, a in enumerate(spec.addresses)
-            if a.type == "IPAddress"
-            for pin in pins(f"spec.addresses[{i}].value", a.value)
+            each
+            for index, address in enumerate(spec.addresses)
+            if address.type == "IPAddress"
+            for each in pins(f"spec.addresses[{index}].value", address.value)
         ]
         return Balancer(obj, obj.metadata.annotations | spec.infrastructure.annotations, ports, tuple(asked))
     if not isinstance(obj, Service) or obj.spec.type != "LoadBalancer":
@@ -101,7 +109,7 @@ class Allocator:
         def claims(obj: Object) -> Iterator[Claim]:
             if balancer := balancer_of(obj):
                 for field, ip in balancer.annotated_pins(*self.pin_keys):
-                    yield Claim(net.Span(ip, ip), "load-balancers", True, PINNED, obj, field)
+                    yield pin(ip, "load-balancers", field)
 
         return [
             Claimant(kind, ("load-balancers",), claims, product=self.product) for kind in BALANCERS if self.pin_keys

@@ -1,129 +1,110 @@
 """Who occupies which addresses. Overlap rules, suggestions, remedies and `explain` read this, and know no vendor."""
 
-from collections.abc import Callable, Iterable, Iterator
-from heapq import merge
-from itertools import islice
-from typing import Generic, Literal, NamedTuple
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple, get_args
 
-from webhook.model.meta import Object, T
+from webhook.model.meta import Object
 from webhook.model.net import Span
-from webhook.state.index import Filed, Index, Intervals
-from webhook.state.state import State
+from webhook.model.text import plain
 
-Use = Literal["pods", "load-balancers", "egress", "nodes", "machines", "reserved", "mesh"]
+Use = Literal["services", "pods", "load-balancers", "egress", "nodes", "machines", "reserved", "mesh"]
+Role = Literal[
+    "pool",  # may be handed out
+    "pin",  # is asked for
+    "assigned",  # is in use now
+    "reserved",
+]
+# Where a claim was learnt, strongest first.
+Evidence = Literal[
+    "live",
+    "rendered",  # in a manifest, as the cluster will receive it
+    "written",  # in a chart's values or an installer's file, of which something else makes objects
+    "default",  # what a product takes when nothing is said
+]
 # The product of Node.spec.podCIDRs and of kubeadm's pod subnet. A network plugin with pools of its own ignores both.
 NODE_IPAM = "kubernetes"
 
 
+def weakest(evidence: Iterable[Evidence]) -> Evidence:
+    return max(evidence, key=get_args(Evidence).index, default="live")
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
+class Origin(NamedTuple):
+    """Where a claim is made. Messages are built from this."""
+
+    field: str = ""
+    owner: Object | None = None  # an object or a Declaration; None for the config
+    place: Place | None = None  # in a Declaration. The line of an object's field is looked up when it is reported
+
+
 class Claim(NamedTuple):
-    """A span of addresses that something holds now, or that is a pool from which some may be handed out."""
+    """A span of addresses that something has, asks for, or may hand out."""
 
     span: Span
     use: Use
-    held: bool
-    what: str  # such as "the pod CIDR"
-    owner: Object | None = None  # None if it is from the config
-    field: str = ""
+    role: Role
+    noun: str  # for messages only, such as "the pod CIDR"
+    origin: Origin = Origin()
+    evidence: Evidence = "live"
     product: str = ""  # that hands it out; empty if that is not known
-    active: bool = True  # a pool is enabled; a block has an address in use
+    enabled: bool = True  # a pool may hand out addresses; a block has one in use
     block: int = 0  # of a pod pool, the addresses in each Node's block
     declared: bool = False  # a pool that is only asked for here, and made elsewhere
     manual: bool = False  # a pool that only pins take from, which is full by design
 
-    def __str__(self) -> str:
-        return f"{self.what} {self.span} of {self.owner.title}" if self.owner else f"{self.what} ({self.span})"
+    @property
+    def owner(self) -> Object | None:
+        return self.origin.owner
 
     @property
-    def guessed(self) -> bool:
-        return self.owner is not None and self.owner.guessed
+    def field(self) -> str:
+        return self.origin.field
+
+    @property
+    def is_taken(self) -> bool:
+        return self.role in ("pin", "assigned")
+
+    def __str__(self) -> str:
+        return f"{self.noun} {self.span} of {self.owner.title}" if self.owner else f"{self.noun} ({self.span})"
 
 
-class Sort(NamedTuple):
-    """What a search can ask of claims, at no cost for those that it leaves out."""
-
-    use: Use
-    product: str
-    active: bool
-    declared: bool
-    in_blocks: bool
-
-    @classmethod
-    def of(cls, claim: Claim) -> "Sort":
-        return cls(claim.use, claim.product, claim.active, claim.declared, claim.block > 0)
+def pool(span: Span, use: Use, field: str, **facts: Any) -> Claim:
+    noun = f"the {'pod' if use == 'pods' else 'load-balancer'} pool"
+    return Claim(span, use, "pool", noun, Origin(field), **facts)
 
 
-Where = Callable[[Sort], bool]
+def assigned(span: Span | int, use: Use, field: str, noun: str = "the address", **facts: Any) -> Claim:
+    return Claim(span if isinstance(span, Span) else Span(span, span), use, "assigned", noun, Origin(field), **facts)
 
 
-def anything(_: Sort) -> bool:
-    return True
+def pin(ip: int, use: Use, field: str, noun: str = "the pinned address", **facts: Any) -> Claim:
+    return Claim(Span(ip, ip), use, "pin", noun, Origin(field), **facts)
 
 
-class _BySort:
-    """Claims by sort, and then by span."""
+class Declaration(Object, frozen=True):
+    """The claims of something that is no object of the cluster: a Service in a chart's values, or an installer's file.
 
-    def __init__(self) -> None:
-        self._sorts: dict[Sort, Intervals] = {}
+    It is stored, changed and judged as an object is. Its name tells it from others in both revisions, and its
+    annotations are those that a load balancer's allocator will see.
+    """
 
-    def add(self, value: Filed, key: str) -> None:
-        if (sort := Sort.of(value.item)) not in self._sorts:
-            self._sorts[sort] = Intervals()
-        self._sorts[sort].add(value, key)
+    written_in: tuple[str, str, str | None, str] = ("", "", None, "")  # apiVersion, kind, namespace and name
+    claims: tuple[Claim, ...] = ()
+    path: str = ""  # where in that
+    waived_as: str = ""  # another name by which a waiver may know it
 
-    def remove(self, value: Filed, key: str) -> None:
-        self._sorts[Sort.of(value.item)].remove(value, key)
+    @property
+    def title(self) -> str:
+        _, kind, namespace, name = self.written_in
+        return plain(f"{kind} {namespace + '/' if namespace else ''}{name}" + f" ({self.path})" * bool(self.path))
 
-    def where(self, wanted: Where) -> list[Intervals]:
-        return [self._sorts[sort] for sort in sorted(self._sorts) if wanted(sort)]
+    def substance(self) -> object:
+        return [claim._replace(origin=Origin()) for claim in self.claims], self.metadata.annotations
 
-
-class Claimant(Generic[T]):
-    """A kind whose objects occupy addresses, and the function from an object to its claims."""
-
-    def __init__(
-        self,
-        kind: type[T],
-        uses: tuple[Use, ...],
-        claims: Callable[[T], Iterable[Claim]],
-        pools: bool = False,
-        product: str = "",
-        required: bool = False,
-    ) -> None:
-        """Its claims are all `pools`, or all held. A rule that insists is unchecked without a kind that is
-        `required`. Otherwise a kind counts if the state has it."""
-        self.kind, self.uses, self._claims = kind, uses, claims
-        self.pools, self.product, self._required = pools, product, required
-        self.index = Index(kind, _BySort, lambda obj: (Filed(c.span, n, c) for n, c in enumerate(self.claims(obj))))
-
-    def claims(self, obj: T) -> Iterator[Claim]:
-        return (claim._replace(product=self.product) if self.product else claim for claim in self._claims(obj))
-
-    def _filed(self, state: State, where: Where, insist: bool = False) -> list[Intervals]:
-        needed = (insist and self._required) or state.expects(self.kind)
-        store = state.all(self.kind) if needed else state.store(self.kind)
-        return store.index(self.index).where(where) if len(store) else []
-
-    def overlapping(self, state: State, span: Span, where: Where = anything, insist: bool = False) -> Iterable[Claim]:
-        """Taking the first few costs nothing for the rest, even for those of the same object."""
-        found = [each.overlapping(span) for each in self._filed(state, where, insist)]
-        if len(found) < 2:
-            return found[0] if found else ()
-        return merge(*found, key=lambda claim: max(claim.span.first, span.first))
-
-    def samples(self, state: State, span: Span, where: Where) -> Iterator[Claim]:
-        for each in self._filed(state, where):
-            yield from islice(each.overlapping(span), 1)
-
-    def exactly(self, state: State, span: Span, where: Where) -> Iterator[Claim]:
-        for each in self._filed(state, where):
-            yield from each.starting(span, (span.first, span.last + 1))
-
-
-def claimant(
-    kind: type[T], *uses: Use, pools: bool = False, product: str = "", required: bool = False
-) -> Callable[[Callable[[T], Iterable[Claim]]], Claimant[T]]:
-    return lambda claims: Claimant(kind, uses, claims, pools, product, required)
-
-
-def pool(span: Span, use: Use, owner: Object, field: str) -> Claim:
-    return Claim(span, use, False, f"the {'pod' if use == 'pods' else 'load-balancer'} pool", owner, field)
+    def as_manifest(self) -> "Declaration":
+        return self

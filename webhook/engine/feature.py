@@ -3,30 +3,23 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from webhook.engine.allocator import Allocator
-from webhook.engine.claim import Claim, Claimant
+from webhook.engine.claim import Claim
+from webhook.engine.claimant import DECLARED, Claimant, Declarer
+from webhook.engine.context import Caveat
 from webhook.engine.controller import Controller
 from webhook.engine.derivation import Derivation
 from webhook.engine.rule import Rule
 from webhook.model.config import Config
 from webhook.model.core import Pod
 from webhook.model.kinds import KINDS
-from webhook.model.net import Prefix
 from webhook.model.service import Service
-from webhook.state.state import Source, State
 
 
 def rules_in(module: ModuleType) -> list[Rule]:
     return [value for value in vars(module).values() if isinstance(value, Rule)]
-
-
-class Caveat(NamedTuple):
-    """Why a new range may not work in this cluster, though no rule denies it."""
-
-    reads: Source
-    says: Callable[[State, Prefix | None], str]  # of that range, or of any; empty if nothing
 
 
 @dataclass(frozen=True)
@@ -37,6 +30,7 @@ class Feature:
     controllers: Sequence[Controller] = ()
     derivations: Sequence[Derivation] = ()
     claimants: Sequence[Claimant[Any]] = ()
+    declarers: Sequence[Declarer] = ()
     configured_claims: Callable[[Config], Iterable[Claim]] = lambda _: ()
     allocators: Sequence[Allocator] = ()
     caveats: Sequence[Caveat] = ()
@@ -50,10 +44,12 @@ class Features:
         self.derivations = [derivation for feature in features for derivation in feature.derivations]
         self.allocators = [allocator for feature in features for allocator in feature.allocators]
         self.caveats = [caveat for feature in features for caveat in feature.caveats]
+        self.declarers = [declarer for feature in features for declarer in feature.declarers]
         self._claimants = [claimant for feature in features for claimant in feature.claimants]
         self._claimants += [claimant for allocator in self.allocators for claimant in allocator.claimants()]
         # For each kind that has pools, its product.
-        self.pool_kinds = {each.kind: each.product for each in self.claimants(serving=False) if each.pools}
+        providers = (each for each in self._claimants if each.product and not KINDS[each.kind].view_of)
+        self.pool_kinds = {each.kind: each.product for each in providers if "pool" in each.roles}
         self.headings: dict[str, list[Rule]] = {}
         self.rules: dict[str, Rule] = {}
         for heading, rules in (entry for feature in features for entry in feature.rules.items()):
@@ -67,7 +63,7 @@ class Features:
         """`serve` watches no Pods, and of Services only its view. Elsewhere a view's objects are with their kind."""
         if serving:
             return [each for each in self._claimants if each.kind not in (Pod, Service)]
-        return [each for each in self._claimants if not KINDS[each.kind].view_of]
+        return [*(each for each in self._claimants if not KINDS[each.kind].view_of), DECLARED]
 
     def controllers(self, config: Config) -> list[Controller]:
         """Those that the config enables."""

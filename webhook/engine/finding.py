@@ -1,11 +1,14 @@
 """What is reported."""
 
+from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec import Struct
 
+from webhook.engine.claim import Claim, Declaration
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Object, key_of
+from webhook.state.state import Read
 
 Level = Literal["deny", "warn", "unchecked"]
 
@@ -20,12 +23,30 @@ class Reference(Struct, frozen=True, rename="camel"):
 
     @classmethod
     def to(cls, obj: Object) -> "Reference":
+        if isinstance(obj, Declaration):
+            return cls(*obj.written_in)
         kind = KINDS[type(obj)]
         return cls(kind.api_version(), kind.name, obj.namespace or None, obj.name)
 
     def __str__(self) -> str:
         """As a waiver names it."""
         return f"{self.kind}/{key_of(self.namespace or '', self.name)}"
+
+
+class Related(Struct, frozen=True):
+    """Another claim that a finding is about."""
+
+    description: str
+    addresses: str
+    object: Reference | None
+    field: str
+    file: str | None = None
+    line: int | None = None
+
+    @classmethod
+    def to(cls, claim: Claim) -> "Related":
+        reference = Reference.to(claim.owner) if claim.owner else None
+        return cls(str(claim), str(claim.span), reference, claim.field, *claim.origin.place or ())
 
 
 class Finding(Struct, frozen=True):
@@ -38,4 +59,17 @@ class Finding(Struct, frozen=True):
     object: Reference
     file: str | None = None
     line: int | None = None
-    cluster: str | None = None  # its name in the config
+    cluster: str | None = None
+    addresses: str | None = None  # of the claim that it is about
+    related: tuple[Related, ...] = ()
+    fix: str | None = None  # the end of the message, where that is known apart
+
+
+@dataclass(slots=True)
+class Verdict:
+    """What the rules say of one change."""
+
+    findings: list[Finding] = field(default_factory=list)
+    reads: list[Read] = field(default_factory=list)  # until these are made, the findings are not final
+    lacking: dict[str, list[Read]] = field(default_factory=dict)  # for each rule that is unchecked for want of them
+    spared: list[Finding] = field(default_factory=list)  # the findings that only `mode: warn` keeps from denying

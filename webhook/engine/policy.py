@@ -1,17 +1,18 @@
 """Runs the rules over one change. Admission, `check` and `audit` all call `Policy.evaluate`."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import product
 from typing import Any, Literal
 
 from msgspec import structs
 
-from webhook.engine.claim import Claim, Claimant, Use
-from webhook.engine.context import Context, EntryPoint
+from webhook.engine.address_plan import ROLES, Catalog
+from webhook.engine.allocator import Allocator
+from webhook.engine.claim import Claim, Declaration
+from webhook.engine.context import Caveat, Context, EntryPoint
 from webhook.engine.feature import Features
-from webhook.engine.finding import Finding, Level, Reference
+from webhook.engine.finding import Finding, Level, Reference, Related, Verdict
 from webhook.engine.reads import Progress, advance
 from webhook.engine.rule import Rule, Violation
 from webhook.model.config import Config
@@ -19,16 +20,6 @@ from webhook.model.kinds import KINDS
 from webhook.model.meta import Change, Object, Operation
 from webhook.model.text import listing
 from webhook.state.state import Read, Source
-
-
-@dataclass(slots=True)
-class Verdict:
-    """What the rules say of one change."""
-
-    findings: list[Finding] = field(default_factory=list)
-    reads: list[Read] = field(default_factory=list)  # until these are made, the findings are not final
-    lacking: dict[str, list[Read]] = field(default_factory=dict)  # for each rule that is unchecked for want of them
-    spared: list[Finding] = field(default_factory=list)  # the findings that only `mode: warn` keeps from denying
 
 
 def setting(rule: Rule, config: Config) -> Level | Literal["off"]:
@@ -48,10 +39,12 @@ class Policy:
         own: Iterable[Claim] = (),
     ) -> None:
         """`serving` is for a state that is `serve`'s cache. `own` are the addresses of this process's pod."""
-        self.claimants = features.claimants(serving or entry_point == "admission")
-        self._holders: dict[tuple[Use, ...], list[Claimant[Any]]] = {}
-        self._own = list(own)
-        self.features, self.config, self.entry_point = features, config, entry_point
+        claimants = features.claimants(serving or entry_point == "admission")
+        self.catalog = Catalog(claimants, [*features.configured_claims(config), *own])
+        self.allocators: Sequence[Allocator] = features.allocators
+        self.caveats: Sequence[Caveat] = features.caveats
+        self.features, self.config = features, config
+        self.entry_point: EntryPoint = entry_point
         self._waived = {(waiver.rule, waiver.object) for waiver in config.waivers}
         self._by_step: dict[tuple[type[Object], Operation], list[Rule]] = {}
         self.rules: dict[Rule, Level] = {}
@@ -61,7 +54,7 @@ class Policy:
             kinds = [kind for kind in rule.kinds if entry_point != "admission" or self._is_admitted(kind)]
             if level != "off" and entry_point in rule.entry_points and enabled and (kinds or not rule.kinds):
                 self.rules[rule] = level
-                for step in product(kinds, rule.on):
+                for step in product(kinds + [Declaration] * rule.on_declarations, rule.on):
                     self._by_step.setdefault(step, []).append(rule)
 
     def _is_admitted(self, kind: type[Object]) -> bool:
@@ -69,28 +62,18 @@ class Policy:
         product = self.features.pool_kinds.get(kind)
         return product is None or (product in self.config.guard and KINDS[kind].custom)
 
-    def holders(self, uses: tuple[Use, ...]) -> list[Claimant[Any]]:
-        """The claimants that hold addresses for one of these uses, or with none given, for any."""
-        if uses not in self._holders:
-            self._holders[uses] = [c for c in self.claimants if not c.pools and (not uses or c.uses[0] in uses)]
-        return self._holders[uses]
-
     def operations(self, kind: type[Object]) -> set[Operation]:
         """Those of a kind that some rule judges."""
         return {operation for judged, operation in self._by_step if judged is kind}
 
     def sources_of(self, rule: Rule) -> list[Source]:
         """All that a rule searches."""
-        claimed = [each.index for each in self.claimants if set(rule.claims).intersection(each.uses)]
+        claimed = [each.index for each in self.catalog.having(rule.claims, ROLES)]
         return [*rule.reads, *claimed, *(caveat.reads for caveat in self.features.caveats if rule.reads_caveats)]
 
     @property
     def sources(self) -> set[Source]:
         return {source for rule in self.rules for source in self.sources_of(rule)}
-
-    @cached_property
-    def configured_claims(self) -> list[Claim]:
-        return self.features.configured_claims(self.config) + self._own
 
     @cached_property
     def _enforcing(self) -> "Policy":
@@ -102,17 +85,29 @@ class Policy:
         rules = self._enforcing._by_step.get((type(obj), "CREATE"), ())
         denying = [rule for rule in rules if self._enforcing.rules[rule] == "deny" and not rule.judges_change]
         found = (item for rule in denying for item in rule.judge(obj, ctx))
-        return any(isinstance(item, Violation) and not item.advisory for item in found)
+        return any(isinstance(item, Violation) and item.level("deny") == "deny" for item in found)
 
     def report(self, rule: Rule, subject: Reference, violations: Iterable[Violation]) -> list[Finding]:
         """Their findings, unless the rule is off or waived."""
         if rule not in self.rules or (rule.id, str(subject)) in self._waived:
             return []
-        level = self.rules[rule]
         return [
-            Finding(rule.id, "warn" if each.advisory and level == "deny" else level, each.message, each.field, subject)
+            Finding(
+                rule.id,
+                each.level(self.rules[rule]),
+                each.text,
+                each.field,
+                subject,
+                addresses=str(each.about.span) if each.about else None,
+                related=tuple(map(Related.to, each.against)),
+                fix=each.fix.strip() or None,
+            )
             for each in violations
         ]
+
+    def _is_waived(self, rule: Rule, subject: Object) -> bool:
+        other_name = subject.waived_as if isinstance(subject, Declaration) else ""
+        return not self._waived.isdisjoint((rule.id, name) for name in (str(Reference.to(subject)), other_name))
 
     def inspect(self, rule: Rule, subject: Reference, thing: object) -> list[Finding]:
         """Run a rule that was declared with `inspection`."""
@@ -126,20 +121,20 @@ class Policy:
         for rule in self._by_step.get((type(subject), change.operation), ()):
             if same and not rule.judges_change:
                 continue
-            if self._waived and (rule.id, str(Reference.to(subject))) in self._waived:
+            if self._waived and self._is_waived(rule, subject):
                 continue
             violations, reads, unreadable = _run(rule, change if rule.judges_change else subject, ctx)
             if not (violations or reads or unreadable):
                 continue
             if violations and change.old is not None and not rule.judges_change:
-                earlier = rule.judge(change.old, replace(ctx, state=ctx.base or ctx.state))
+                earlier = rule.judge(change.old, ctx.before)
                 old = {item.value for item in earlier if isinstance(item, Violation)}
                 violations = [violation for violation in violations if violation.value not in old]
             verdict.reads += reads
             if violations:
                 verdict.findings += self.report(rule, Reference.to(subject), violations)
                 if self.config.mode == "warn" and self.config.rules.get(rule.id, rule.default) == "deny":
-                    certain = (violation for violation in violations if not violation.advisory)
+                    certain = (violation for violation in violations if violation.level("deny") == "deny")
                     verdict.spared += self.report(rule, Reference.to(subject), certain)
             elif reads:
                 verdict.findings.append(unchecked(rule, subject, reads))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack
 
-from webhook.engine.claim import Use
+from webhook.engine.claim import Claim, Evidence, Use, weakest
 from webhook.engine.context import Context, EntryPoint
 from webhook.engine.finding import Level
 from webhook.model.config import Integration
@@ -24,6 +24,26 @@ class Violation(NamedTuple):
     # What offends. On an update, a violation is old if the old object had one with the same value.
     value: Hashable = None
     advisory: bool = False  # harm is possible and not proved, so it warns even where its rule denies
+    fix: str = ""
+    about: Claim | None = None  # the subject's own claim
+    against: tuple[Claim, ...] = ()
+    proof: Evidence = "written"  # the weakest evidence of those claims that is enough to deny
+
+    @property
+    def evidence(self) -> Evidence:
+        return weakest(claim.evidence for claim in (self.about, *self.against) if claim)
+
+    def level(self, configured: Level) -> Level:
+        """The one place where a level is decided."""
+        is_proved = not self.advisory and weakest((self.evidence, self.proof)) == self.proof
+        return "warn" if configured == "deny" and not is_proved else configured
+
+    @property
+    def text(self) -> str:
+        """The fix goes on with the message's sentence, or starts a sentence or a line of its own."""
+        if not self.fix:
+            return self.message
+        return self.message + ("; " if self.fix[0].islower() else "." if self.fix[0] == "\n" else ". ") + self.fix
 
 
 Violations = Iterator[Violation | Read]
@@ -44,6 +64,7 @@ class Rule:
     reads: tuple[Source, ...] = ()  # what it searches, which `serve` must watch
     claims: tuple[Use, ...] = ()  # the claims that it searches, of whatever kind
     on_pools: bool = False  # it also judges every kind that has pools; at admission, those under `guard`
+    on_declarations: bool = False  # it also judges what is written in values and installers' files
     reads_caveats: bool = False
     gets: tuple[type[Object], ...] = ()  # what it only reads by name
     integration: Integration | None = None  # runs at admission only when this is enabled
@@ -62,6 +83,7 @@ class Options(TypedDict, total=False):
     reads: tuple[Source, ...]
     claims: tuple[Use, ...]
     on_pools: bool
+    on_declarations: bool
     reads_caveats: bool
     gets: tuple[type[Object], ...]
     integration: Integration

@@ -16,7 +16,7 @@ Drifted = tuple[Drift, Derivation]
 @inspection("object-unreadable", WARN, "audit")
 def unreadable(obj: Object) -> Iterator[Violation]:
     """A stored object has a field of the wrong type, or is over a limit, so no rule can judge it. It is never taken
-    for cover, or for having no address: a rule that might have needed it is `unchecked`."""
+    to contain an address, or to have none: a rule that might have needed it is `unchecked`."""
     if obj.unreadable:
         yield Violation(
             "", f"it cannot be read, so no rule judges it: {obj.unreadable}.\nFix it:\n{kubectl('edit', obj)}"

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from webhook.files.documents import Document
-from webhook.model.kinds import SUBJECTS, Kind, subject_named
+from webhook.model.kind import Kind
+from webhook.model.kinds import SUBJECTS, subject_named
 
 _FOLDED = {kind.name.lower(): kind for kind in SUBJECTS if not kind.optional}
 

@@ -19,7 +19,8 @@ from webhook.files.items import Item, group_of, is_list, items, kind_meant, kind
 from webhook.files.text import decode_text, read_bytes
 from webhook.model.decoding import decode, decode_json, decode_stored
 from webhook.model.errors import UserError
-from webhook.model.kinds import SUBJECTS, Kind, manifest_of, subject_named
+from webhook.model.kind import Kind
+from webhook.model.kinds import SUBJECTS, manifest_of, subject_named
 from webhook.model.meta import Model, Object
 from webhook.model.shape import FieldError, field_errors, without_nulls
 from webhook.model.text import quoted

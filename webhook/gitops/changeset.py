@@ -10,6 +10,9 @@ from webhook.model.networking import IPAddress
 from webhook.model.service import Service
 from webhook.state.state import State
 
+# A change, with the manifest that causes it; for a deletion, the one that was removed. A Declaration has none.
+Step = tuple[Change[Any], Manifest | None]
+
 
 @dataclass
 class ChangeSet:
@@ -17,8 +20,7 @@ class ChangeSet:
 
     before: State
     after: State
-    # Each change, with the manifest that causes it; for a deletion, the one that was removed.
-    steps: list[tuple[Change[Any], Manifest]]
+    steps: list[Step]
 
 
 def applied(manifest: Object, old: Object, base: Object | None) -> Object:
@@ -38,7 +40,7 @@ def applied(manifest: Object, old: Object, base: Object | None) -> Object:
 
 
 def _ips(service: Service | None) -> list[str]:
-    return service.cluster_ips if service and not service.guessed else []
+    return service.cluster_ips if service else []
 
 
 def _allocations(state: State, services: list[Change[Service]]) -> Iterator[Change[IPAddress]]:
@@ -73,7 +75,7 @@ def state_before(live: State, said: dict[Identity, Object]) -> State:
     return before.after(list(_allocations(before, [Change(None, service) for service in before.store(Service)])))
 
 
-def change_set(before: State, steps: list[tuple[Change[Any], Manifest]]) -> ChangeSet:
+def change_set(before: State, steps: list[Step]) -> ChangeSet:
     changes = [change for change, _ in steps]
     services = [change for change in changes if isinstance(change.subject, Service)]
     after = before.after(changes)

@@ -6,16 +6,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from webhook.engine.claim import Declaration
 from webhook.engine.context import Context
 from webhook.engine.finding import Finding
 from webhook.engine.policy import Policy
 from webhook.engine.rule import Rule, Violation
-from webhook.gitops.changeset import ChangeSet, applied, change_set, state_before
+from webhook.gitops.changeset import ChangeSet, Step, applied, change_set, state_before
 from webhook.gitops.compare import Comparison
+from webhook.gitops.declarations import Both, Claimed
 from webhook.gitops.definitions import Definitions
 from webhook.gitops.deletions import Deletions
+from webhook.gitops.derived_claims import DeclaredChange, released_by_gateways
 from webhook.gitops.manifest import Identity, Manifest
-from webhook.gitops.prune import source_id
 from webhook.gitops.rules import manifests, objects, order
 from webhook.integrations.mesh import rules as mesh_rules
 from webhook.integrations.mesh.services import MESH_KINDS
@@ -31,21 +33,13 @@ from webhook.state.store import Store
 _APPLIED_ANYWAY = (manifests.duplicate_key, manifests.finalizer_in_manifest, mesh_rules.export_to)
 
 
-_ABOUT_PINS = ("service-cluster-ip", "pin-duplicated", "pin-outside-pools", "pin-on-node")
-
-
-def _as_guess(finding: Finding) -> Finding:
-    message = f"{finding.message}.\nThis is read from the values of a chart that was not rendered."
-    return replace(finding, level="warn", message=message)
-
-
-def kinds_needed(found: list[Manifest], old: list[Manifest], policy: Policy, with_derived: bool) -> set[type[Object]]:
-    """What to read of a cluster in order to judge these manifests."""
-    present = {manifest.kind.model for manifest in found + old}
-    rules = [rule for rule in policy.rules if present.intersection(rule.kinds)]
+def kinds_needed(manifests: Both[Manifest], declares: bool, policy: Policy, with_derived: bool) -> set[type[Object]]:
+    """What to read of a cluster in order to judge these manifests, and any Declarations."""
+    present = {manifest.kind.model for side in manifests for manifest in side}
+    rules = [rule for rule in policy.rules if present.intersection(rule.kinds) or (declares and rule.on_declarations)]
     read = {kind_of(source) for rule in rules for source in (*policy.sources_of(rule), *rule.gets)}
-    ranges = [{(m.identity, source_id(m.source)) for m in side if m.kind.model is ServiceCIDR} for side in (old, found)]
-    if ranges[0] - ranges[1]:
+    new, old = ({(m.identity, m.source.identity) for m in side if m.kind.model is ServiceCIDR} for side in manifests)
+    if old - new:
         read.update(MESH_KINDS)  # the plan says who depends on a removed range
     if with_derived:
         read.update(derivation.derived for derivation in policy.features.derivations if derivation.source in present)
@@ -55,45 +49,48 @@ def kinds_needed(found: list[Manifest], old: list[Manifest], policy: Policy, wit
 class Check:
     """The findings, and the change that they are about."""
 
-    def __init__(
-        self, found: list[Manifest], old: list[Manifest], sources: Comparison, live: State, policy: Policy, now: float
-    ) -> None:
+    def __init__(self, claimed: Claimed, sources: Comparison, live: State, policy: Policy, now: float) -> None:
         self._policy, self._live = policy, live
-        self._definitions = definitions = Definitions(found, old, sources.sources, live)
+        self._definitions = definitions = Definitions(
+            *claimed.manifests, [each.source for each in sources.contents], live
+        )
         self.findings: list[Finding] = []
         self.checked = self.skipped = 0
 
-        names = {name for source in sources.sources for name in source.namespaces} - live.store(Namespace).keys()
+        names = {name for each in sources.contents for name in each.namespaces} - live.store(Namespace).keys()
         live = live.after(Change(None, Namespace(Meta(name))) for name in names)
+        declared = DeclaredChange(*claimed.declared, Context(live.copy(), Clock(now), policy).plan, sources.pruning)
         self._said = definitions.said()
-        self._before = state_before(live, self._said)
+        self._before = state_before(live, self._said).after(Change(None, each) for each in declared.before.values())
         steps, rivals = self._applications()
         deletions = Deletions(definitions, sources, self._before, live)
         self.kept = deletions.kept
         self.checked += len(deletions.steps)
         for manifest, why in deletions.unjudged:
             self._inspect(objects.not_judged, manifest, Violation("metadata.name", why))
-        self.changes: ChangeSet = change_set(self._before, steps + deletions.steps)
+        self.changes: ChangeSet = change_set(self._before, steps + deletions.steps + declared.steps)
 
-        ctx = Context(self.changes.after, Clock(now), policy, base=self._before)
-        for change, manifest in self.changes.steps + rivals:
+        self.context = ctx = Context(self.changes.after, Clock(now), policy, base=self._before)
+        ctx.released = declared.released.union(released_by_gateways(self.changes.steps, ctx.before.plan))
+        for change, cause in self.changes.steps + rivals:
             with _undone(change, ctx.state):
                 findings = policy.evaluate(change, ctx).findings
-            if change.new and manifest.source.app and manifest.source.app.forces:
+            if cause is None:
+                self.findings += _placed_in(change.subject, findings)
+                continue
+            if change.new and cause.source.app and cause.source.app.forces:
                 findings = [f for f in findings if not f.message.startswith(order.NOT_IN_PLACE)]
-            if change.subject.guessed:
-                findings = [_as_guess(f) for f in findings if f.level != "unchecked" and f.rule in _ABOUT_PINS]
-            self.findings += _placed(findings, manifest)
+            self.findings += _placed(findings, cause)
 
     def _inspect(self, rule: Rule, manifest: Manifest, thing: object) -> list[Finding]:
         findings = list(_placed(self._policy.inspect(rule, manifest.reference, thing), manifest))
         self.findings += findings
         return findings
 
-    def _applications(self) -> tuple[list[tuple[Change[Any], Manifest]], list[tuple[Change[Any], Manifest]]]:
+    def _applications(self) -> tuple[list[Step], list[Step]]:
         """What applying the manifests changes; and what it would, if another definition of an object won."""
-        steps: list[tuple[Change[Any], Manifest]] = []
-        rivals: list[tuple[Change[Any], Manifest]] = []
+        steps: list[Step] = []
+        rivals: list[Step] = []
         for identity, versions in self._definitions.found.items():
             for manifest, duplicate in self._definitions.duplicates(identity):
                 self._inspect(objects.duplicate_object, manifest, duplicate)
@@ -125,7 +122,7 @@ class Check:
                 self._inspect(objects.not_judged, manifest, manifest.unreadable)
         elif manifests.unrendered_template in denials:
             self.skipped += 1
-        elif not (manifest.obj and manifest.obj.guessed):
+        else:
             self.checked += 1
         return manifest.obj is not None and not denials
 
@@ -159,3 +156,11 @@ def _placed(findings: list[Finding], manifest: Manifest) -> Iterator[Finding]:
     for finding in findings:
         file, line = manifest.place(finding.field)
         yield replace(finding, object=manifest.reference, file=file, line=line)
+
+
+def _placed_in(declaration: Declaration, findings: list[Finding]) -> Iterator[Finding]:
+    places = {claim.field: claim.origin.place for claim in declaration.claims if claim.origin.place}
+    for finding in findings:
+        if finding.level != "unchecked":
+            file, line = places[finding.field]
+            yield replace(finding, file=file, line=line)

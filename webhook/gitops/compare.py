@@ -1,17 +1,20 @@
-"""Pairs the sources of two revisions: which of them count, and which changed without being rendered."""
+"""The sources of both revisions side by side: which count, and which changed without being rendered."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from webhook.engine.finding import Reference
-from webhook.gitops.manifest import Manifest
-from webhook.gitops.prune import source_id
-from webhook.gitops.sources.source import IN_CLUSTER, Source
-from webhook.gitops.sources.walk import Revision
+from webhook.files.discover import CHART, KUSTOMIZATIONS
+from webhook.gitops.manifest import Manifest, manifests_in
+from webhook.gitops.prune import Pruning
 from webhook.model.errors import UserError
 from webhook.model.networking import ServiceCIDR
 from webhook.output.terminal import warn
+from webhook.repository.parse import Contents
+from webhook.repository.read import Revision
+from webhook.repository.source import IN_CLUSTER, Source
+from webhook.repository.unread import Unread
 
 
 class Unjudged(NamedTuple):
@@ -27,94 +30,120 @@ class Unjudged(NamedTuple):
         return cls(Reference("", "Source", None, name), file or name, 1, why)
 
 
+class Sides(NamedTuple):
+    """Some sources after the change, and before."""
+
+    new: list[Contents]
+    old: list[Contents]
+
+
 def _first(source: Source) -> Source:
     """The source from which this one was reached."""
     return list(source.lineage())[-1]
 
 
-class Comparison:
-    def __init__(self, head: Revision, base: Revision) -> None:
-        keys = {source.key for source in head.sources if source.type != "plain"}
-        self.sources = [source for source in head.sources if not _switched_off(_first(source), base, keys)]
-        self.old_sources = base.sources
-        for source in self.sources:
-            if source.error:
-                raise source.error
-        if broken := list(self._broken(head)):
-            raise UserError("\n".join(f"{source.title}: {source.rendering.fault}" for source in broken))
-        folders = {source.folder for source in head.sources}
-        for source in base.sources:
-            first = _first(source)
-            switched_on = first.app is None and head.reacher(first.key)
-            # A `--base` may lead to the very folder that the PATHs lead to, which says nothing of what was before.
-            same_folder = source.folder and source.folder in folders and not base.tree.contains(source.folder)
-            for manifest in source.manifests:
-                unrendered = source.rendering.failed and not (manifest.obj and manifest.obj.guessed)
-                manifest.presumed = bool(switched_on or same_folder or unrendered)
+def _with_cause(contents: Contents, cause: str) -> list[Unread]:
+    return [unread for unread in contents.unread if unread.cause == cause]
 
-    def _broken(self, head: Revision) -> Iterator[Source]:
+
+class Comparison:
+    """Raises UserError if a source that counts is invalid or broken."""
+
+    def __init__(self, head: Revision, base: Revision) -> None:
+        keys = {each.source.key for each in head.contents if each.source.type != "plain"}
+        self.head, self.base = head, base
+        self.contents = [each for each in head.contents if not _switched_off(_first(each.source), base, keys)]
+        self.old_contents = base.contents
+        for unread in (unread for each in self.contents for unread in _with_cause(each, "invalid")):
+            raise UserError(unread.why)
+        if broken := list(self._broken()):
+            raise UserError("\n".join(broken))
+        self.pruning = Pruning(self.contents)
+        self._folders = {each.source.folder for each in head.contents}
+        self.manifests = {each: manifests_in(each) for each in self.contents + self.old_contents}
+        for each in self.old_contents:
+            if self.manifests[each] and (each.failed or self.is_maybe_unapplied(each.source)):
+                for manifest in self.manifests[each]:
+                    manifest.maybe_unapplied = True
+
+    def is_maybe_unapplied(self, old: Source) -> bool:
+        first = _first(old)
+        switched_on = first.app is None and self.head.reacher(first.key)
+        # A `--base` may lead to the very folder that the PATHs lead to, which says nothing of what was before.
+        same_folder = old.folder and old.folder in self._folders and not self.base.tree.contains(old.folder)
+        return bool(switched_on or same_folder)
+
+    def manifests_of(self, contents: list[Contents]) -> list[Manifest]:
+        return [manifest for each in contents for manifest in self.manifests[each]]
+
+    def _broken(self) -> Iterator[str]:
         """Those that fail by their own fault, and are a PATH or built at the base. Others may never have been meant to
         build by themselves."""
-        built = {key for old in self.old_sources if not old.rendering.failed for key in (source_id(old), old.name)}
-        built -= {key for old in self.old_sources if old.rendering.fault for key in (source_id(old), old.name)}
-        for source in self.sources:
-            given = source.folder and head.tree.names(source.folder)
-            if source.rendering.fault and (given or {source_id(source), source.name} & built):
-                yield source
 
-    def unjudged(self) -> Iterator[Unjudged]:
+        def names(contents: Contents) -> set[object]:
+            return {contents.source.identity, contents.source.name}
+
+        built = {name for old in self.old_contents if not old.failed for name in names(old)}
+        built -= {name for old in self.old_contents if _with_cause(old, "broken") for name in names(old)}
+        for each in self.contents:
+            for unread in _with_cause(each, "broken"):
+                if names(each) & built or (each.source.folder and self.head.tree.names(each.source.folder)):
+                    yield f"{each.source.title}: {unread.why}"
+
+    def unjudged(self, sides: Sides) -> Iterator[Unjudged]:
         """A source is reported if the part of it that was not rendered could bear on an address, and has changed."""
-        before, after = (Counter(s.rendering.stake for s in sources) for sources in (self.old_sources, self.sources))
+        after, before = (Counter(u.fingerprint for each in side for u in each.problems) for side in sides)
         reported = set()
-        for source in self.sources:
-            if source.rendering.stake and after[source.rendering.stake] > before[source.rendering.stake]:
-                reported.add(source_id(source))
-                yield _unjudged(source, str(source.rendering.problem))
-        for source in self.old_sources:
-            stake = source.rendering.stake
-            if stake and before[stake] > after[stake] and source_id(source) not in reported:
+        for each in sides.new:
+            changed = (u for u in each.problems if u.fingerprint and after[u.fingerprint] > before[u.fingerprint])
+            if unread := next(changed, None):
+                reported.add(each.source.identity)
+                yield _unjudged(each, unread, unread.why)
+        for each in sides.old:
+            gone = (u for u in each.problems if u.fingerprint and before[u.fingerprint] > after[u.fingerprint])
+            if each.source.identity not in reported and (unread := next(gone, None)):
                 why = "what it had before the change is not known, so a deletion could be missed"
-                yield _unjudged(source, f"{why}. At the base: {source.rendering.problem}")
-            elif source.error and not any(manifest.item.data is None for manifest in source.manifests):
-                why = "it cannot be read at the base, so a deletion could be missed; compare by hand"
-                yield _unjudged(source, f"{why}: {source.error}")
-            elif source.error:
-                warn(f"at the base, {source.error}")
-        yield from self._changed_generators()
+                yield _unjudged(each, unread, f"{why}. At the base: {unread.why}")
+                continue
+            for unread in _with_cause(each, "invalid")[:1]:
+                if any(parsed.not_yaml for parsed in each.objects):
+                    warn(f"at the base, {unread.why}")
+                else:
+                    why = "it cannot be read at the base, so a deletion could be missed; compare by hand"
+                    yield _unjudged(each, unread, f"{why}: {unread.why}")
+        yield from self._changed_generators(sides)
 
-    def _changed_generators(self) -> Iterator[Unjudged]:
+    def _changed_generators(self, sides: Sides) -> Iterator[Unjudged]:
         """A folder that is read by itself may be one that an ApplicationSet no longer applies."""
-        alone = (manifest for source in self.old_sources if source.app is None for manifest in source.manifests)
+        alone = self.manifests_of([each for each in sides.old if each.source.app is None])
         if any(manifest.kind.model is ServiceCIDR for manifest in alone):
-            now = {source.generators for source in self.sources}
-            why = (
-                "an ApplicationSet's generators have changed, which may prune a range; check that they still reach each"
-            )
-            yield from (
-                Unjudged.path(s.name, why) for s in self.old_sources if s.generators and s.generators not in now
-            )
+            now = {unread.fingerprint for each in sides.new for unread in _with_cause(each, "generators")}
+            for each in sides.old:
+                for unread in _with_cause(each, "generators"):
+                    if unread.fingerprint not in now:
+                        yield Unjudged.path(each.source.name, unread.why)
 
     def _own_destination(self, name: str, others: Collection[str]) -> str:
         """That called `name`; else the only one that Argo CD is told of; else the one that the tool runs in."""
-        everything = self.sources + self.old_sources
-        if name and any(source.destination == name for source in everything):
+        everything = self.contents + self.old_contents
+        if name and any(each.source.destination == name for each in everything):
             return name
-        named = {source.destination for source in everything if source.manifests} - {""}
-        by_argocd = {source.destination for source in everything if source.type == "argocd"}
+        named = {each.source.destination for each in everything if each.objects or each.values} - {""}
+        by_argocd = {each.source.destination for each in everything if each.source.type == "argocd"}
         return next(iter((named & by_argocd).difference(others)), IN_CLUSTER) if len(named) == 1 else IN_CLUSTER
 
-    def by_cluster(self, name: str, others: dict[str, bool]) -> dict[str, tuple[list[Manifest], list[Manifest]]]:
-        """The manifests after and before, for each cluster that they go to. The key of the state's cluster is empty.
+    def by_cluster(self, name: str, others: dict[str, bool]) -> dict[str, Sides]:
+        """The sources of each cluster. The key of the state's cluster is empty.
 
         `others` has the rest of the fleet, and whether each has these PATHs too. Then it is checked in its own turn.
         """
         ours = self._own_destination(name, others)
-        clusters: dict[str, tuple[list[Manifest], list[Manifest]]] = {"": ([], [])}
-        for side, sources in enumerate((self.sources, self.old_sources)):
-            for source in sources:
-                cluster = "" if source.destination == ours else source.destination
-                if source.manifests and not others.get(cluster):
-                    clusters.setdefault(cluster, ([], []))[side].extend(source.manifests)
+        clusters = {"": Sides([], [])}
+        for side, contents in enumerate((self.contents, self.old_contents)):
+            for each in contents:
+                cluster = "" if each.source.destination == ours else each.source.destination
+                if not others.get(cluster):
+                    clusters.setdefault(cluster, Sides([], []))[side].append(each)
         return clusters
 
 
@@ -130,10 +159,11 @@ def _switched_off(first: Source, base: Revision, keys: set[str]) -> bool:
     return not (reacher.app is None and inside and reacher.key not in keys)
 
 
-def _unjudged(source: Source, why: str) -> Unjudged:
-    why = why if ";" in why else f"{why}; to judge it, use --render"
+def _unjudged(contents: Contents, unread: Unread, why: str) -> Unjudged:
+    source, why = contents.source, why if ";" in why else f"{why}; to judge it, use --render"
     if source.app:
         return Unjudged(source.app.reference, source.app.file, source.app.line, why)
-    own = next((output.name for output in source.rendering.outputs if output.origin), "")
-    index = {"kustomize": "kustomization.yaml", "helm": "Chart.yaml"}.get(source.type)
-    return Unjudged.path(source.name, why, own or (f"{source.name}/{index}".removeprefix("./") if index else ""))
+    names = {"kustomize": KUSTOMIZATIONS, "helm": [CHART]}.get(source.type, ())
+    index = next((name for name in names if source.folder and (source.folder / name).exists()), "")
+    file = unread.file or f"{source.name}/{index}".removeprefix("./").removesuffix("/")
+    return Unjudged.path(source.name, why, file)._replace(line=unread.line)

@@ -1,18 +1,16 @@
 """The manifests of both revisions, by the object that they define."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from webhook.engine.rule import Rule, Violation
 from webhook.gitops.manifest import Identity, Manifest
 from webhook.gitops.rules.objects import Duplicate
-from webhook.gitops.sources.source import Source
 from webhook.model.meta import Object
-from webhook.model.net import read_ip
 from webhook.model.networking import IPAddress
 from webhook.model.service import Service
 from webhook.model.text import plain
+from webhook.repository.source import Source
 from webhook.servicecidr.services import BY_IP
 from webhook.state.state import State
 
@@ -33,41 +31,6 @@ def _adopt_live_namespaces(manifests: list[Manifest], live: State) -> None:
     for manifest in unknown:  # and so is its other revision, whatever that pins
         if not manifest.namespace_known and (home := homes.get((manifest.source.key, manifest.reference.name))):
             manifest.move_to(home)
-
-
-def _addresses(service: Service) -> set[str]:
-    texts = (*service.cluster_ips, service.spec.load_balancer_ip, *service.balancer_annotations.values())
-    ingress = [entry.ip for entry in service.status.load_balancer.ingress]
-    return {part for text in texts for part in re.split(r'[\s,"\[\]]+', text) if read_ip(part)}.union(ingress)
-
-
-def _without_known_guesses(manifests: list[Manifest], live: State) -> list[Manifest]:
-    """A pin in a chart's values that a Service in the chart's namespace has already is taken to be that Service's."""
-    if not any(manifest.obj and manifest.obj.guessed for manifest in manifests):
-        return manifests
-    taken = {
-        (where, ip)
-        for service in live.store(Service)
-        for ip in _addresses(service)
-        for where in (service.namespace, None)
-    }
-    # A chart with a remote dependency has Services of its own too, which were rendered.
-    rendered = {
-        (m.source, ip)
-        for m in manifests
-        if isinstance(m.obj, Service) and not m.obj.guessed
-        for ip in _addresses(m.obj)
-    }
-
-    def is_known(manifest: Manifest) -> bool:
-        obj, where = manifest.obj, manifest.reference.namespace if manifest.namespace_known else None
-        return (
-            isinstance(obj, Service)
-            and obj.guessed
-            and any((where, ip) in taken or (manifest.source, ip) in rendered for ip in _addresses(obj))
-        )
-
-    return [manifest for manifest in manifests if not is_known(manifest)]
 
 
 def _grouped(manifests: list[Manifest]) -> dict[Identity, list[Manifest]]:
@@ -97,12 +60,13 @@ def _essence(manifest: Manifest) -> object:
 
 
 class Definitions:
+    """Which definition of each object counts, and what is new about it."""
+
     def __init__(self, found: list[Manifest], old: list[Manifest], sources: list[Source], live: State) -> None:
         kustomizations = {source.key for source in sources if source.type == "kustomize"}
-        _adopt_live_namespaces([m for m in old + found if not (m.obj and m.obj.guessed)], live)
-        old, found = (_without_known_guesses(side, live) for side in (old, found))
+        _adopt_live_namespaces(old + found, live)
         self.old, self.found = _grouped(old), _grouped(found)
-        applied = [manifest for manifest in old if not manifest.presumed]
+        applied = [manifest for manifest in old if not manifest.maybe_unapplied]
         self._old_violations = {(manifest.identity, entry) for manifest in applied for entry in manifest.violations}
         self.old_unresolved = {(manifest.identity, manifest.unresolved) for manifest in applied if manifest.unresolved}
         self._old_references = {manifest.reference for manifest in applied}
@@ -117,13 +81,13 @@ class Definitions:
                 versions.sort(key=lambda m: (m.obj is not None, self.is_changed(m), m.item.document.file))
 
     def _applied_before(self, identity: Identity) -> list[Manifest]:
-        return [manifest for manifest in self.old.get(identity, ()) if not manifest.presumed]
+        return [manifest for manifest in self.old.get(identity, ()) if not manifest.maybe_unapplied]
 
     def said(self) -> dict[Identity, Object]:
         """What the base defines. Of several definitions, one that is still there unchanged."""
         said = {}
         for identity, versions in self.old.items():
-            usable = [m for m in versions if m.obj and not (m.presumed and identity in self.found)]
+            usable = [m for m in versions if m.obj and not (m.maybe_unapplied and identity in self.found)]
             if len(usable) > 1 and identity in self.found:
                 winner = self.found[identity][-1]
                 usable.sort(key=lambda m: (m.obj == winner.obj, m.source.title == winner.source.title))
@@ -149,13 +113,7 @@ class Definitions:
         """Each definition beside the winner, if either has changed."""
         *others, winner = self.found[identity]
         for other in others:
-            if (
-                other.obj
-                and winner.obj
-                and not other.obj.guessed
-                and _same_object(other, winner)
-                and any(map(self.is_changed, (other, winner)))
-            ):
+            if other.obj and winner.obj and _same_object(other, winner) and any(map(self.is_changed, (other, winner))):
                 yield other, Duplicate((other.obj, winner.obj), (_where(other), _where(winner)))
 
 

@@ -1,16 +1,16 @@
 """What the change deletes. That follows from an old manifest's identity and the state, whatever else it says."""
 
 from functools import cached_property
-from typing import Any
 
 from msgspec import Struct
 
 from webhook.engine.finding import Reference
+from webhook.files.documents import Document
 from webhook.files.items import Item
+from webhook.gitops.changeset import Step
 from webhook.gitops.compare import Comparison
 from webhook.gitops.definitions import Definitions
 from webhook.gitops.manifest import Manifest
-from webhook.gitops.prune import Pruning, source_id
 from webhook.model.gateway import Gateway
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Change
@@ -28,10 +28,12 @@ class Kept(Struct, frozen=True):
 
 
 class Deletions:
+    """The objects that have left the repository, by what becomes of them."""
+
     def __init__(self, definitions: Definitions, sources: Comparison, before: State, live: State) -> None:
         self._definitions, self._before, self._live = definitions, before, live
-        self._pruning = Pruning(sources.sources)
-        self.steps: list[tuple[Change[Any], Manifest]] = []
+        self._pruning = sources.pruning
+        self.steps: list[Step] = []
         self.kept: list[Kept] = []
         self.unjudged: list[tuple[Manifest, str]] = []
         for identity, versions in definitions.old.items():
@@ -39,11 +41,13 @@ class Deletions:
                 self._removed(versions)
             elif identity[0] is ServiceCIDR:
                 self._left_one_source(versions, definitions.found[identity])
-        still_there = {document.text for source in sources.sources for document in source.suspects}
-        for source in sources.old_sources:
-            for document in (document for document in source.suspects if document.text not in still_there):
-                reference = Reference("", "ServiceCIDR", None, "")
-                self._unidentified(Manifest(KINDS[ServiceCIDR], reference, Item(None, document), source))
+        still_there = {unread.fingerprint for each in sources.contents for unread in each.unread}
+        for each in sources.old_contents:
+            for unread in each.unread:
+                if unread.cause == "damaged-range" and unread.fingerprint not in still_there:
+                    item = Item(None, Document(unread.file, unread.fingerprint[0], unread.line))
+                    reference = Reference("", "ServiceCIDR", None, "")
+                    self._unidentified(Manifest(KINDS[ServiceCIDR], reference, item, each.source))
 
     def _removed(self, versions: list[Manifest]) -> None:
         kind, key = versions[0].identity
@@ -53,7 +57,7 @@ class Deletions:
             for m in versions
         ]
         fate, manifest = max(fates, key=lambda entry: ("kept", "unknown", "pruned").index(entry[0].outcome))
-        if stored and (fate.outcome == "pruned" or stored.guessed):
+        if stored and fate.outcome == "pruned":
             self.steps.append((Change(stored, None), manifest))
         if kind is not ServiceCIDR:
             if fate.outcome == "unknown" and stored and KINDS[kind].optional and kind is not Gateway:
@@ -99,7 +103,7 @@ class Deletions:
         """Another source that has always had the range may be another cluster's, and must not hide a deletion."""
 
         def place(manifest: Manifest) -> object:
-            return source_id(manifest.source), manifest.source.name if manifest.source.app else ""
+            return manifest.source.identity, manifest.source.name if manifest.source.app else ""
 
         was, now = set(map(place, before)), set(map(place, after))
         stored = self._before.store(ServiceCIDR).get(before[0].reference.name)

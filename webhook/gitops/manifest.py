@@ -1,72 +1,35 @@
 """One manifest: its typed form if it has one, what is wrong with how it is written, and where its fields are."""
 
 import re
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from webhook.engine.claim import Place
 from webhook.engine.finding import Reference
 from webhook.engine.rule import Rule, Violation
-from webhook.files.builder import Malformed
-from webhook.files.documents import Document, documents
-from webhook.files.items import Item, items
-from webhook.files.text import read_text
+from webhook.files.items import Item
 from webhook.gitops.rules import manifests
-from webhook.gitops.sources.source import Output, Source
-from webhook.gitops.stakes import searchable, stake_of
 from webhook.integrations.mesh import rules as mesh
-from webhook.model.errors import UserError
 from webhook.model.gateway import Gateway
-from webhook.model.kinds import Kind
+from webhook.model.kind import Kind
 from webhook.model.meta import Object, key_of
 from webhook.model.networking import ServiceCIDR
 from webhook.model.service import Service
-from webhook.model.shape import field_errors, without_nulls
+from webhook.model.shape import field_errors, steps_of, value_at
 from webhook.model.templates import TEMPLATE
 from webhook.model.text import listing, quoted
+from webhook.repository.origin import WrittenIn, as_applied
+from webhook.repository.parse import Contents, Parsed
+from webhook.repository.source import Output, Source
+from webhook.repository.unread import fingerprint_of, searchable
 
-ORIGIN = "config.kubernetes.io/origin"  # where kustomize notes the file that an object comes from
 Identity = tuple[type[Object], str]
 
-_STEP = re.compile(r"\[([^\]]*)\]|([^.\[]+)")
 _NAME = re.compile(r"^metadata:.*\n(?:[ {#].*\n){0,50}? {1,4}name: +(.*)|metadata: *\{ *name: *([^,}]*)", re.MULTILINE)
 _NAMESPACE = re.compile(r"^ {1,4}namespace: +[\"']?([a-z0-9-]+)", re.MULTILINE)
 _DECORATION = ("metadata.labels", "metadata.annotations", "metadata.finalizers", "metadata.creationTimestamp")
-
-
-class Origin(Struct, frozen=True):
-    """The file that a rendered object was written in."""
-
-    path: Path | None  # None if it was generated, or is in another repository
-    name: str
-
-    def place(self, rendered: Item, field: str) -> tuple[str, int]:
-        if self.path is None:
-            return self.name, 1
-        text = ""
-        with suppress(Malformed, UserError):
-            text = read_text(str(self.path), self.name)
-            if written := _namesake(rendered.data, text, self.name):
-                value = _at(written.data, field)
-                if field.startswith("metadata.name") or value == _at(rendered.data, field) or "${" in str(value):
-                    return self.name, written.line(field)
-                if "{{" not in text:
-                    return rendered.document.file, 1  # a patch changed the value
-        # In a template, the first line that has the field's key.
-        key = re.search(rf"^\s*{re.escape(field.rpartition('.')[2].partition('[')[0])}:", text, re.MULTILINE)
-        return self.name, 1 + (text.count("\n", 0, key.end()) if key else 0)
-
-
-def _namesake(rendered: dict[str, Any], text: str, file: str) -> Item | None:
-    """The object as it is written. Its name may have gained a prefix or a suffix since."""
-    found = [item for document in documents(text, file) for item in items(Item(document.value, document))]
-    found = [item for item in found if isinstance(item.data, dict) and item.data.get("kind") == rendered["kind"]]
-    named = {str(_at(item.data, "metadata.name")): item for item in found}
-    fitting = [name for name in named if name in str(_at(rendered, "metadata.name")) or len(named) == 1]
-    return named[max(fitting, key=len)] if fitting else None
 
 
 class Manifest(Struct, eq=False):
@@ -76,15 +39,15 @@ class Manifest(Struct, eq=False):
     reference: Reference
     item: Item
     source: Source
-    origin: Origin | None = None  # None unless a tool rendered it
+    origin: WrittenIn | None = None  # None unless a tool rendered it
     obj: Object | None = None  # None if what the rules need of it cannot be read
     violations: list[tuple[Rule, Violation]] = []
-    unreadable: Violation | None = None  # why there is no `obj`, if an address can be at stake
+    unreadable: Violation | None = None  # why there is no `obj`, if it could bear on an address
     unresolved: Violation | None = None  # a load balancer's pin that is still a template. The rest is judged
     line: int = 0  # in a document that is not YAML, where it stops being that
     namespace_known: bool = True
     # Of the base: it may never have been applied. It shows what can be deleted, and not what is old.
-    presumed: bool = False
+    maybe_unapplied: bool = False
 
     @property
     def identity(self) -> Identity:
@@ -96,35 +59,17 @@ class Manifest(Struct, eq=False):
         text = self.item.document.text if self.item.data is None else searchable(as_applied(self.item.data))
         return text + "".join(self.source.variables.behind(text) if self.source.variables else ())
 
-    def place(self, field: str = "") -> tuple[str, int]:
+    def place(self, field: str = "") -> Place:
         if self.item.data is None:
-            return self.item.document.file, self.item.document.first_line + self.line
+            return Place(self.item.document.file, self.item.document.first_line + self.line)
         if self.origin:
             return self.origin.place(self.item, field)
-        return self.item.document.file, self.item.line(field)
+        return Place(self.item.document.file, self.item.line(field))
 
     def move_to(self, namespace: str) -> None:
         self.reference = msgspec.structs.replace(self.reference, namespace=namespace)
         self.obj = self.obj and self.obj.with_meta(namespace=namespace)
         self.namespace_known = True
-
-
-def _at(data: Any, field: str) -> Any:
-    for bracketed, name in _STEP.findall(field):
-        try:
-            data = data[int(bracketed)] if isinstance(data, list) else data[bracketed or name]
-        except (LookupError, TypeError, ValueError):
-            return None
-    return data if field else None
-
-
-def as_applied(written: dict[str, Any]) -> dict[str, Any]:
-    """A copy without nulls, and without what kustomize and SOPS note in an object."""
-    data: dict[str, Any] = without_nulls(written)
-    data.pop("sops", None)
-    if isinstance(annotations := _at(data, "metadata.annotations") if "metadata" in data else None, dict):
-        annotations.pop(ORIGIN, None)
-    return data
 
 
 def _matters(field: str, kind: Kind) -> bool:
@@ -137,7 +82,7 @@ def _matters(field: str, kind: Kind) -> bool:
 def _without(data: dict[str, Any], fields: list[str]) -> dict[str, Any]:
     """An item of a list takes the whole list with it."""
     for field in fields:
-        steps = [bracketed or name for bracketed, name in _STEP.findall(field)]
+        steps = steps_of(field)
         holder = data
         while len(steps) > 1 and isinstance(holder.get(steps[0]), dict):
             holder = holder[steps.pop(0)]
@@ -152,7 +97,17 @@ def _typed(data: dict[str, Any], kind: Kind) -> Object | None:
         return None
 
 
-def examine(item: Item, kind: Kind, source: Source, output: Output, origin: Origin | None) -> Manifest:
+def manifests_in(contents: Contents) -> list[Manifest]:
+    source = contents.source
+    return [
+        (_unparsed if parsed.not_yaml else _examine)(parsed, parsed.kind, source)
+        for parsed in contents.objects
+        if parsed.kind
+    ]
+
+
+def _examine(parsed: Parsed, kind: Kind, source: Source) -> Manifest:
+    item, output, origin = parsed.item, parsed.output, parsed.written_in
     data = as_applied(item.data)
     metadata = data["metadata"] if isinstance(data.get("metadata"), dict) else {}
     known = _settle_namespace(metadata, kind, source, output)
@@ -231,9 +186,13 @@ def _weigh_violations(manifest: Manifest, output: Output) -> None:
     templates = [violation for rule, violation in manifest.violations if rule is manifests.unrendered_template]
     blinding = [violation for violation in templates if _matters(violation.field, kind)]
     no_prefix = isinstance(obj, ServiceCIDR) and not obj.prefixes
-    at_stake = kind.model is not Service or bool(stake_of([searchable(_at(manifest.item.data, "spec"))]))
-    at_stake = at_stake and kind.model is not Gateway
-    is_violation = at_stake and not source.templated and not kind.optional  # a pool's own product may fill it in
+    bears_on_an_address = kind.model is not Service or bool(
+        fingerprint_of([searchable(value_at(manifest.item.data, "spec"))])
+    )
+    bears_on_an_address = bears_on_an_address and kind.model is not Gateway
+    is_violation = (
+        bears_on_an_address and not source.templated and not kind.optional
+    )  # a pool's own product may fill it in
     manifest.violations = [
         (rule, violation)
         for rule, violation in manifest.violations
@@ -241,7 +200,7 @@ def _weigh_violations(manifest: Manifest, output: Output) -> None:
     ]
     if obj is None or blinding or no_prefix or not obj.name or output.unrendered:
         manifest.obj = None
-        if at_stake and not output.unrendered:  # for those, the source is reported
+        if bears_on_an_address and not output.unrendered:  # for those, the source is reported
             first = next(iter(blinding or [violation for _, violation in manifest.violations]))
             manifest.unreadable = Violation(first.field, _unset(first, source)) if blinding else first
 
@@ -262,16 +221,16 @@ def _unset(template: Violation, source: Source) -> str:
     return f"{quoted(text)} {cause}; give --var {name}=VALUE"
 
 
-def unparsed(document: Document, kind: Kind, source: Source, output: Output, cause: str | Malformed) -> Manifest:
-    """A document that is not YAML, with what a search can tell of its identity. `cause` may be a template in it."""
-    text = document.text
+def _unparsed(parsed: Parsed, kind: Kind, source: Source) -> Manifest:
+    """A document that is not YAML, with what a search can tell of its identity."""
+    text, output, cause = parsed.item.document.text, parsed.output, parsed.not_yaml
     name, namespace = _NAME.search(text), _NAMESPACE.search(text)
     where = output.namespace or (namespace[1] if namespace else source.namespace or "default")
     written = (name[1] or name[2] or "").partition(" #")[0].strip("\"' ") if name else ""
     reference = Reference(kind.api_version(), kind.name, where if kind.namespaced else None, written)
     line = text.count("\n", 0, text.find(cause)) if isinstance(cause, str) else cause.line
-    manifest = Manifest(kind, reference, Item(None, document), source, line=line)
-    if output.unrendered or (kind.model in (Service, Gateway) and not stake_of([text])):
+    manifest = Manifest(kind, reference, parsed.item, source, line=line)
+    if output.unrendered or (kind.model in (Service, Gateway) and not fingerprint_of([text])):
         return manifest
     if isinstance(cause, str):
         rule, manifest.unreadable = manifests.unrendered_template, manifests.unrendered("", cause)

@@ -3,18 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from webhook.gitops.sources.source import Source
 from webhook.model import marks
+from webhook.repository.parse import Contents
+from webhook.repository.source import Source
 
 
 class Fate(NamedTuple):
     outcome: Literal["pruned", "kept", "unknown"]
     why: str = ""
-
-
-def source_id(source: Source) -> object:
-    """Equal for a source in both revisions."""
-    return (str(source.app.reference), source.destination) if source.app else source.key
 
 
 def _opt_out(tool: str, found: Mapping[str, str], app_deleted: bool, defaults: Sequence[str]) -> str:
@@ -37,27 +33,27 @@ def _opt_out(tool: str, found: Mapping[str, str], app_deleted: bool, defaults: S
 class Pruning:
     """Answers from the sources as they are after the change."""
 
-    def __init__(self, sources: list[Source]) -> None:
-        self._sources: dict[object, list[Source]] = {}
-        for source in sources:
-            self._sources.setdefault(source_id(source), []).append(source)
+    def __init__(self, contents: list[Contents]) -> None:
+        self._contents: dict[object, list[Contents]] = {}
+        for each in contents:
+            self._contents.setdefault(each.source.identity, []).append(each)
 
     def fate(self, old: Source, found: Mapping[str, str], from_local_file: bool = True) -> Fate:
         """Of an object that `old` had, and that has these labels and annotations in the cluster."""
-        now = self._sources.get(source_id(old), [])
-        now = [source for source in now if source.name == old.name] or now
+        siblings = self._contents.get(old.identity, [])
+        now = [each for each in siblings if each.source.name == old.name] or siblings
         tool = old.app.reference.kind if old.app else "helm" if old.type == "helm" else ""
-        latest = now[0].app if now else old.app
+        latest = now[0].source.app if now else old.app
         if mark := _opt_out(tool, found, bool(old.app and not now), latest.sync_options if latest else ()):
             return Fate("kept", f"it has {mark}")
-        for source in now:
-            if source.rendering.failed or (source.rendering.problem and not from_local_file):
-                return Fate("unknown", f"{source.title} could not be rendered: {source.rendering.problem}")
+        for each in now:
+            if each.failed or (each.problems and not from_local_file):
+                return Fate("unknown", f"{each.source.title} could not be rendered: {each.problems[0].why}")
         if old.app is None:
             return Fate("pruned")
         if not now:
             return self._after_deletion(old)
-        app = now[0].app
+        app = now[0].source.app
         assert app is not None
         if not app.prunes:
             return Fate("kept", f"{app.title} does not prune")
@@ -65,7 +61,7 @@ class Pruning:
             return Fate(
                 "unknown", f"{app.title} is suspended, and prunes it when it is resumed; resume it in this change"
             )
-        if not app.prunes_to_nothing and not any(source.documents for source in self._sources[source_id(old)]):
+        if not app.prunes_to_nothing and not any(each.documents for each in siblings):
             why = "so Argo CD prunes only at a later sync; to prune now, set automated.allowEmpty"
             return Fate("unknown", f"{app.title} is left empty, {why}")
         return Fate("pruned")

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, field, structs
 
-from webhook.addressplan.capacity import Fullness, fullness
+from webhook.engine.address_plan import Branch, Fullness
 from webhook.engine.claim import Claim
 from webhook.engine.context import Context
+from webhook.engine.feature import Features
+from webhook.engine.finding import Reference
 from webhook.engine.policy import Policy
 from webhook.model import net
 from webhook.model.meta import Change, Object
-from webhook.model.networking import ServiceCIDR
-from webhook.model.text import abridged, counted, plain
-from webhook.servicecidr.coverage import ADDRESSES, RANGES
+from webhook.model.text import abridged, counted
+from webhook.servicecidr.coverage import ADDRESSES
 
 _SHOWN = 15
-_LISTED = 3  # held claims of one sort in one place, before they share a row
-_NEIGHBOURHOOD = {"IPv4": 16, "IPv6": 48}
+_LISTED = 3  # taken spans of one sort in one place, before they share a row
 _OVERLAP_RULES = ("range-overlaps-", "range-reserved", "pool-overlaps")
 
 
@@ -30,12 +30,12 @@ class Collision(Struct, frozen=True):
 
 
 class PlanRow(Struct):
-    """A range, a pool, a network from the config, or some things that hold addresses."""
+    """A range, a pool, a network from the config, or addresses that are taken."""
 
     addresses: str
     use: str
     owner: str
-    held: bool = False
+    taken: bool = field(default=False, name="held")  # pinned or assigned
     product: str = ""
     enabled: bool = True
     used: int | None = None  # addresses. A Node's block counts whole
@@ -45,89 +45,57 @@ class PlanRow(Struct):
     depth: int = 0
 
 
-def _name(obj: Object) -> str:
-    return f"{obj.KIND} {obj.key}"
+def _name(claim: Claim) -> str:
+    return str(Reference.to(claim.owner)).replace("/", " ", 1) if claim.owner else claim.noun.removeprefix("the ")
 
 
-def _collisions(owner: Object, ctx: Context) -> dict[tuple[str, str], list[Collision]]:
-    """What `audit` says of its overlaps, by field and addresses. One field may have many entries."""
-    found: dict[tuple[str, str], dict[Collision, None]] = {}
+def _collisions(owner: Object, ctx: Context) -> dict[tuple[str, str | None], list[Collision]]:
+    """What `audit` says of its overlaps, by field and addresses. One field of a pool may have many entries."""
+    found: dict[tuple[str, str | None], dict[Collision, None]] = {}
     for finding in ctx.policy.evaluate(Change(None, owner), ctx).findings:
-        if finding.rule.startswith(_OVERLAP_RULES) and finding.level != "unchecked":
-            addresses, _, rest = finding.message.partition(" ")
-            what = rest.partition(", so ")[0].partition(", wh")[0]
-            found.setdefault((finding.field, addresses), {})[Collision(finding.rule, finding.level, what)] = None
+        if finding.rule.startswith(_OVERLAP_RULES) and finding.related:
+            other = finding.related[0]
+            verb = "has" if net.parse_ip(other.addresses) is not None else "overlaps"
+            collision = Collision(finding.rule, finding.level, f"{verb} {other.description}")
+            found.setdefault((finding.field, finding.addresses), {})[collision] = None
     return {place: list(collisions) for place, collisions in found.items()}
 
 
-def _containers(ctx: Context) -> Iterator[tuple[net.Span, PlanRow]]:
-    for range_ in ctx.state.store(ServiceCIDR):
-        collisions = _collisions(range_, ctx)
-        for field, prefix in range_.fields:
-            full = Fullness(ctx.state.index(ADDRESSES).count(prefix.held), prefix.held.size)
-            row = PlanRow(
-                str(prefix), "services", _name(range_), False, "", not range_.terminating, *full[:2], str(full)
-            )
-            row.collisions = collisions.get((field, row.addresses), [])
-            yield prefix.span, row
-    pools = [pool for span in net.FAMILIES.values() for pool in ctx.pools(span)]
-    made = {(pool.span, pool.use) for pool in pools if not pool.declared}
-    owners = {id(pool.owner): pool.owner for pool in pools if pool.owner}
-    judged = {identity: _collisions(owner, ctx) for identity, owner in owners.items()}
-    for pool in pools:
-        if pool.owner and not (pool.declared and (pool.span, pool.use) in made):
-            full = fullness([pool], ctx)
-            row = PlanRow(
-                str(pool.span), pool.use, _name(pool.owner), False, pool.product, pool.active, *full[:2], str(full)
-            )
-            row.collisions = judged[id(pool.owner)].get((pool.field, row.addresses), [])
-            yield pool.span, row
-    for claim in ctx.policy.configured_claims:
-        yield claim.span, PlanRow(str(claim.span), claim.use, claim.what.removeprefix("the "), size=claim.span.size)
+def _pool_row(pool: Claim, ctx: Context) -> PlanRow:
+    if pool.use == "services":
+        allocatable = next(net.prefixes_of(pool.span)).allocatable
+        full = Fullness(ctx.state.index(ADDRESSES).count(allocatable), allocatable.size)
+    else:
+        full = ctx.plan.fullness([pool])
+    row = PlanRow(str(pool.span), pool.use, _name(pool), False, pool.product, pool.enabled, *full[:2], str(full))
+    if pool.owner:
+        if (key := (_collisions, type(pool.owner), pool.owner.key)) not in ctx.memo:
+            ctx.memo[key] = _collisions(pool.owner, ctx)
+        row.collisions = ctx.memo[key].get((pool.field, row.addresses)) or ctx.memo[key].get((pool.field, None), [])
+    return row
 
 
-def _holders(ctx: Context) -> Iterator[tuple[net.Span, PlanRow]]:
-    """Things of one sort that lie together share a row."""
-    groups: dict[object, dict[net.Span, Claim]] = {}
-    for family, everything in net.FAMILIES.items():
-        for claim in ctx.held(everything):
-            around = net.Prefix.around(claim.span.first, _NEIGHBOURHOOD[family])
-            single = claim.use == "load-balancers" and next(ctx.pools(claim.span), None)
-            key = (claim.use, type(claim.owner), claim.span.size > 1, single.span if single else around)
-            groups.setdefault(key, {}).setdefault(claim.span, claim)
-    for group in groups.values():
-        claims = list(group.values())
-        first = claims[0]
-        if len(claims) <= _LISTED:
-            rows = {claim.span: _name(claim.owner) if claim.owner else claim.what for claim in claims}
-        else:
-            count = counted(len(claims), "block" if first.span.size > 1 else "address")
-            hull = net.Span(min(group).first, max(each.last for each in group))
-            rows = {hull: f"{count} ({first.owner.KIND})" if first.owner else count}
-        for span, owner in rows.items():
-            size = sum(each.size for each in group if span.contains(each))
-            yield span, PlanRow(str(span), first.use, owner, True, first.product, size=size)
+def _row(branch: Branch, ctx: Context) -> PlanRow:
+    first, count = branch.claims[0], len(branch.claims)
+    if first.role == "pool":
+        return _pool_row(first, ctx)
+    owner, size = _name(first), sum(claim.span.size for claim in branch.claims)
+    if count > 1:
+        owner = counted(count, "block" if first.span.size > 1 else "address")
+        owner += f" ({Reference.to(first.owner).kind})" if first.owner else ""
+    return PlanRow(str(branch.span), first.use, owner, first.is_taken, first.product, size=size)
 
 
-def address_plan(ctx: Context) -> list[PlanRow]:
+def address_plan(ctx: Context, features: Features) -> list[PlanRow]:
     """Each row, followed by those inside it."""
-    ctx = replace(ctx, policy=Policy(ctx.policy.features, ctx.config, "audit"))
-    entries = [*_containers(ctx), *_holders(ctx)]
-    around: list[net.Span] = []
-    entries.sort(key=lambda entry: (entry[0].first, -entry[0].last, entry[1].held, entry[1].owner))
-    for span, row in entries:
-        while around and (not around[-1].contains(span) or (around[-1] == span and not row.held)):
-            around.pop()
-        row.depth = len(around)
-        if not row.held:
-            around.append(span)
-    return [row for _, row in entries]
+    ctx = replace(ctx, policy=Policy(features, ctx.config, "audit"), memo={})
+    return [structs.replace(_row(branch, ctx), depth=branch.depth) for branch in ctx.plan.tree(_LISTED)]
 
 
 class Occupant(Struct):
     addresses: str
     use: str
-    held: bool
+    taken: bool = field(name="held")
     description: str
 
 
@@ -138,27 +106,25 @@ class SpanExplanation(Struct, rename="camel", tag_field="kind", tag="CIDR"):
     free: bool
     cluster_ips: int
     occupants: list[Occupant]
-    counts: dict[str, int]  # of all that hold addresses there, by use
+    counts: dict[str, int]  # of the addresses and blocks that are taken there, by use
 
     def lines(self) -> Iterator[str]:
         if self.free:
             yield f"{self.name} is free: no range, pool or address that ipwarden knows of lies there."
             return
         totals = [counted(self.cluster_ips, "ClusterIP")] * bool(self.cluster_ips)
-        totals += [f"{count:,} held by {use}" for use, count in self.counts.items()]
+        totals += [f"{count:,} in use by {use}" for use, count in self.counts.items()]
         yield f"{self.name} is not free{': it has ' + ', '.join(totals) if totals else ''}."
         yield from (f"  * {line}" for line in abridged([each.description for each in self.occupants], _SHOWN))
 
 
 def explain_span(span: net.Span, ctx: Context) -> SpanExplanation:
-    ranges = [(p, r.title) for p in ctx.state.index(RANGES).touching(span) for r in ctx.state.each(RANGES, p)]
-    found = [Occupant(str(p), "services", False, plain(f"the range {p} of {title}")) for p, title in ranges]
-    claims = sorted(ctx.claims(span), key=lambda claim: claim.held)
-    found += [
-        Occupant(str(c.span), c.use, c.held, f"{c}{'' if c.active or c.held else ', disabled'}")
+    claims = sorted([*ctx.plan.pools(span, "services"), *ctx.plan.overlapping(span)], key=lambda claim: claim.is_taken)
+    found = [
+        Occupant(str(c.span), c.use, c.is_taken, f"{c}{'' if c.enabled or c.is_taken else ', disabled'}")
         for c in islice(claims, 1000)
     ]
     count = ctx.state.index(ADDRESSES).count(span)
-    return SpanExplanation(
-        str(span), not (found or count), count, found, dict(Counter(c.use for c in claims if c.held))
-    )
+    # An address that is both pinned and assigned is one address.
+    taken = Counter[str](use for use, _ in dict.fromkeys((claim.use, claim.span) for claim in claims if claim.is_taken))
+    return SpanExplanation(str(span), not (found or count), count, found, dict(taken))

@@ -51,10 +51,10 @@ class ClusterIP(Struct):
 
     def lines(self) -> Iterator[str]:
         yield f"{self.address} {_STANDING[self.standing]}."
-        yield from (f"  held by ServiceCIDR {plain(r.name)} ({r.cidr}, {r.state})" for r in self.ranges)
+        yield from (f"  in ServiceCIDR {plain(r.name)} ({r.cidr}, {r.state})" for r in self.ranges)
         yield from (f"  {note}" for note in self.notes)
         if self.remedy:
-            yield from ("  To cover it:", f"  {self.remedy}")
+            yield from ("  To create a range that contains it:", f"  {self.remedy}")
 
 
 class Backing(Struct, rename="camel"):
@@ -105,9 +105,11 @@ class Explanation(Struct):
 
 def _other_uses(ip: int, ctx: Context) -> Iterator[str]:
     state, host = ctx.state, net.Prefix.around(ip)
-    for claim in islice(ctx.claims(host.span), 2 * _SHOWN):
+    for claim in islice(
+        sorted(islice(ctx.plan.overlapping(host.span), 1000), key=lambda claim: not claim.is_taken), 2 * _SHOWN
+    ):
         yield (
-            f"it is {claim.what} of {claim.owner.title}"
+            f"it is {claim.noun} of {claim.owner.title}"
             if claim.owner and claim.span.size == 1
             else f"it is in {claim}"
         )
@@ -129,9 +131,9 @@ def _cluster_ip(ip: int, ctx: Context) -> ClusterIP:
         notes.append("it has no IPAddress, so it can be handed out again; `ipwarden audit` says how to fix that")
     if len(users) > 1:
         notes.append(f"{listing(user.title for user in users)} share it; `ipwarden audit` says how to fix that")
-    held = [Holder(r.name, str(p), state_of(r)) for r in ranges for p in r.prefixes if p.holds(ip)]
-    found = ClusterIP(text, "covered", held, [*notes, *_other_uses(ip, ctx)], None)
-    if not (record or users or held or found.notes):
+    around = [Holder(r.name, str(p), state_of(r)) for r in ranges for p in r.prefixes if p.holds(ip)]
+    found = ClusterIP(text, "covered", around, [*notes, *_other_uses(ip, ctx)], None)
+    if not (record or users or around or found.notes):
         unknown = "it may be a pod's; this state lists no pods, and a new snapshot would"
         found.notes.append("it is free: no pool, Node or pod has it" if Pod in state.complete else unknown)
     live = covered(state, ip)
@@ -185,7 +187,7 @@ def explain(target: str, ctx: Context) -> RangeExplanation | SpanExplanation | E
         text = net.format_ip(ip := net.unmapped(ip))
         behind = state.find(BY_IP, text) or _served_by(text, state)
         behind = behind or list(
-            {c.owner.key: c.owner for c in ctx.held(net.Span(ip, ip)) if isinstance(c.owner, Service)}.values()
+            {c.owner.key: c.owner for c in ctx.plan.taken(net.Span(ip, ip)) if isinstance(c.owner, Service)}.values()
         )
         return Explanation("Address", text, [_cluster_ip(ip, ctx)], [_backing(s, state, config) for s in behind])
     if ("/" in target or "-" in target) and "," not in target and (span := next(net.read_spans(target), None)):

@@ -13,7 +13,7 @@ from webhook.model import net
 from webhook.model.meta import Change, Object
 from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
 from webhook.servicecidr.commands import new_range
-from webhook.servicecidr.coverage import live_ranges, unheld
+from webhook.servicecidr.coverage import live_ranges
 from webhook.state.state import kind_of
 
 # The nodes of tomorrow get their addresses and pod CIDRs from beside those of today.
@@ -37,15 +37,9 @@ def kinds_needed(features: Features) -> set[type[Object]]:
     }
 
 
-def _occupied(ctx: Context, family: net.Family, margin: bool) -> list[net.Span]:
-    state, everything = ctx.state, net.FAMILIES[family]
-    spans = [prefix.span for range_ in state.store(ServiceCIDR) for prefix in range_.prefixes]
-    spans += [net.Span(address.value or 0, address.value or 0) for address in unheld(state, everything)]
-    for claim in ctx.claims(everything):
-        spans.append(claim.span)
-        if margin and claim.held and claim.use in ("pods", "nodes", "machines"):
-            spans.append(net.Prefix.around(claim.span.first, _MARGIN[family]).span)
-    return spans
+def _margins(ctx: Context, family: net.Family) -> list[net.Span]:
+    growing = ctx.plan.taken(net.FAMILIES[family], "pods", "nodes", "machines")
+    return list({net.Prefix.around(claim.span.first, _MARGIN[family]).span for claim in growing})
 
 
 def _nearest_first(gaps: list[net.Span], edges: list[int], start: int) -> list[tuple[net.Span, bool]]:
@@ -68,10 +62,10 @@ def _candidates(ctx: Context, family: net.Family, length: int) -> Iterator[net.P
     start = next((p.first for p in (default.prefixes if default else ()) if p.family == family), 0)
     edges = sorted(edge for prefix, _ in live_ranges(state, family) for edge in prefix.span)
     seen = set()
-    for margin, public in ((True, net.PUBLIC), (False, net.PUBLIC), (False, [])):
-        occupied = _occupied(ctx, family, margin) + public
-        spans = net.merged(network.span for network in networks if network.family == family)
-        gaps = [gap for span in spans for gap in net.subtract(span, occupied)]
+    spans = net.merged(network.span for network in networks if network.family == family)
+    free = [part for span in spans for part in ctx.plan.free(span)]
+    for avoided in map(net.SpanSet, (_margins(ctx, family) + net.PUBLIC, net.PUBLIC, [])):
+        gaps = [gap for part in free for gap in avoided.gaps(part)]
         for gap, upwards in _nearest_first(gaps, edges, start):
             size = 1 << net.bits(gap.first) - length
             firsts = range(-(-gap.first // size) * size, gap.last - size + 2, size)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from webhook.model.net import FAMILIES, Family, Prefix
 from webhook.model.networking import ServiceCIDR
-from webhook.servicecidr.coverage import ADDRESSES, LIVE_SPACE, Addresses, capacity, exposed, unheld
+from webhook.servicecidr.coverage import ADDRESSES, LIVE_SPACE, Addresses, capacity, exposed, outside_ranges
 from webhook.state.state import State
 
 RangeState = Literal["live", "draining", "terminating"]
@@ -42,7 +42,7 @@ def state_of(range_: ServiceCIDR) -> RangeState:
 
 
 def prefix_usage(state: State, range_: ServiceCIDR, prefix: Prefix) -> PrefixUsage:
-    size, used = prefix.held.size, state.index(ADDRESSES).count(prefix.held)
+    size, used = prefix.allocatable.size, state.index(ADDRESSES).count(prefix.allocatable)
     dependent = Addresses(state, exposed(state, prefix, range_.name)).count if used else 0
     return PrefixUsage(range_.name, str(prefix), prefix.family, state_of(range_), size, used, size - used, dependent)
 
@@ -66,7 +66,10 @@ def family_usage(state: State) -> list[FamilyUsage]:
     rows = []
     for family, everything in FAMILIES.items():
         room, total = capacity(state, family), state.index(ADDRESSES).count(everything)
-        used, orphaned = Addresses(state, state.index(LIVE_SPACE).spans(family)).count, unheld(state, everything).count
+        used, orphaned = (
+            Addresses(state, state.index(LIVE_SPACE).spans(family)).count,
+            outside_ranges(state, everything).count,
+        )
         if room or total:
             rows.append(FamilyUsage(family, room, used, room - used, total - used - orphaned, orphaned))
     return rows

@@ -111,7 +111,7 @@ class WaysOut:
                 )
             return
         if commands.may_cover(covers, self._ctx):
-            text = "Cover its addresses with a smaller range. No Service changes."
+            text = "Create a smaller range that contains its addresses. No Service changes."
             if covers == range_.prefixes:
                 text = "Create a range with the same CIDRs. No smaller one holds its addresses, so this frees nothing."
             elif needed:
@@ -194,7 +194,7 @@ class WaysOut:
             [*self._drain(), *newcomers, self._finish()],
         )
         yield Step(
-            f"Cover {immovable} with small ranges. "
+            f"Create small ranges around {immovable}. "
             * bool(covers)
             + "Once `ipwarden explain kubernetes` lists no other, delete the API server's Service. The old range goes, "
             "and the API server creates both anew. Then restart the pods that use the API, which have its old address "
@@ -202,7 +202,7 @@ class WaysOut:
             [*self._create(*covers), kubectl("delete", _API_SERVICE)],
         )
         yield Step(
-            "Once the new default range is there and covers it, the range of step 2 can go."
+            "Once the new default range is there and contains it, the range of step 2 can go."
             + _DRAIN_COVERS * bool(covers),
             self._drain_covers(covers) + ([kubectl("delete", spare, "--wait=false")] if spare else []),
         )
@@ -225,7 +225,7 @@ class WaysOut:
         rest = {r.name: [prefix for prefix in r.prefixes if prefix.family != family] for r in having}
         covers = [commands.cover([prefix], self._state) for prefix in sorted({p for ps in rest.values() for p in ps})]
         yield Step(
-            f"Delete the ranges that have {family}. A range cannot lose a CIDR, so first cover the other of each that "
-            "has two. The API server creates the default range anew.",
+            f"Delete the ranges that have {family}. A range cannot lose a CIDR, so where one has two, first create "
+            "a range with the other. The API server creates the default range anew.",
             covers + [line for r in sorted(having, key=lambda r: r.name) for line in commands.delete_range(r)],
         )

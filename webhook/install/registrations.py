@@ -10,11 +10,11 @@ from typing import NamedTuple, get_args
 from webhook.engine.policy import Policy
 from webhook.features import FEATURES
 from webhook.install.options import Install, Json, manifest
-from webhook.model.antrea import ExternalNode
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Object, Operation
 from webhook.model.networking import ALLOCATOR, ALLOW_ORPHANS, FINALIZER, MANAGED_BY, IPAddress, ServiceCIDR
 from webhook.model.plumbing import API_SERVER_USER, NAME
+from webhook.model.providers.antrea import ExternalNode
 
 # The second gate lists every address. The API server gives up on a whole write after 34 s.
 GATE_TIMEOUT = 25

@@ -8,7 +8,8 @@ from msgspec.structs import astuple
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError, NotServed
 from webhook.model.core import Pod
-from webhook.model.kinds import SUBJECTS, VIEWS, Kind
+from webhook.model.kind import Kind
+from webhook.model.kinds import SUBJECTS, VIEWS
 from webhook.model.meta import Object, T
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service

@@ -1,19 +1,23 @@
 """The shape of the file given as `--config`."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from webhook.model.cilium import Slicing
 from webhook.model.kinds import SUBJECTS, subject_named
 from webhook.model.mesh import Mesh
 from webhook.model.net import parse_cidr
+from webhook.model.providers import GUARDABLE
+from webhook.model.providers.cilium import Slicing
 from webhook.model.shape import FieldError, Section, cidr_complaint
 from webhook.model.text import did_you_mean, quoted
 
 Setting = Literal["deny", "warn", "off"]
 Integration = Literal["antrea", "karmada", "cilium", "mesh"]
-Guarded = Literal["metallb", "cilium", "calico", "antrea"]
 ControllerName = Literal["servicecidr", "externalentity", "karmada-endpointslice", "cilium-endpointslice"]
+if TYPE_CHECKING:
+    Guarded = str
+else:
+    Guarded = Literal[GUARDABLE]
 
 # How long Kubernetes gives API servers to notice that a range is terminating.
 DEFAULT_GRACE_SECONDS = 10.0
@@ -88,8 +92,9 @@ def _bad_reference(reference: str) -> str | None:
     kind = subject_named(name)
     if not rest:
         return "write it as KIND/NAME, or KIND/NAMESPACE/NAME"
-    if kind is None:
-        return f"unknown kind {quoted(name)}{did_you_mean(name, [k.name for k in SUBJECTS])}"
+    if kind is None:  # a pin may be written in an object of any kind, such as a HelmRelease
+        slip = did_you_mean(name, [k.name for k in SUBJECTS], 0.8)
+        return f"unknown kind {quoted(name)}{slip}" if slip or not name[:1].isupper() else None
     if len(rest) != 1 + kind.namespaced or not all(rest):
         return f"write it as {name}/{'NAMESPACE/' if kind.namespaced else ''}NAME"
     return None

@@ -5,7 +5,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from webhook.model.meta import Model, Object
-from webhook.model.service import LOAD_BALANCER_ANNOTATIONS
+from webhook.model.providers import LOAD_BALANCER_ANNOTATIONS
 
 
 class GatewayAddress(Model, frozen=True):

@@ -1,61 +1,13 @@
 """The table of kinds. Watches, RBAC, registrations and the readers of files all follow from it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from webhook.model import (
-    antrea,
-    calico,
-    cilium,
-    configmaps,
-    core,
-    discovery,
-    gateway,
-    karmada,
-    mesh,
-    metallb,
-    networking,
-    plumbing,
-    service,
-)
+from webhook.model import core, discovery, gateway, karmada, mesh, networking, plumbing, service
+from webhook.model.kind import FEW, MANY, Kind, custom
 from webhook.model.meta import Object
-
-
-class Kind(NamedTuple):
-    """A model, and where the API serves it."""
-
-    model: type[Object]
-    group: str
-    versions: tuple[str, ...]  # best first; all have the fields that the model reads
-    plural: str
-    namespaced: bool = False
-    custom: bool = False  # comes from a CRD, so a cluster may lack it
-    admit_if: str = ""  # CEL that narrows what an integration sends to the webhook
-    essential: bool = False  # without it there is nothing to say. Any other kind may merely be unknown
-    # One that came and went can only delay a release, so a cache that equals a consistent list may stand in for it.
-    # A range that did so would pass for cover.
-    only_blocks: bool = False
-    # Every release lists it. So its list is compressed, which saves `serve` a third of the work, and the last is kept.
-    listed_often: bool = False
-    optional: bool = False  # a state without it, or an install without the right to list it, is judged without it
-    only_named: str = ""  # the one object, in any namespace, that the model is for
-    # Another way to list the objects of that model. `serve` watches it apart; elsewhere its objects are that model's.
-    view_of: type[Object] | None = None
-    most_values: int = 0  # that `serve` keeps of one object; 0 for no limit. See `limits.py`
-
-    @property
-    def name(self) -> str:
-        return self.model.KIND
-
-    @property
-    def for_kubectl(self) -> str:
-        shared = self.name != self.model.__name__ and self.group
-        return f"{self.plural}.{self.group}" if shared else self.name.lower()
-
-    def api_version(self, version: str | None = None) -> str:
-        return f"{self.group}/{version or self.versions[0]}".removeprefix("/")
-
+from webhook.model.providers import PROVIDERS, antrea, cilium
 
 _NETWORKING = ("v1", "v1beta1", "v1alpha1")
 _ADMISSION = "admissionregistration.k8s.io"
@@ -67,21 +19,7 @@ _EXPORTS = (
     f"'{karmada.SERVICE_NAME}' in o.metadata.labels)"
 )
 
-
-_FEW = 256  # values, in a kind that applications have
-_MANY = 4096  # in a pool or a machine
-_MOST = 16384  # in a pool that lists every address that it has handed out
-
-
-def _provider(
-    model: type[Object], group: str, versions: tuple[str, ...], plural: str, namespaced: bool = False, most: int = _MANY
-) -> Kind:
-    return Kind(model, group, versions, plural, namespaced, custom=True, optional=True, most_values=most)
-
-
-def _config_map(model: type[Object], name: str) -> Kind:
-    return Kind(model, "", ("v1",), "configmaps", namespaced=True, optional=True, only_named=name, most_values=_MANY)
-
+_PROVIDED = [kind for provider in PROVIDERS for kind in provider.kinds]
 
 # What rules and controllers read.
 SUBJECTS = (
@@ -89,7 +27,7 @@ SUBJECTS = (
     Kind(networking.IPAddress, "networking.k8s.io", _NETWORKING, "ipaddresses", essential=True, only_blocks=True),
     Kind(service.Service, "", ("v1",), "services", namespaced=True, admit_if=_MESH_ANNOTATED, essential=True),
     Kind(core.Namespace, "", ("v1",), "namespaces"),
-    Kind(core.Node, "", ("v1",), "nodes", most_values=_MANY),
+    Kind(core.Node, "", ("v1",), "nodes", most_values=MANY),
     Kind(
         antrea.ExternalNode,
         "crd.antrea.io",
@@ -97,7 +35,7 @@ SUBJECTS = (
         "externalnodes",
         namespaced=True,
         custom=True,
-        most_values=_MANY,
+        most_values=MANY,
     ),
     Kind(antrea.ExternalEntity, "crd.antrea.io", ("v1alpha2",), "externalentities", namespaced=True, custom=True),
     Kind(karmada.Work, "work.karmada.io", ("v1alpha1",), "works", namespaced=True, custom=True, admit_if=_EXPORTS),
@@ -105,24 +43,11 @@ SUBJECTS = (
     Kind(core.Pod, "", ("v1",), "pods", namespaced=True),
     Kind(cilium.CiliumEndpoint, "cilium.io", ("v2",), "ciliumendpoints", namespaced=True, custom=True),
     Kind(cilium.CiliumEndpointSlice, "cilium.io", ("v2alpha1",), "ciliumendpointslices", custom=True),
-    _provider(cilium.CiliumNode, "cilium.io", ("v2",), "ciliumnodes"),
-    _provider(cilium.CiliumPodIPPool, "cilium.io", ("v2alpha1", "v2"), "ciliumpodippools"),
-    _provider(cilium.CiliumLoadBalancerIPPool, "cilium.io", ("v2", "v2alpha1"), "ciliumloadbalancerippools"),
-    _provider(calico.CalicoIPPool, "crd.projectcalico.org", ("v1",), "ippools"),
-    _provider(calico.IPAMBlock, "crd.projectcalico.org", ("v1",), "ipamblocks"),
-    _provider(calico.BGPConfiguration, "crd.projectcalico.org", ("v1",), "bgpconfigurations"),
-    _provider(calico.Installation, "operator.tigera.io", ("v1",), "installations"),
-    _provider(antrea.AntreaIPPool, "crd.antrea.io", ("v1beta1", "v1alpha2"), "ippools", most=_MOST),
-    _provider(antrea.ExternalIPPool, "crd.antrea.io", ("v1beta1", "v1alpha2"), "externalippools"),
-    _provider(antrea.Egress, "crd.antrea.io", ("v1beta1", "v1alpha2"), "egresses", most=_FEW),
-    _provider(metallb.IPAddressPool, "metallb.io", ("v1beta1",), "ipaddresspools", namespaced=True),
-    _provider(gateway.Gateway, "gateway.networking.k8s.io", ("v1", "v1beta1"), "gateways", namespaced=True, most=_FEW),
-    _config_map(configmaps.CiliumConfig, "cilium-config"),
-    _config_map(configmaps.KubeVipConfig, "kubevip"),
-    _config_map(configmaps.KubeadmConfig, "kubeadm-config"),
+    custom(gateway.Gateway, "gateway.networking.k8s.io", ("v1", "v1beta1"), "gateways", namespaced=True, most=FEW),
+    *(kind for kind in _PROVIDED if not kind.view_of),
 )
 VIEWS = (
-    _provider(calico.CalicoV3IPPool, "projectcalico.org", ("v3",), "ippools")._replace(view_of=calico.CalicoIPPool),
+    *(kind for kind in _PROVIDED if kind.view_of),
     Kind(
         service.ExposedService,
         "",
@@ -131,7 +56,7 @@ VIEWS = (
         namespaced=True,
         optional=True,
         view_of=service.Service,
-        most_values=_FEW,
+        most_values=FEW,
     ),
 )
 _PLUMBING = (

@@ -16,7 +16,6 @@ Operation = Literal["CREATE", "UPDATE", "DELETE"]
 _READ_ANNOTATIONS = ("ipwarden.internal/", *marks.ANNOTATIONS)
 # Never written to a cluster. It is no valid key, so nobody else can set it.
 _UNREADABLE = "ipwarden.internal/(unreadable)"
-_GUESSED = "ipwarden.internal/(guessed)"
 
 
 class Model(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
@@ -94,14 +93,6 @@ class Object(Model, frozen=True):
     def as_unreadable(self, why: str) -> Self:
         meta = self.metadata
         return type(self)(replace(meta, annotations=meta.annotations | {_UNREADABLE: plain(why)}))
-
-    @property
-    def guessed(self) -> bool:
-        """Whether it only stands for what a chart that cannot be rendered probably makes."""
-        return _GUESSED in self.metadata.annotations
-
-    def as_guess(self) -> Self:
-        return self.with_meta(annotations=self.metadata.annotations | {_GUESSED: ""})
 
     @property
     def worth_caching(self) -> bool:

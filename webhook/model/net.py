@@ -74,12 +74,12 @@ class Prefix(NamedTuple):
         return Span(self.first, self.last)
 
     @property
-    def held(self) -> Span:
+    def allocatable(self) -> Span:
         """What can be allocated: all but the network address and IPv4's broadcast address."""
         return Span(self.first + 1, self.last - (self.first < _V6))
 
     def holds(self, address: int) -> bool:
-        first, last = self.held
+        first, last = self.allocatable
         return first <= address <= last
 
     def contains(self, other: "Prefix") -> bool:

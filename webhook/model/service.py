@@ -9,15 +9,11 @@ from webhook.model import marks, mesh
 from webhook.model.meta import Meta, Model, Object, key_of
 from webhook.model.moves import HELPER_LABELS, Helper, is_helper_name
 from webhook.model.net import canonical_ip, read_ip
+from webhook.model.providers import LOAD_BALANCER_ANNOTATIONS
 
 # Never written to a cluster. It is what a snapshot keeps of the evidence that someone chose the ClusterIP.
 _PINNED = "ipwarden.internal/pinned"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-# How the annotations start by which a load balancer's allocator is asked for an address.
-LOAD_BALANCER_ANNOTATIONS = (
-    *("metallb.io/", "metallb.universe.tf/", "lbipam.cilium.io/", "io.cilium/lb-ipam-", "kube-vip.io/"),
-    *("projectcalico.org/loadBalancerIPs", "projectcalico.org/ipv", "service.antrea.io/"),
-)
 # Labels that name the Gateway for which a Service was made.
 _GATEWAY_LABELS = (
     "gateway.networking.k8s.io/gateway-name",

@@ -1,5 +1,6 @@
 """Say everything that keeps parsed YAML from being a given Struct, in the words of YAML."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -106,3 +107,17 @@ def without_nulls(data: Any) -> Any:
     if type(data) is list:
         return [without_nulls(item) for item in data]
     return data
+
+
+def steps_of(field: str) -> list[str]:
+    return [bracketed or name for bracketed, name in re.findall(r"\[([^\]]*)\]|([^.\[]+)", field)]
+
+
+def value_at(data: Any, field: str) -> Any:
+    """None if there is no such field."""
+    for step in steps_of(field):
+        try:
+            data = data[int(step)] if isinstance(data, list) else data[step]
+        except (LookupError, TypeError, ValueError):
+            return None
+    return data if field else None

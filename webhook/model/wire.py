@@ -4,8 +4,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from webhook.model import antrea, networking
+from webhook.model import networking
 from webhook.model.meta import Object
+from webhook.model.providers import antrea
 
 
 class _Strict(Struct, rename="camel", forbid_unknown_fields=True, kw_only=True):

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 
-from webhook.addressplan.capacity import by_family, fullness
+from webhook.addressplan.capacity import by_family
 from webhook.engine.context import Context
 from webhook.engine.policy import Policy
 from webhook.insight.usage import family_usage, prefix_usage
@@ -36,9 +36,11 @@ async def export_gauges(cache: Cache, policy: Policy, grace: float) -> None:
     pools = []
     for kind, product in policy.features.pool_kinds.items():
         for obj in list(state.store(kind)):
-            for family_name, group in by_family(ctx.pools_of(obj)):
+            for family_name, group in by_family(ctx.plan.pools_of(obj)):
                 if not any(pool.manual for pool in group):
-                    pools.append(((f"{obj.KIND}/{obj.key}", product, group[0].use, family_name), fullness(group, ctx)))
+                    pools.append(
+                        ((f"{obj.KIND}/{obj.key}", product, group[0].use, family_name), ctx.plan.fullness(group))
+                    )
             await asyncio.sleep(0)
 
     for gauge in (

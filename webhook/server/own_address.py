@@ -5,7 +5,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import suppress
 
-from webhook.engine.claim import Claim
+from webhook.engine.claim import Claim, assigned
 from webhook.install.workload import POD_IPS
 from webhook.model import net
 
@@ -26,4 +26,4 @@ def _towards_the_api_server() -> str:
 def own_claims() -> Iterator[Claim]:
     for span in net.read_spans(os.environ.get(POD_IPS) or _towards_the_api_server()):
         if not any(prefix.span.contains(span) for prefix in net.LOOPBACK):
-            yield Claim(span, "pods", True, "the address of ipwarden's own pod")
+            yield assigned(span, "pods", "", "the address of ipwarden's own pod")

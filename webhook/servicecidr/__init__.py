@@ -1,7 +1,7 @@
 """The guarantee: which range covers which address, when a range may go, the rules that guard that, and the loop."""
 
 from webhook.engine.feature import Feature, rules_in
-from webhook.servicecidr import addresses, damage, gates, loop, moving, service_fields, services
+from webhook.servicecidr import addresses, claims, damage, gates, loop, moving, service_fields, services
 
 FEATURE = Feature(
     rules={
@@ -11,5 +11,6 @@ FEATURE = Feature(
         "Damage already done": rules_in(damage),
         "Moves": rules_in(moving),
     },
+    claimants=[claims.ranges, claims.addresses],
     controllers=[loop.CONTROLLER],
 )

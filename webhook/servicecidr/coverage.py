@@ -32,7 +32,7 @@ def _allocated(address: IPAddress) -> tuple[int, ...]:
 
 RANGES = Index(ServiceCIDR, Prefixes, lambda range_: range_.prefixes)
 LIVE_RANGES = Index(ServiceCIDR, Prefixes, lambda range_: () if range_.terminating else range_.prefixes)
-HELD_SPACE = Index(ServiceCIDR, Space, lambda range_: range_.prefixes)
+RANGE_SPACE = Index(ServiceCIDR, Space, lambda range_: range_.prefixes)
 LIVE_SPACE = Index(ServiceCIDR, Space, lambda range_: () if range_.terminating else range_.prefixes)
 ADDRESSES = Index(IPAddress, Points, _allocated)
 
@@ -80,8 +80,8 @@ def exposed(state: State, prefix: Prefix, without: str = "") -> list[Span]:
         if live.count(other) > 1 or live.keys(other)[0] != without:
             if other.contains(prefix):
                 return []
-            covers.append(other.held)
-    return subtract(prefix.held, covers)
+            covers.append(other.allocatable)
+    return subtract(prefix.allocatable, covers)
 
 
 def orphans(state: State, range_: ServiceCIDR) -> Addresses:
@@ -105,16 +105,16 @@ def capacity(state: State, family: Family) -> int:
     return state.index(LIVE_SPACE).size(family)
 
 
-def unheld(state: State, within: Span) -> Addresses:
+def outside_ranges(state: State, within: Span) -> Addresses:
     """The orphaned addresses in a span of one family: those that not even a terminating range holds."""
-    return Addresses(state, subtract(within, state.index(HELD_SPACE).spans(family_of(within.first))))
+    return Addresses(state, subtract(within, state.index(RANGE_SPACE).spans(family_of(within.first))))
 
 
 def covered(state: State, address: int) -> bool:
     return any(prefix.holds(address) for prefix in state.index(LIVE_RANGES).containing(Prefix.around(address)))
 
 
-def held(state: State, address: int) -> bool:
+def in_any_range(state: State, address: int) -> bool:
     """Whether any range holds it, even a terminating one."""
     return any(prefix.holds(address) for prefix in state.index(RANGES).containing(Prefix.around(address)))
 

@@ -9,7 +9,7 @@ from webhook.model.networking import ADDRESS_LEAD_SECONDS, FINALIZER, IPAddress,
 from webhook.model.service import Service
 from webhook.model.text import plain, quoted
 from webhook.servicecidr import commands, release
-from webhook.servicecidr.coverage import ADDRESSES, HELD_SPACE, RANGES, held, recorded, unheld
+from webhook.servicecidr.coverage import ADDRESSES, RANGE_SPACE, RANGES, in_any_range, outside_ranges, recorded
 from webhook.servicecidr.moving import REPLACE_BALANCER, kept_by_operator, obstacle
 from webhook.servicecidr.services import BY_IP, field_of
 from webhook.state.state import Read, State
@@ -25,7 +25,9 @@ def harmless_cover(ip: int, ctx: Context) -> net.Prefix | None:
     for length in range(_NEIGHBOURHOOD[net.family_of(ip)], net.bits(ip)):
         block = net.Prefix.around(ip, length)
         if block not in ctx.memo:
-            ctx.memo[block] = [p for p in unheld(ctx.state, block.span).covering() if commands.may_cover([p], ctx)]
+            ctx.memo[block] = [
+                p for p in outside_ranges(ctx.state, block.span).covering() if commands.may_cover([p], ctx)
+            ]
         shared: list[net.Prefix] = ctx.memo[block]
         if shared and shared[0].holds(ip):
             return shared[0]
@@ -35,7 +37,7 @@ def harmless_cover(ip: int, ctx: Context) -> net.Prefix | None:
 
 def orphan_remedy(ip: int, owner: str | None, ctx: Context) -> str:
     if prefix := harmless_cover(ip, ctx):
-        return f"{ctx.caveat(prefix)} Create a range that covers it:\n{commands.cover([prefix], ctx.state)}".lstrip()
+        return f"{ctx.caveat(prefix)} Create a range that contains it:\n{commands.cover([prefix], ctx.state)}".lstrip()
     service = ctx.state.store(Service).get(owner or "")
     if service is None:
         return "No range can be created there, so its Service needs a new address."
@@ -59,7 +61,7 @@ def _new_address(service: Service) -> str:
     (IPAddress, Service),
     default=DENY,
     entry_points=("audit",),
-    reads=(RANGES, HELD_SPACE, ADDRESSES, Service),
+    reads=(RANGES, RANGE_SPACE, ADDRESSES, Service),
 )
 def address_orphaned(obj: Object, ctx: Context) -> Violations:
     """A ClusterIP is outside every range. It works until the Service is recreated or restored, or a proxy or
@@ -71,7 +73,7 @@ def address_orphaned(obj: Object, ctx: Context) -> Violations:
         ips = {field_of(obj, ip): ip for ip in obj.cluster_ips if not recorded(ctx.state, ip)}
         owner = obj.key
     for field, text in ips.items():
-        if (ip := net.parse_canonical_ip(text)) is not None and not held(ctx.state, ip):
+        if (ip := net.parse_canonical_ip(text)) is not None and not in_any_range(ctx.state, ip):
             yield Read(ServiceCIDR)
             if ctx.state.store(ServiceCIDR).unreadable:  # that one may hold it
                 return
@@ -201,7 +203,8 @@ def deletion_stuck(range_: ServiceCIDR, ctx: Context) -> Violations:
         covers, move = status.addresses.covering(), commands.move_from(range_)
         advice = f"Move those Services:\n{move}"
         if commands.may_cover(covers, ctx):
-            advice = f"Move those Services with `{move}`, or cover them:\n{commands.cover(covers, ctx.state)}"
+            create = commands.cover(covers, ctx.state)
+            advice = f"Move those Services with `{move}`, or create a range around them:\n{create}"
         yield Violation(field, f"{range_.title} cannot go: {status.message}.\n{advice}")
     elif status.stage is release.Stage.RELEASABLE:
         for finalizer in range_.metadata.finalizers:

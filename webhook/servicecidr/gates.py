@@ -39,23 +39,23 @@ def _advice(addresses: Addresses, other_way: str, ctx: Context) -> str:
     covers, them = addresses.covering(), "it" if addresses.count == 1 else "them"
     if commands.may_cover(covers, ctx):
         caveat = f"{ctx.caveat(covers[0])}\n".lstrip()
-        return f"{caveat}Create a ServiceCIDR that covers {them} ({listing(map(str, covers))}), or {other_way}"
-    return f"No one range may cover {them}, so {other_way}"
+        return f"{caveat}Create a ServiceCIDR that contains {them} ({listing(map(str, covers))}), or {other_way}"
+    return f"No one range may contain {them}, so {other_way}"
 
 
 @change_rule(
     "orphaned-addresses", ServiceCIDR, default=DENY, on=("DELETE",), reads=(LIVE_RANGES, ADDRESSES), fails_closed=True
 )
 def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Violations:
-    """Deleting a range must not leave an allocated ClusterIP outside every live range. Cover its
-    addresses with another range first, or move its Services with `ipwarden move`. Annotated
+    """Deleting a range must not leave an allocated ClusterIP outside every live range. Put its
+    addresses in another range first, or move its Services with `ipwarden move`. Annotated
     `ipwarden.internal/drain=true`, it may be deleted: it then stops allocating, and stays until its Services are
     gone."""
     range_ = change.subject
     if not gated_deletion(change) or range_.may_drain:
         return
     if not (left := orphans(ctx.state, range_)):
-        if not ctx.dry_run and Addresses(ctx.state, [prefix.held for prefix in range_.prefixes]):
+        if not ctx.dry_run and Addresses(ctx.state, [prefix.allocatable for prefix in range_.prefixes]):
             yield Read(ServiceCIDR)  # its addresses rest on other ranges
         return
     yield Together(ServiceCIDR)
@@ -90,8 +90,8 @@ def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Violations:
 )
 def early_release(change: Change[ServiceCIDR], ctx: Context) -> Violations:
     """A terminating range keeps its finalizer until the grace period is over and a consistent read shows
-    that no address depends on it, whoever asks. Stock Kubernetes counts other terminating ranges as
-    cover, which is how it orphans addresses."""
+    that no address depends on it, whoever asks. Stock Kubernetes relies on other terminating ranges
+    too, which is how it orphans addresses."""
     range_ = change.forms[0]
     if not (range_.terminating and _releases(change)) or _glass_broken(change):
         return
@@ -109,7 +109,7 @@ def early_release(change: Change[ServiceCIDR], ctx: Context) -> Violations:
 @change_rule("finalizer-missing", ServiceCIDR, default=DENY, on=("UPDATE", "DELETE"), entry_points=("admission",))
 def finalizer_missing(change: Change[ServiceCIDR], _: Context) -> Violations:
     """A range without the finalizer vanishes the moment that it is deleted, with no grace period and no
-    second gate. So it may not be deleted without one, and a live range may not lose it."""
+    second check. So it may not be deleted without one, and a live range may not lose it."""
     range_ = change.forms[0]
     if gated_deletion(change) and not range_.guarded:
         yield Violation(
@@ -133,7 +133,7 @@ def last_range(change: Change[ServiceCIDR], ctx: Context) -> Violations:
     if not gated_deletion(change):
         return
     for field, prefix in range_.fields:
-        others = (r for p, r in live_ranges(ctx.state, prefix.family) if r.name != range_.name and p.held.size)
+        others = (r for p, r in live_ranges(ctx.state, prefix.family) if r.name != range_.name and p.allocatable.size)
         if other := next(others, None):
             if not ctx.dry_run:  # one is proof enough. If the cache is wrong about it, all are listed
                 yield Read(ServiceCIDR, other.key)

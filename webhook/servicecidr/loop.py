@@ -19,7 +19,16 @@ from webhook.model.networking import ADDRESS_LEAD_SECONDS, FINALIZER, Condition,
 from webhook.model.service import Service
 from webhook.model.text import listing
 from webhook.servicecidr import release
-from webhook.servicecidr.coverage import ADDRESSES, LIVE_RANGES, RANGES, Addresses, exposed, held, holders, unheld
+from webhook.servicecidr.coverage import (
+    ADDRESSES,
+    LIVE_RANGES,
+    RANGES,
+    Addresses,
+    exposed,
+    holders,
+    in_any_range,
+    outside_ranges,
+)
 from webhook.servicecidr.damage import orphan_remedy
 from webhook.servicecidr.release import ALLOCATION_STOPPED, BLOCKED, ReleaseStatus, Stage
 from webhook.state.state import Read, State
@@ -117,7 +126,7 @@ def _set_conditions(range_: ServiceCIDR, wanted: list[Condition], now: float) ->
 def _report_orphan(ip: str, ctx: Context) -> Steps:
     """The gates cannot stop an API server that wakes from a long pause, and allocates from a range that has gone."""
     state, address = ctx.state, ctx.state.get(IPAddress, ip)
-    if address is None or address.value is None or not address.service_key or held(state, address.value):
+    if address is None or address.value is None or not address.service_key or in_any_range(state, address.value):
         return
     yield Read(ServiceCIDR)
     yield Read(Service, address.service_key)
@@ -130,7 +139,7 @@ def _report_orphan(ip: str, ctx: Context) -> Steps:
 
 
 def _orphan_keys(state: State, within: Span) -> Iterator[str]:
-    return (_ORPHAN + address.name for address in unheld(state, within))
+    return (_ORPHAN + address.name for address in outside_ranges(state, within))
 
 
 def keys(state: State) -> Iterator[str]:
@@ -153,7 +162,7 @@ def affected(change: Change[Any], state: State) -> Iterator[str]:
             yield _ORPHAN + subject.name
     elif change.new is None:
         for span in (span for prefix in subject.prefixes for span in exposed(state, prefix)):
-            yield from (_ORPHAN + a.name for a in Addresses(state, [span]) if not held(state, a.value or 0))
+            yield from (_ORPHAN + a.name for a in Addresses(state, [span]) if not in_any_range(state, a.value or 0))
 
 
 CONTROLLER = Controller(

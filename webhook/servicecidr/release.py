@@ -74,7 +74,7 @@ def _keeper(state: State, range_: ServiceCIDR, prefix: Prefix) -> ServiceCIDR | 
     return range_ if range_.guarded and (other is None or range_.name < other.name) else other
 
 
-def _at_stake(state: State, range_: ServiceCIDR) -> list[Span]:
+def _exposed_by_release(state: State, range_: ServiceCIDR) -> list[Span]:
     """Where an address would be orphaned by the release: nothing covers it and no twin keeps it."""
     return [
         span
@@ -105,7 +105,7 @@ def _waiting_for_twins(state: State, range_: ServiceCIDR, loop_runs: bool) -> Re
 def _waiting_for_allocators(state: State, range_: ServiceCIDR, clock: Clock) -> ReleaseStatus | None:
     """For a keeper whose twins have gone."""
     stopped = range_.condition(ALLOCATION_STOPPED)
-    if not (stopped and range_.guarded and _at_stake(state, range_)):
+    if not (stopped and range_.guarded and _exposed_by_release(state, range_)):
         return None
     message = "a range with the same prefix has just gone, and allocation may not have stopped"
     if stopped.status == "False" and not any(twins(state, range_).values()):
@@ -116,7 +116,7 @@ def _waiting_for_allocators(state: State, range_: ServiceCIDR, clock: Clock) -> 
 
 def status_of(state: State, range_: ServiceCIDR, clock: Clock, grace: float, loop_runs: bool = True) -> ReleaseStatus:
     """As far as `state` knows. Without the loop, the stages that only it can end are passed over."""
-    if blockers := Addresses(state, _at_stake(state, range_)):
+    if blockers := Addresses(state, _exposed_by_release(state, range_)):
         message = f"{counted(blockers.count, 'address')} would be left outside every range: {blockers}"
         return ReleaseStatus(Stage.IN_USE, message, addresses=blockers)
     wait = grace - clock.since(range_, range_.metadata.uid, range_.metadata.deletion_timestamp)
@@ -138,6 +138,6 @@ def confirmed_status(
         yield Read(IPAddress, status.addresses.first.key)
     elif status.stage is not Stage.GRACE_PERIOD:  # no read could end that, and the stock controller asks often
         yield Read(ServiceCIDR)
-        if status.stage is Stage.RELEASABLE and _at_stake(state, range_):
+        if status.stage is Stage.RELEASABLE and _exposed_by_release(state, range_):
             yield Read(IPAddress)
     return status

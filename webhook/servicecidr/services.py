@@ -4,6 +4,10 @@ A pinned address is free and inside a live range. `kubectl --dry-run=server` get
 a taken address, and judges against one range picked at random.
 """
 
+from collections.abc import Iterator
+from typing import Any
+
+from webhook.engine.claim import Claim, pin
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, Violation, Violations, change_rule
 from webhook.model import net
@@ -28,49 +32,81 @@ def newly_pinned(change: Change[Service]) -> list[str]:
     return [ip for ip in change.subject.cluster_ips if change.old is None or ip not in change.old.cluster_ips]
 
 
-@change_rule("service-cluster-ip", Service, default=DENY, entry_points=("check",), reads=(BY_IP, IPAddress, RANGES))
-def service_cluster_ip(change: Change[Service], ctx: Context) -> Violations:
-    """A pinned `clusterIP` must be in canonical form, and not be taken, pinned twice, or outside every live range.
-    In a cluster, the ValidatingAdmissionPolicy judges the form, and the API server the rest."""
-    service, before = change.subject, ctx.base or ctx.state
-    pins = {ip: net.parse_canonical_ip(ip) for ip in newly_pinned(change)}
+def _taken(ip: str, field: str, change: Change[Any], ctx: Context) -> Violation | None:
+    """Either list, of Services or of addresses, shows what is taken."""
+    subject, before, services = change.subject, ctx.before.state, ctx.state.store(Service)
+    other = next((services[key] for key in services.index(BY_IP).keys(ip) if key != subject.key), None)
+    address = (ctx.state.store if Service in ctx.state.complete else ctx.state.all)(IPAddress).get(ip)
+    fix, value = "pick another address, or leave clusterIP out", net.parse_ip(ip) or 0
+    if other:
+        was = before.store(Service).get(other.key)
+        how = "is taken by" if was and ip in was.cluster_ips else "is also pinned by"
+        return Violation(field, f"{ip} {how} {other.title}", fix=fix)
+    if address and address.service_key != subject.key:
+        missing = " (Service missing)" if Service in ctx.state.complete and address.service_key else ""
+        owner = plain(address.service_key or address.spec.parent_ref.name)
+        return Violation(field, f"{ip} is taken by the IPAddress of {owner}{missing}", fix="pick another address")
+    for claim in ctx.plan.overlapping(net.Span(value, value), "services", roles=("pin",)):
+        if claim.owner and claim.owner.key != subject.key:
+            return Violation(field, f"{ip} is also pinned by {claim.owner.title}", fix=fix, against=(claim,))
+    if change.old is None and Service in before.complete and before.store(IPAddress).get(ip):
+        return Violation(
+            field,
+            f"{ip} has an IPAddress for this Service already (Service missing), as after a restore. The API "
+            "server refuses the Service until it has removed that, in a minute or two",
+        )
+    return None
+
+
+def _misspelt(change: Change[Service]) -> Iterator[tuple[str, Violation]]:
+    """Each address that is newly written in a form that is not canonical."""
+    service = change.subject
     for written, ip in service.misspelt_ips.items():
         if change.old is None or written not in change.old.written_ips:
-            yield Violation(field_of(service, ip), f"{quoted(written)} {MISSPELT} {ip}")
-            pins.pop(ip, None)
-    for ip, value in pins.items():
-        field = field_of(service, ip)
-        if value is None:
-            spelling = net.respell_ip(ip)
-            yield Violation(
-                field, f"{quoted(ip)} is not a canonical IP address" + (f"; write {spelling}" if spelling else "")
-            )
-            continue
-        # Either list, of Services or of addresses, shows what is taken.
-        services = ctx.state.store(Service)
-        other = next((services[key] for key in services.index(BY_IP).keys(ip) if key != service.key), None)
-        address = (ctx.state.store if Service in ctx.state.complete else ctx.state.all)(IPAddress).get(ip)
-        if other:
-            was = before.store(Service).get(other.key)
-            how = "is taken by" if was and ip in was.cluster_ips else "is also pinned by"
-            yield Violation(
-                field, f"{ip} {how} {other.title}; pick another address, or leave clusterIP out", advisory=other.guessed
-            )
-        elif address and address.service_key != service.key:
-            missing = " (Service missing)" if Service in ctx.state.complete and address.service_key else ""
-            owner = plain(address.service_key or address.spec.parent_ref.name)
-            yield Violation(field, f"{ip} is taken by the IPAddress of {owner}{missing}; pick another address")
-        elif change.old is None and Service in before.complete and before.store(IPAddress).get(ip):
-            yield Violation(
-                field,
-                f"{ip} has an IPAddress for this Service already (Service missing), as after a restore. The API "
-                "server refuses the Service until it has removed that, in a minute or two",
-            )
-    for ip, value in pins.items():
-        if value is not None and not covered(ctx.state, value):
+            yield ip, Violation(field_of(service, ip), f"{quoted(written)} {MISSPELT} {ip}")
+    for ip in newly_pinned(change):
+        if net.parse_canonical_ip(ip) is None:
+            fix = f"write {spelling}" if (spelling := net.respell_ip(ip)) else ""
+            yield ip, Violation(field_of(service, ip), f"{quoted(ip)} is not a canonical IP address", fix=fix)
+
+
+def _new_pins(change: Change[Any], ctx: Context) -> dict[str, Claim]:
+    if isinstance(service := change.subject, Service):
+        pins = {ip: pin(net.parse_ip(ip) or 0, "services", field_of(service, ip)) for ip in newly_pinned(change)}
+        return {ip: claim._replace(evidence="rendered") for ip, claim in pins.items()}
+    forms = [
+        {str(c.span): c for c in ctx.plan.claims_of(form, ("pin",)) if c.use == "services"} for form in change.forms
+    ]
+    return {ip: claim for ip, claim in forms[-1].items() if change.old is None or ip not in forms[0]}
+
+
+@change_rule(
+    "service-cluster-ip",
+    Service,
+    default=DENY,
+    entry_points=("check",),
+    on_declarations=True,
+    reads=(BY_IP, IPAddress, RANGES),
+    claims=("services",),
+)
+def service_cluster_ip(change: Change[Any], ctx: Context) -> Violations:
+    """A pinned `clusterIP` must be in canonical form, and not be taken, pinned twice, or outside every live range.
+    In a cluster, the ValidatingAdmissionPolicy judges the form, and the API server the rest."""
+    pins = _new_pins(change, ctx)
+    for ip, violation in _misspelt(change) if isinstance(change.subject, Service) else ():
+        pins.pop(ip, None)
+        yield violation
+    for ip, claim in pins.items():
+        if taken := _taken(ip, claim.field, change, ctx):
+            yield taken._replace(about=claim, proof="rendered")
+    for ip, claim in pins.items():
+        if not covered(ctx.state, claim.span.first):
             yield Read(ServiceCIDR)
+            fix = "pick an address inside a range (not its network or broadcast address), or add a ServiceCIDR."
             yield Violation(
-                field_of(service, ip),
-                f"no live range holds {ip}, so the Service would be refused; pick an address inside a range "
-                f"(not its network or broadcast address), or add a ServiceCIDR.{ctx.caveat(None)}".removesuffix("."),
+                claim.field,
+                f"no live range holds {ip}, so the Service would be refused",
+                fix=(fix + ctx.caveat(None)).removesuffix("."),
+                about=claim,
+                proof="rendered",
             )

@@ -210,7 +210,7 @@ class Space:
 
     def _of(self, family: Family) -> tuple[list[Span], int]:
         if family not in self._merged:
-            spans = merged(prefix.held for prefix in self._prefixes.values() if prefix.family == family)
+            spans = merged(prefix.allocatable for prefix in self._prefixes.values() if prefix.family == family)
             self._merged[family] = spans, sum(span.size for span in spans)
         return self._merged[family]
 

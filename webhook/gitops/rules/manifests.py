@@ -12,7 +12,7 @@ import msgspec
 from webhook.engine.rule import DENY, WARN, Violation, inspection
 from webhook.files.builder import Duplicate
 from webhook.model import names, net
-from webhook.model.kinds import Kind
+from webhook.model.kind import Kind
 from webhook.model.meta import Meta, Object
 from webhook.model.networking import FINALIZER, IPAddress, ServiceCIDR
 from webhook.model.service import Service

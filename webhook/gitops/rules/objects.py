@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, Violation, Violations, change_rule, inspection
-from webhook.model.kinds import Kind
+from webhook.model.kind import Kind
 from webhook.model.meta import Change, Object
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service

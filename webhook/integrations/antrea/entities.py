@@ -7,10 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from webhook.engine.derivation import Derivation, Differences, Drift, not_derived
-from webhook.model.antrea import EntityEndpoint, EntitySpec, ExternalEntity, ExternalNode
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Change, Meta, Owner, key_of
 from webhook.model.names import LONGEST_NAME
+from webhook.model.providers.antrea import EntityEndpoint, EntitySpec, ExternalEntity, ExternalNode
 from webhook.model.text import listing, quoted
 from webhook.state.index import Groups, Index
 from webhook.state.state import Read, State

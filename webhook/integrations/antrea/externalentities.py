@@ -6,8 +6,8 @@ from webhook.engine.context import Context
 from webhook.engine.rule import DENY, WARN, Violation, Violations, change_rule, rule
 from webhook.integrations.antrea.entities import BY_ENTITY, entity_name, node_key
 from webhook.model import net
-from webhook.model.antrea import ExternalEntity, ExternalNode
 from webhook.model.meta import Change, key_of
+from webhook.model.providers.antrea import ExternalEntity, ExternalNode
 from webhook.model.text import quoted
 from webhook.state.state import Read
 

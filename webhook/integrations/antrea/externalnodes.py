@@ -7,16 +7,17 @@ The interface's name may be anything: Antrea only hashes it, and Windows names h
 from collections.abc import Iterator
 from itertools import islice
 
-from webhook.engine.claim import Claim, claimant
+from webhook.engine.claim import Claim, assigned
+from webhook.engine.claimant import claimant
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, WARN, Violation, Violations, change_rule, rule
 from webhook.integrations.antrea.entities import BY_ENTITY, entity_name
 from webhook.model import net
-from webhook.model.antrea import MOST_ADDRESSES, ExternalNode
 from webhook.model.core import Node
 from webhook.model.meta import Change
 from webhook.model.names import LONGEST_NAME
 from webhook.model.networking import ServiceCIDR
+from webhook.model.providers.antrea import MOST_ADDRESSES, ExternalNode
 from webhook.model.text import quoted
 from webhook.servicecidr.coverage import RANGES
 from webhook.state.index import Groups, Index
@@ -29,7 +30,7 @@ BY_NAME = Index(ExternalNode, Groups, lambda node: [node.name])
 def addresses(node: ExternalNode) -> Iterator[Claim]:
     for field, _, ip in node.ips:
         if ip is not None:
-            yield Claim(net.Span(ip, ip), "machines", True, "the address", node, field)
+            yield assigned(ip, "machines", field)
 
 
 _STOPS_ANTREA = "Antrea's ExternalNode controller would stop at its next restart"
@@ -184,13 +185,13 @@ def link_local_address(node: ExternalNode, _: Context) -> Violations:
             yield Violation(field, f"{text} is link-local and may match other machines; use a routable address", ip)
 
 
-@rule("externalnode-shared-address", ExternalNode, default=WARN, reads=(addresses.index,))
+@rule("externalnode-shared-address", ExternalNode, default=WARN, claims=("machines",))
 def shared_address(node: ExternalNode, ctx: Context) -> Violations:
     """When two nodes list one address, a policy that selects either applies to the traffic of both."""
     for field, text, ip in node.ips:
         if ip is None:
             continue
-        for claim in addresses.overlapping(ctx.state, net.Span(ip, ip), insist=True):
+        for claim in ctx.plan.taken(net.Span(ip, ip), "machines", required=True):
             if (other := claim.owner) and other.key != node.key:
                 yield Read(ExternalNode, other.key)
                 yield Violation(
@@ -204,7 +205,7 @@ def cluster_address(node: ExternalNode, ctx: Context) -> Violations:
     """The address is also a Node's or a pod's, so a policy that selects the machine applies to that too."""
     for field, text, ip in node.ips:
         if ip is not None:
-            for claim in islice(ctx.held(net.Span(ip, ip), "nodes", "pods"), 1):
+            for claim in islice(ctx.plan.taken(net.Span(ip, ip), "nodes", "pods"), 1):
                 what = f"an address of the cluster's {claim.use}" if ctx.entry_point == "admission" else claim
                 yield Violation(field, f"{text} collides with {what}; list an address of the machine alone", ip)
 

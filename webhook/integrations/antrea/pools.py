@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from webhook.engine.allocator import Allocator, Balancer
-from webhook.engine.claim import Claim, Use, claimant, pool
+from webhook.engine.claim import Claim, Use, assigned, pool
+from webhook.engine.claimant import claimant
 from webhook.model import net
-from webhook.model.antrea import AntreaIPPool, Egress, ExternalIPPool
+from webhook.model.providers.antrea import AntreaIPPool, Egress, ExternalIPPool
 
 _POOL, _SHARED = "service.antrea.io/external-ip-pool", "service.antrea.io/allow-shared-load-balancer-ip"
 
@@ -13,7 +14,7 @@ _POOL, _SHARED = "service.antrea.io/external-ip-pool", "service.antrea.io/allow-
 def _pools(obj: AntreaIPPool | ExternalIPPool, use: Use) -> Iterator[Claim]:
     for index, entry in enumerate(obj.spec.ip_ranges):
         for span in net.read_spans(entry.cidr or f"{entry.start}-{entry.end}"):
-            yield pool(span, use, obj, f"spec.ipRanges[{index}]")
+            yield pool(span, use, f"spec.ipRanges[{index}]")
 
 
 @claimant(AntreaIPPool, "pods", pools=True, product="antrea")
@@ -25,7 +26,7 @@ def pod_pools(obj: AntreaIPPool) -> Iterator[Claim]:
 def pod_addresses(obj: AntreaIPPool) -> Iterator[Claim]:
     for entry in obj.status.ip_addresses:
         for span in net.read_spans(entry.ip_address):
-            yield Claim(span, "pods", True, "the allocated address", obj, "status.ipAddresses")
+            yield assigned(span, "pods", "status.ipAddresses", "the allocated address")
 
 
 @claimant(ExternalIPPool, "load-balancers", pools=True, product="antrea")
@@ -36,9 +37,7 @@ def external_pools(obj: ExternalIPPool) -> Iterator[Claim]:
 @claimant(Egress, "egress", product="antrea")
 def egress_addresses(egress: Egress) -> Iterator[Claim]:
     for text in dict.fromkeys((egress.spec.egress_ip, *egress.spec.egress_ips)):
-        yield from (
-            Claim(span, "egress", True, "the address", egress, "spec.egressIP") for span in net.read_spans(text)
-        )
+        yield from (assigned(span, "egress", "spec.egressIP") for span in net.read_spans(text))
 
 
 def _conflict(one: Balancer, other: Balancer) -> str:

@@ -3,36 +3,48 @@
 from collections.abc import Iterator
 
 from webhook.engine.allocator import Allocator
-from webhook.engine.claim import Claim, Claimant, claimant, pool
-from webhook.engine.feature import Caveat, Feature
+from webhook.engine.claim import Claim, assigned, pool
+from webhook.engine.claimant import POOLS, Claimant, claimant
+from webhook.engine.context import Caveat
+from webhook.engine.feature import Feature
 from webhook.model import net
-from webhook.model.calico import BGPConfiguration, CalicoIPPool, CalicoV3IPPool, Installation, IPAMBlock, PoolSpec
-from webhook.model.meta import Object
+from webhook.model.providers.calico import (
+    PROVIDER,
+    BGPConfiguration,
+    CalicoIPPool,
+    CalicoV3IPPool,
+    Installation,
+    IPAMBlock,
+    PoolSpec,
+)
 from webhook.state.state import State
 
 _BLOCK_LENGTHS = {"IPv4": 26, "IPv6": 122}
 
 
-def _pool(spec: PoolSpec, owner: Object, field: str) -> Iterator[Claim]:
+def _pool(spec: PoolSpec, field: str) -> Iterator[Claim]:
     for span in net.read_spans(spec.cidr):
         for_pods = "LoadBalancer" not in spec.allowed_uses
         length = spec.block_size or _BLOCK_LENGTHS[net.family_of(span.first)]
-        yield pool(span, "pods" if for_pods else "load-balancers", owner, field)._replace(
-            active=not (spec.disabled or spec.disable_new_allocations),
+        yield pool(
+            span,
+            "pods" if for_pods else "load-balancers",
+            field,
+            enabled=not (spec.disabled or spec.disable_new_allocations),
             block=net.size_of(span, length) * for_pods,
             manual=spec.assignment_mode == "Manual",
         )
 
 
 def pools(obj: CalicoIPPool) -> Iterator[Claim]:
-    return _pool(obj.spec, obj, "spec.cidr")
+    return _pool(obj.spec, "spec.cidr")
 
 
 @claimant(Installation, "pods", "load-balancers", pools=True, product="calico")
 def declared_pools(installation: Installation) -> Iterator[Claim]:
     """The operator makes an IPPool of each, and deletes that when its entry goes."""
     for index, spec in enumerate(installation.spec.calico_network.ip_pools or ()):
-        for claim in _pool(spec, installation, f"spec.calicoNetwork.ipPools[{index}].cidr"):
+        for claim in _pool(spec, f"spec.calicoNetwork.ipPools[{index}].cidr"):
             yield claim._replace(declared=True)
 
 
@@ -41,7 +53,7 @@ def blocks(block: IPAMBlock) -> Iterator[Claim]:
     if block.spec.deleted or block.spec.affinity == "virtual:load-balancer":  # those addresses are their Services'
         return
     for span in net.read_spans(block.spec.cidr):
-        yield Claim(span, "pods", True, "the block", block, "spec.cidr", active=block.in_use)
+        yield assigned(span, "pods", "spec.cidr", "the block", enabled=block.in_use)
 
 
 def _unadvertised(state: State, prefix: net.Prefix | None) -> str:
@@ -56,14 +68,17 @@ def _unadvertised(state: State, prefix: net.Prefix | None) -> str:
 
 FEATURE = Feature(
     claimants=[
-        *(Claimant(kind, ("pods", "load-balancers"), pools, True, "calico") for kind in (CalicoIPPool, CalicoV3IPPool)),
+        *(
+            Claimant(kind, ("pods", "load-balancers"), pools, POOLS, "calico")
+            for kind in (CalicoIPPool, CalicoV3IPPool)
+        ),
         declared_pools,
         blocks,
     ],
     allocators=[
         Allocator(
             "calico",
-            annotations=("projectcalico.org/loadBalancerIPs", "projectcalico.org/ipv"),
+            annotations=PROVIDER.annotations,
             pin_keys=("projectcalico.org/loadBalancerIPs",),
             answers_to=lambda name: name == "calico",
             conflict=lambda *_: "Calico lets no two Services share one",

@@ -5,7 +5,7 @@ from collections import Counter
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, WARN, Violation, Violations, rule
 from webhook.model import net
-from webhook.model.cilium import CiliumEndpoint, CiliumEndpointSlice
+from webhook.model.providers.cilium import CiliumEndpoint, CiliumEndpointSlice
 from webhook.model.text import listing, plain, quoted
 
 _SPREADS = "and every agent would be sent it"

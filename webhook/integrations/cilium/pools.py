@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from webhook.engine.allocator import Allocator, Balancer, repeated_port
-from webhook.engine.claim import Claim, claimant, pool
+from webhook.engine.claim import Claim, assigned, pool
+from webhook.engine.claimant import claimant
 from webhook.model import net
-from webhook.model.cilium import CiliumLoadBalancerIPPool, CiliumNode, CiliumPodIPPool
-from webhook.model.configmaps import CiliumConfig
+from webhook.model.providers.cilium import CiliumConfig, CiliumLoadBalancerIPPool, CiliumNode, CiliumPodIPPool
 from webhook.model.shape import child
 
 # For each family: whether it is enabled, its pool, and the length of a Node's block.
@@ -24,7 +24,7 @@ def cluster_pool(config: CiliumConfig) -> Iterator[Claim]:
         if data.get(f"enable-{family}", "true" if key in data else enabled) == "true":
             for span in net.read_spans(",".join(data.get(key, default).split())):
                 block = net.size_of(span, int(mask) if mask.isdecimal() and len(mask) < 4 else length)
-                yield pool(span, "pods", config, child("data", key))._replace(block=block)
+                yield pool(span, "pods", child("data", key), block=block)
 
 
 @claimant(CiliumPodIPPool, "pods", pools=True, product="cilium")
@@ -33,14 +33,14 @@ def pod_pools(obj: CiliumPodIPPool) -> Iterator[Claim]:
         for index, text in enumerate(spec.cidrs):
             for span in net.read_spans(text):
                 field = f"spec.{family}.cidrs[{index}]"
-                yield pool(span, "pods", obj, field)._replace(block=net.size_of(span, spec.mask_size))
+                yield pool(span, "pods", field, block=net.size_of(span, spec.mask_size))
 
 
 @claimant(CiliumNode, "pods", product="cilium")
 def blocks(node: CiliumNode) -> Iterator[Claim]:
     ipam = node.spec.ipam
     for text in (*ipam.pod_cidrs, *(text for entry in ipam.pools.allocated for text in entry.cidrs)):
-        yield from (Claim(span, "pods", True, "the block", node, "spec.ipam") for span in net.read_spans(text))
+        yield from (assigned(span, "pods", "spec.ipam", "the block") for span in net.read_spans(text))
 
 
 @claimant(CiliumLoadBalancerIPPool, "load-balancers", pools=True, product="cilium")
@@ -50,7 +50,7 @@ def load_balancer_pools(obj: CiliumLoadBalancerIPPool) -> Iterator[Claim]:
             for span in net.read_spans(block.cidr or f"{block.start}-{block.stop or block.start}"):
                 if block.cidr and obj.spec.allow_first_last_ips == "No" and span.size > 2:
                     span = net.Span(span.first + 1, span.last - 1)
-                yield pool(span, "load-balancers", obj, f"spec.{key}[{index}]")._replace(active=not obj.spec.disabled)
+                yield pool(span, "load-balancers", f"spec.{key}[{index}]", enabled=not obj.spec.disabled)
 
 
 def _keys(name: str) -> tuple[str, str]:

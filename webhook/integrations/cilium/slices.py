@@ -11,8 +11,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from webhook.engine.derivation import Derivation, Differences, Drift
-from webhook.model.cilium import (
+from webhook.model.config import Config
+from webhook.model.core import Namespace, Pod
+from webhook.model.meta import Change, Object, key_of
+from webhook.model.providers.cilium import (
     PRIORITY,
+    CiliumConfig,
     CiliumEndpoint,
     CiliumEndpointSlice,
     CiliumNode,
@@ -20,10 +24,6 @@ from webhook.model.cilium import (
     SliceMeta,
     Slicing,
 )
-from webhook.model.config import Config
-from webhook.model.configmaps import CiliumConfig
-from webhook.model.core import Namespace, Pod
-from webhook.model.meta import Change, Object, key_of
 from webhook.model.text import listing, plain
 from webhook.state.index import Groups, Index
 from webhook.state.state import State

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from webhook.engine.allocator import Allocator
-from webhook.engine.claim import Claim, claimant, pool
+from webhook.engine.claim import Claim, pool
+from webhook.engine.claimant import claimant
 from webhook.engine.feature import Feature
 from webhook.model import net
-from webhook.model.configmaps import KubeVipConfig
+from webhook.model.providers.kubevip import PROVIDER, KubeVipConfig
 from webhook.model.shape import child
 
 
@@ -15,12 +16,12 @@ def pools(config: KubeVipConfig) -> Iterator[Claim]:
     for key, text in config.data.items():
         for span in net.read_spans(text):
             if key.startswith(config.READ) and span != net.Span(0, 0):  # that asks for DHCP
-                yield pool(span, "load-balancers", config, child("data", key))
+                yield pool(span, "load-balancers", child("data", key))
 
 
 ALLOCATOR = Allocator(
     "kube-vip",
-    annotations=("kube-vip.io/",),
+    annotations=PROVIDER.annotations,
     pin_keys=("kube-vip.io/loadbalancerIPs",),
     answers_to=lambda name: name == "kube-vip.io/kube-vip-class",
     conflict=lambda *_: "",

@@ -169,13 +169,13 @@ def network_label(obj: Object, ctx: Context) -> Violations:
 
 def networks(config: Config) -> Iterator[Claim]:
     for prefix, name in config.mesh.cidr_networks:
-        yield Claim(prefix.span, "mesh", False, f"the mesh network {quoted(name)}")
+        yield Claim(prefix.span, "mesh", "reserved", f"the mesh network {quoted(name)}")
 
 
-@rule("range-overlaps-mesh", ServiceCIDR, default=WARN, integration="mesh")
+@rule("range-overlaps-mesh", ServiceCIDR, default=WARN, integration="mesh", claims=("mesh",))
 def overlaps_mesh(range_: ServiceCIDR, ctx: Context) -> Violations:
     """A range should not overlap a CIDR of `mesh.meshNetworks`: a ClusterIP would hide an endpoint of that network."""
     for field, prefix in range_.fields:
-        if touched := [str(claim) for claim in ctx.configured(prefix.span, "mesh")]:
-            message = f"{prefix} overlaps {listing(touched)}, whose endpoints a Service could hide"
-            yield Violation(field, f"{message}; use another CIDR", prefix)
+        if touched := tuple(ctx.plan.overlapping(prefix.span, "mesh")):
+            message = f"{prefix} overlaps {listing(map(str, touched))}, whose endpoints a Service could hide"
+            yield Violation(field, message, prefix, fix="use another CIDR", against=touched)

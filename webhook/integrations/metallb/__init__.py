@@ -3,25 +3,22 @@
 from collections.abc import Iterator
 
 from webhook.engine.allocator import Allocator, Balancer, repeated_port
-from webhook.engine.claim import Claim, claimant, pool
+from webhook.engine.claim import Claim, pool
+from webhook.engine.claimant import claimant
 from webhook.engine.feature import Feature
 from webhook.model import net
-from webhook.model.metallb import IPAddressPool
-
-_PREFIXES = ("metallb.io/", "metallb.universe.tf/")
+from webhook.model.providers.metallb import PROVIDER, IPAddressPool
 
 
 @claimant(IPAddressPool, "load-balancers", pools=True, product="metallb")
 def pools(obj: IPAddressPool) -> Iterator[Claim]:
     for index, text in enumerate(obj.spec.addresses):
         for span in net.read_spans(text):
-            yield pool(span, "load-balancers", obj, f"spec.addresses[{index}]")._replace(
-                manual=not obj.spec.auto_assign
-            )
+            yield pool(span, "load-balancers", f"spec.addresses[{index}]", manual=not obj.spec.auto_assign)
 
 
 def _keys(name: str) -> tuple[str, ...]:
-    return tuple(prefix + name for prefix in _PREFIXES)
+    return tuple(prefix + name for prefix in PROVIDER.annotations)
 
 
 def _conflict(one: Balancer, other: Balancer) -> str:
@@ -47,6 +44,11 @@ def _refuses(claim: Claim, balancer: Balancer, ip: int) -> bool:
 
 
 ALLOCATOR = Allocator(
-    "metallb", _PREFIXES, _keys("loadBalancerIPs"), lambda name: "metallb" in name, _conflict, pool_refuses=_refuses
+    "metallb",
+    PROVIDER.annotations,
+    _keys("loadBalancerIPs"),
+    lambda name: "metallb" in name,
+    _conflict,
+    pool_refuses=_refuses,
 )
 FEATURE = Feature(claimants=[pools], allocators=[ALLOCATOR])

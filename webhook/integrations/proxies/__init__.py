@@ -1,7 +1,8 @@
 """Network plugins that replace kube-proxy and keep their own copy of the Service range. Nodes' annotations show
 them."""
 
-from webhook.engine.feature import Caveat, Feature
+from webhook.engine.context import Caveat
+from webhook.engine.feature import Feature
 from webhook.model.core import PLUGIN_ANNOTATIONS, Node
 from webhook.model.net import Prefix
 from webhook.state.index import Groups, Index

@@ -5,6 +5,7 @@ from typing import Self
 from msgspec import field
 from msgspec.structs import replace
 
+from webhook.model.kind import Provider, custom
 from webhook.model.meta import Model, Object
 
 
@@ -70,3 +71,16 @@ class BGPSpec(Model, frozen=True):
 
 class BGPConfiguration(Object, frozen=True):
     spec: BGPSpec = BGPSpec()
+
+
+PROVIDER = Provider(
+    "calico",
+    [
+        custom(CalicoIPPool, "crd.projectcalico.org", ("v1",), "ippools"),
+        custom(CalicoV3IPPool, "projectcalico.org", ("v3",), "ippools")._replace(view_of=CalicoIPPool),
+        custom(IPAMBlock, "crd.projectcalico.org", ("v1",), "ipamblocks"),
+        custom(BGPConfiguration, "crd.projectcalico.org", ("v1",), "bgpconfigurations"),
+        custom(Installation, "operator.tigera.io", ("v1",), "installations"),
+    ],
+    annotations=("projectcalico.org/loadBalancerIPs", "projectcalico.org/ipv"),
+)

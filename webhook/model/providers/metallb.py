@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from webhook.model.kind import Provider, custom
 from webhook.model.meta import Model, Object
 
 
@@ -19,3 +20,10 @@ class PoolSpec(Model, frozen=True):
 
 class IPAddressPool(Object, frozen=True):
     spec: PoolSpec = PoolSpec()
+
+
+PROVIDER = Provider(
+    "metallb",
+    [custom(IPAddressPool, "metallb.io", ("v1beta1",), "ipaddresspools", namespaced=True)],
+    annotations=("metallb.io/", "metallb.universe.tf/"),
+)

@@ -8,27 +8,27 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import convert
+from msgspec.structs import replace
 from pathspec import GitIgnoreSpec
 
 from webhook.engine.finding import Reference
 from webhook.files.text import read_bytes
-from webhook.gitops.sources import helm, kustomize
-from webhook.gitops.sources.build import fault_in
-from webhook.gitops.sources.envsubst import Variables
-from webhook.gitops.sources.kustomization import entries, kustomization_in
-from webhook.gitops.sources.plain import rough_text
-from webhook.gitops.sources.references import ENCRYPTED, REMOTE_CHART, Elsewhere, References
-from webhook.gitops.sources.source import App, Found, Output, Reading, Rendering, Source, unrendered, unrendered_chart
-from webhook.gitops.stakes import searchable, stake_of
-from webhook.gitops.tools import ToolError
 from webhook.model import flux
 from webhook.model.flux import HelmRelease, Kustomization, SourceRef
+from webhook.repository.plain import rough_text
+from webhook.repository.references import ENCRYPTED, REMOTE_CHART, Elsewhere, References
+from webhook.repository.render import helm, kustomize
+from webhook.repository.render.build import fault_in
+from webhook.repository.render.kustomization import entries, kustomization_in
+from webhook.repository.source import App, AppObject, Output, Reading, Rendering, Source, Variables
+from webhook.repository.tools import ToolError
+from webhook.repository.unread import Unread, fingerprint_of, searchable
 
 # Of Flux's default list, what could hold a manifest. One pattern of the user's replaces the whole list.
 _IGNORED_BY_DEFAULT = GitIgnoreSpec.from_lines([".github/", ".circleci/"])
 
 
-def _app(found: Found, obj: Kustomization | HelmRelease, prunes: bool, cascades: bool, forces: bool = False) -> App:
+def _app(found: AppObject, obj: Kustomization | HelmRelease, prunes: bool, cascades: bool, forces: bool = False) -> App:
     reference = Reference(found.data["apiVersion"], found.data["kind"], found.namespace or None, obj.metadata.name)
     marks = obj.metadata.labels | obj.metadata.annotations
     return App(reference, found.file, found.line, marks, prunes, cascades, obj.spec.suspend, forces=forces)
@@ -42,7 +42,7 @@ def _destination(kube_config: dict[str, Any] | None, parent: Source) -> str:
 
 
 def _locate(
-    ref: SourceRef, path: str, found: Found, parent: Source, refs: References
+    ref: SourceRef, path: str, found: AppObject, parent: Source, refs: References
 ) -> tuple[Path, Path, str] | Elsewhere:
     """The root, the folder and the patterns to ignore; or why the source is not in this checkout."""
     if ref.kind == "ExternalArtifact" and (copied := _copied_from(ref.name, path, refs)):
@@ -59,7 +59,7 @@ def _locate(
 def _copied_from(artifact: str, path: str, refs: References) -> tuple[SourceRef, str] | None:
     """Where a folder comes from that an ArtifactGenerator copies whole."""
     wanted, choices = Path(path.lstrip("/")), []
-    for _, data in refs.every("ArtifactGenerator"):
+    for data in refs.every("ArtifactGenerator"):
         spec = convert(data.get("spec") or {}, flux.ArtifactGeneratorSpec)
         for copy in (copy for each in spec.artifacts if each.name == artifact for copy in each.copy):
             alias, _, origin = copy.origin.removeprefix("@").partition("/")
@@ -131,18 +131,20 @@ def _build(root: Path, folder: Path, ignore: str, spec: flux.KustomizationSpec, 
         annotations = {**(settings.get("commonAnnotations") or {}), **spec.common_metadata.annotations}
         settings |= {"labels": labels, "commonAnnotations": annotations}
     rendering = kustomize.render(kustomize.inputs_of(folder, settings, reading, ignored), reading)
-    rendering.inputs |= seen
-    return rendering
+    return replace(rendering, inputs=rendering.inputs | seen)
 
 
-def _variables(post_build: flux.PostBuild | None, found: Found, parent: Source, refs: References) -> Variables | None:
+def _variables(
+    post_build: flux.PostBuild | None, found: AppObject, parent: Source, refs: References
+) -> Variables | None:
     if post_build is None:
         return None
     values: dict[str, str] = {}
-    missing = []
+    missing, files = [], []
     for ref in post_build.substitute_from:
         data = refs.data(ref.kind, found.namespace, ref.name, parent)
         values |= data or {}
+        files += refs.files_of(ref.kind, found.namespace, ref.name, parent)
         if data is None and not ref.optional:
             missing.append(f"{ref.kind} {ref.name}")
     values |= refs.reading.options.variables
@@ -153,20 +155,18 @@ def _variables(post_build: flux.PostBuild | None, found: Found, parent: Source, 
         return None
     encrypted = {name: value for name, value in values.items() if value.startswith(ENCRYPTED)}
     known = {name: value.replace("\n", "") for name, value in values.items() if name not in encrypted}
-    return Variables(known, encrypted, tuple(missing))
+    return Variables(known, encrypted, tuple(missing), files[::-1])
 
 
-def kustomization(found: Found, parent: Source, refs: References) -> Iterator[Source]:
+def kustomization(found: AppObject, parent: Source, refs: References) -> Iterator[Source]:
     obj, reading = convert(found.data, Kustomization), refs.reading
     spec = obj.spec
     cascades = spec.prune if spec.deletion_policy == "MirrorPrune" else spec.deletion_policy != "Orphan"
     app, destination = _app(found, obj, spec.prune, cascades, spec.force), _destination(spec.kube_config, parent)
     place = _locate(spec.source_ref, spec.path, found, parent, refs)
     if isinstance(place, Elsewhere):
-        stake = stake_of([searchable(spec.patches)]) + ((spec.path,) if "${" in spec.path else ())
-        yield Source(
-            "flux", found.file, unrendered(place.why, place.stake + stake), app, parent, destination=destination
-        )
+        fingerprint = fingerprint_of([searchable(spec.patches)]) + ((spec.path,) if "${" in spec.path else ())
+        yield Source("flux", found.file, partial(place.rendering, fingerprint), app, parent, destination=destination)
     elif not reading.excludes(place[1], place[0]):
         variables = _variables(spec.post_build, found, parent, refs)
         yield Source(
@@ -183,11 +183,12 @@ def kustomization(found: Found, parent: Source, refs: References) -> Iterator[So
         )
 
 
-def _release(obj: HelmRelease, files: list[Path], found: Found, parent: Source, refs: References) -> helm.Release:
+def _release(obj: HelmRelease, files: list[Path], found: AppObject, parent: Source, refs: References) -> helm.Release:
     spec, flags, unknown = obj.spec, [], ""
     values = [read_bytes(str(file)) for file in files if file.is_file()]
     for ref in spec.values_from:
         text = (refs.data(ref.kind, found.namespace, ref.name, parent) or {}).get(ref.values_key)
+        files = files + refs.files_of(ref.kind, found.namespace, ref.name, parent)
         if text is None or text.startswith(ENCRYPTED):
             values.append(f"# {text}".encode())
             if text or not ref.optional:
@@ -198,7 +199,7 @@ def _release(obj: HelmRelease, files: list[Path], found: Found, parent: Source, 
             values.append(text.encode())
     values.append(json.dumps(spec.values).encode())
     name = spec.release_name or "-".join(filter(None, [spec.target_namespace, obj.metadata.name]))
-    return helm.Release(name, spec.target_namespace or found.namespace, values, flags, unknown)
+    return helm.Release(name, spec.target_namespace or found.namespace, values, flags, unknown, files)
 
 
 def _template(
@@ -206,19 +207,19 @@ def _template(
 ) -> Rendering:
     rendering = helm.render(folder, release, reading)
     patches = [patch for each in post_renderers for patch in entries(each.kustomize, "patches")]
-    if patches and not rendering.failed and rendering.outputs:
-        (output,) = rendering.outputs
-        try:
-            text = kustomize.patched(output.read(), patches, folder, reading)
-        except ToolError as error:
-            stake = stake_of([output.read(), searchable(patches)])
-            problem = f"its postRenderers failed: {error}"
-            return Rendering([], rendering.inputs, problem, stake, failed=True, fault=fault_in(error) and problem)
-        rendering.outputs = [Output(output.name, lambda: text, lambda *_: folder / "Chart.yaml")]
-    return rendering
+    if not (patches and rendering.outputs and all(each.partial for each in rendering.unread)):
+        return rendering
+    (output,) = rendering.outputs
+    try:
+        text = kustomize.patched(output.text, patches, folder, reading)
+    except ToolError as error:
+        fingerprint = fingerprint_of([output.text, searchable(patches)])
+        unread = Unread("broken" if fault_in(error) else "failed", f"its postRenderers failed: {error}", fingerprint)
+        return Rendering((), rendering.inputs, (unread,))
+    return replace(rendering, outputs=[Output(output.name, text, origin=lambda *_: folder / "Chart.yaml")])
 
 
-def helm_release(found: Found, parent: Source, refs: References) -> Iterator[Source]:
+def helm_release(found: AppObject, parent: Source, refs: References) -> Iterator[Source]:
     obj, reading = convert(found.data, HelmRelease), refs.reading
     chart = obj.spec.chart.spec
     app, destination = _app(found, obj, True, True), _destination(obj.spec.kube_config, parent)
@@ -226,8 +227,8 @@ def helm_release(found: Found, parent: Source, refs: References) -> Iterator[Sou
     place = _locate(chart.source_ref, chart.chart, found, parent, refs) if local else REMOTE_CHART
     if isinstance(place, Elsewhere):
         release = _release(obj, [], found, parent, refs)
-        stake = place.stake + stake_of([searchable([each.kustomize for each in obj.spec.post_renderers])])
-        render = unrendered_chart(place.why, stake, release.texts, release.namespace)
+        patches = fingerprint_of([searchable([each.kustomize for each in obj.spec.post_renderers])])
+        render = partial(place.rendering, patches, release.given_to(chart.chart))
         yield Source("helm", found.file, render, app, parent, destination=destination)
     elif not reading.excludes(place[1], place[0]):
         root, folder, _ = place

@@ -1,21 +1,22 @@
 """Files that are applied as they are written."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from webhook.files.builder import Malformed
 from webhook.files.documents import documents
 from webhook.files.text import read_bytes, read_text
-from webhook.gitops.sources.source import Output, Reading
 from webhook.model.errors import UserError
+from webhook.repository.source import Output, Reading
 
 
 def file_output(path: Path, reading: Reading, namespace: str = "", unrendered: bool = False) -> Output:
     name = reading.tree.shown(path)
-    return Output(name, partial(read_text, str(path), name), namespace=namespace, unrendered=unrendered)
+    return Output(name, path=str(path), namespace=namespace, unrendered=unrendered)
 
 
 def rough_text(path: Path | str) -> str:
@@ -59,3 +60,18 @@ def merged(under: Any, over: Any) -> Any:
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return over
     return under | {key: merged(under.get(key), value) for key, value in over.items()}
+
+
+def merged_values(layers: Iterable[str]) -> dict[str, Any]:
+    """Values files and `--set` flags, merged in order."""
+    values: dict[str, Any] = {}
+    for text in layers:
+        mappings = mappings_in(text)
+        if text.startswith("--set"):
+            name, _, value = text.partition("=")[2].partition("=")
+            mapping: Any = value.replace("\\,", ",")
+            for step in reversed(re.split(r"(?<!\\)\.", name)):
+                mapping = {step.replace("\\.", "."): mapping}
+            mappings = [mapping]
+        values = reduce(merged, mappings, values)
+    return values

@@ -9,11 +9,11 @@ from typing import Any
 
 from webhook.files.discover import CHART, KUSTOMIZATIONS
 from webhook.files.text import read_bytes
-from webhook.gitops.sources.plain import files_below, mappings_in, rough_text, settings_in
-from webhook.gitops.sources.source import Reading
-from webhook.gitops.stakes import searchable
 from webhook.model.errors import UserError
 from webhook.model.text import without_passwords
+from webhook.repository.plain import files_below, mappings_in, rough_text, settings_in
+from webhook.repository.source import Reading
+from webhook.repository.unread import searchable
 
 _RESOURCES = ("resources", "bases", "components")
 _PLUGINS = ("generators", "transformers", "validators")
@@ -64,6 +64,7 @@ class Inputs:
         self.resources: dict[Path, str] = {}  # the files of objects, each with the namespace that it is put in
         self.charts: set[Path] = set()
         self.chart_values: list[str] = []  # each under the name of its chart
+        self.chart_names: dict[str, str] = {}
         self._inline_values: list[Any] = []
         self.excluded: set[Path] = set()
         self.left_out: dict[str, str] = {}  # what it is, and the text by which to tell whether it has changed
@@ -74,8 +75,8 @@ class Inputs:
         return Inputs(self.folder, self._settings, self._reading, self._ignored, local_only=True)
 
     @property
-    def accounted_for(self) -> set[Path]:
-        return {*self.kustomizations, *self.files, *self.excluded, *(file.parent for file in self.charts)}
+    def accounted_for(self) -> frozenset[Path]:
+        return frozenset({*self.kustomizations, *self.files, *self.excluded, *(file.parent for file in self.charts)})
 
     @property
     def transforms(self) -> bool:
@@ -174,6 +175,7 @@ class Inputs:
                 self.left_out[f"the chart {name}"] = ""
             files = [chart.get("valuesFile"), *entries(chart, "additionalValuesFiles")]
             layers = [layer for file in files if file for layer in mappings_in(rough_text(folder / str(file)))]
+            self.chart_names[str(name)] = str(name)
             self.chart_values += [
                 json.dumps({str(name): layer}) for layer in [*layers, chart.get("valuesInline") or {}]
             ]

@@ -1,22 +1,18 @@
-"""What a source is, and what reading one gives."""
+"""What a source is, and what rendering one gives."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from webhook.engine.finding import Reference
 from webhook.files.discover import excluded
-from webhook.files.documents import Document
-from webhook.gitops.stakes import Stake, beyond_literal_pins, stake_of
-from webhook.gitops.tree import Tree
 from webhook.model.errors import UserError
-from webhook.model.kinds import Kind
-
-if TYPE_CHECKING:
-    from webhook.gitops.manifest import Manifest
-    from webhook.gitops.sources.envsubst import Variables
+from webhook.model.kind import Kind
+from webhook.repository.tree import Tree
+from webhook.repository.unread import Cause, Fingerprint, Unread
 
 SourceType = Literal["plain", "kustomize", "helm", "flux", "argocd", "render"]
 IN_CLUSTER = "in-cluster"  # Argo CD's name for the cluster that it runs in
@@ -26,6 +22,7 @@ class Options(Struct, frozen=True):
     """What the command line and the config say about reading sources."""
 
     judged: frozenset[Kind]  # the kinds that are read from manifests
+    declaring: re.Pattern[str]  # any other document is read if its text has this
     exclude: Sequence[str] = ()
     namespace: str = ""  # for manifests without one; empty if it is not known
     variables: Mapping[str, str] = {}
@@ -55,10 +52,11 @@ class Reading(Struct, frozen=True):
 
 
 class Output(Struct, frozen=True):
-    """YAML or JSON that a source gives."""
+    """YAML or JSON that a source gives: a tool's `text`, or the file at `path`."""
 
     name: str  # of the file; for a tool's output, of the kustomization or the chart
-    read: Callable[[], str]
+    text: str = ""
+    path: str = ""
     # For a tool's output: from a document, and an object in it, to the file that it was written in.
     origin: Callable[[str, Any], Path | None] | None = None
     namespace: str = ""  # replaces that of every object
@@ -66,19 +64,37 @@ class Output(Struct, frozen=True):
     unrendered: bool = False
 
 
-class Rendering(Struct):
+class Values(Struct, frozen=True):
+    """What a chart is given that could not be rendered."""
+
+    layers: Sequence[str]  # values files and `--set` flags; a later one wins
+    namespace: str = ""
+    charts: Mapping[str, str] = {}  # the name of each chart that they are for, and the key under which it has its own
+    files: Sequence[Path] = ()  # where they are written, as far as that is known
+
+
+class Rendering(Struct, frozen=True):
     """The result of rendering a source, as far as that was possible."""
 
-    outputs: list[Output] = []
-    inputs: set[Path] = set()  # the files and folders that it accounts for, so that they are not read by themselves
-    problem: str | None = None  # what was left out, why, and the way out
-    stake: Stake = ()  # of what was left out
-    failed: bool = False  # if not, at least the objects in local files are all there
-    # Of a chart that was not rendered: its values files and `--set` flags, where it goes, and the file to point at.
-    values: list[str] = []
-    values_namespace: str = ""
-    values_file: str = ""
-    fault: str = ""  # why it does not build, if it would not with the network, its plugins and the tool either
+    outputs: Sequence[Output] = ()
+    inputs: frozenset[Path] = frozenset()  # the files and folders that it accounts for, and that are not read alone
+    unread: tuple[Unread, ...] = ()
+    values: Values | None = None
+
+
+class Variables(Struct, frozen=True):
+    """What Flux's `postBuild` substitutes."""
+
+    values: dict[str, str] = {}
+    encrypted: dict[str, str] = {}  # their ciphertexts, by which to tell that one has changed
+    missing: tuple[str, ...] = ()  # ConfigMaps and Secrets that were not found, and may set any other variable
+    files: Sequence[Path] = ()  # where those that were found may be written
+
+    def behind(self, text: str) -> tuple[str, ...]:
+        """What the variables that are left in some text depend on. If that changes, they may have changed."""
+        if "${" not in text:
+            return ()
+        return (*self.missing, *(value for name, value in self.encrypted.items() if "${" + name in text))
 
 
 class App(Struct, frozen=True):
@@ -100,7 +116,7 @@ class App(Struct, frozen=True):
         return f"{self.reference.kind} {str(self.reference).partition('/')[2]}"
 
 
-class Found(Struct, frozen=True):
+class AppObject(Struct, frozen=True):
     """An object that names sources, as the cluster receives it."""
 
     data: dict[str, Any]
@@ -109,7 +125,7 @@ class Found(Struct, frozen=True):
     line: int
 
 
-class Source(Struct, eq=False):
+class Source(Struct, frozen=True, eq=False):
     """A file, a kustomization, a chart or a folder, with the settings under which it reaches a cluster."""
 
     type: SourceType
@@ -118,25 +134,12 @@ class Source(Struct, eq=False):
     app: App | None = None  # None if nothing that was read reaches it
     parent: "Source | None" = None  # the source that has its app
     folder: Path | None = None
-    entry: str = ""  # of a plain file: the PATH that it is in
     key: str = ""  # without an app, what it is called in both revisions
     namespace: str = ""  # for objects without one
     destination: str = ""  # the cluster, if its app or an app above names one
-    variables: "Variables | None" = None
+    variables: Variables | None = None
     templated: bool = False  # something that ipwarden cannot run may still fill in its placeholders
-    generators: str = ""  # of an ApplicationSet. They decide which folders are applied
     strict: bool = False  # any broken document is an error, whatever its kind
-
-    # The rest is set when it is read.
-    rendering: Rendering = None  # type: ignore[assignment]
-    manifests: "list[Manifest]" = []
-    apps: list[Found] = []
-    references: list[Document] = []  # ConfigMaps and the like, which an app may refer to
-    namespaces: list[str] = []  # those that it defines
-    suspects: list[Document] = []  # documents that may be damaged ranges
-    documents: int = 0
-    skipped: int = 0
-    error: UserError | None = None  # raised only if the source turns out to count
 
     def lineage(self) -> "Iterator[Source]":
         """Itself, and the sources above it."""
@@ -149,13 +152,12 @@ class Source(Struct, eq=False):
     def title(self) -> str:
         return f"{self.app.title} ({self.name})" if self.app else self.name
 
+    @property
+    def identity(self) -> object:
+        """Equal in both revisions."""
+        return (str(self.app.reference), self.destination) if self.app else self.key
 
-def unrendered(problem: str, stake: Stake = ()) -> Callable[[], Rendering]:
-    """For a source of which nothing can be read."""
-    return lambda: Rendering(problem=problem, stake=stake, failed=True)
 
-
-def unrendered_chart(problem: str, stake: Stake, values: list[str], namespace: str) -> Callable[[], Rendering]:
-    """Its literal pins are judged from its values, so only the rest of them is at stake."""
-    stake += beyond_literal_pins(stake_of(text.replace("\\n", "\n") for text in values))
-    return lambda: Rendering(problem=problem, stake=stake, failed=True, values=values, values_namespace=namespace)
+def unrendered(cause: Cause, why: str, fingerprint: Fingerprint = (), values: Values | None = None) -> Rendering:
+    """Of a source of which nothing can be read."""
+    return Rendering(unread=(Unread(cause, why, fingerprint),), values=values)

@@ -6,6 +6,7 @@ from typing import Self
 from msgspec import field
 from msgspec.structs import replace
 
+from webhook.model.kind import FEW, MOST, Provider, custom
 from webhook.model.meta import Model, Object, Owner
 from webhook.model.net import parse_ip, unmapped
 
@@ -118,3 +119,14 @@ class EgressSpec(Model, frozen=True):
 
 class Egress(Object, frozen=True):
     spec: EgressSpec = EgressSpec()
+
+
+PROVIDER = Provider(
+    "antrea",
+    [
+        custom(AntreaIPPool, "crd.antrea.io", ("v1beta1", "v1alpha2"), "ippools", most=MOST),
+        custom(ExternalIPPool, "crd.antrea.io", ("v1beta1", "v1alpha2"), "externalippools"),
+        custom(Egress, "crd.antrea.io", ("v1beta1", "v1alpha2"), "egresses", most=FEW),
+    ],
+    annotations=("service.antrea.io/",),
+)

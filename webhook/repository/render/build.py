@@ -12,10 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from webhook.files.text import decode_text
-from webhook.gitops.sources.source import Reading
-from webhook.gitops.tools import ToolError, run_tool
 from webhook.model.errors import UserError
 from webhook.model.text import without_passwords
+from webhook.repository.source import Reading
+from webhook.repository.tools import ToolError, run_tool
 
 _LONGEST_ERROR = 500
 _TIMEOUT_SECONDS = 120

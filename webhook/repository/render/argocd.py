@@ -10,28 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import convert
+from msgspec.structs import replace
 
 from webhook.engine.finding import Reference
 from webhook.files.discover import CHART, SUFFIXES
 from webhook.files.text import read_bytes
-from webhook.gitops.sources import helm, kustomize
-from webhook.gitops.sources.kustomization import kustomization_in
-from webhook.gitops.sources.plain import file_output, files_below, merged, rough_text, settings_in
-from webhook.gitops.sources.references import REMOTE_CHART, Elsewhere, References
-from webhook.gitops.sources.source import (
-    IN_CLUSTER,
-    App,
-    Found,
-    Reading,
-    Rendering,
-    Source,
-    unrendered,
-    unrendered_chart,
-)
-from webhook.gitops.stakes import searchable, stake_of
 from webhook.model import argocd
 from webhook.model.argocd import Application, AppSource
 from webhook.model.shape import without_nulls
+from webhook.repository.plain import file_output, files_below, merged, rough_text, settings_in
+from webhook.repository.references import REMOTE_CHART, Elsewhere, References
+from webhook.repository.render import helm, kustomize
+from webhook.repository.render.kustomization import kustomization_in
+from webhook.repository.source import IN_CLUSTER, App, AppObject, Reading, Rendering, Source
+from webhook.repository.unread import Unread, fingerprint_of, searchable
 
 _SKIP = "+argocd:skip-file-rendering"
 _JSONNET = (".jsonnet", ".libsonnet")
@@ -47,18 +39,19 @@ def _matches(name: str, glob: str) -> bool:
 
 def _directory(folder: Path, options: argocd.Directory, reading: Reading) -> Rendering:
     files = files_below(folder) if options.recurse else sorted(path for path in folder.iterdir() if path.is_file())
-    rendering = Rendering(inputs={folder, *(each.resolve() for file in files for each in (file, file.parent))})
+    outputs, jsonnet = [], []
     for file in files:
         name = str(file.relative_to(folder))
         left_out = _matches(name, options.exclude) or not _matches(name, options.include or "*")
         if left_out or file.name.startswith(".argocd-source") or reading.excludes(file, folder):
             continue
         if file.suffix in _JSONNET:
-            rendering.problem = "rendered without its Jsonnet; to judge that, use --render"
-            rendering.stake += (rough_text(file),)
+            jsonnet.append(rough_text(file))
         elif file.suffix in SUFFIXES and _SKIP not in rough_text(file):
-            rendering.outputs.append(file_output(file, reading))
-    return rendering
+            outputs.append(file_output(file, reading))
+    inputs = frozenset({folder, *(each.resolve() for file in files for each in (file, file.parent))})
+    unread = Unread("unsupported", "rendered without its Jsonnet; to judge that, use --render", tuple(jsonnet), True)
+    return Rendering(outputs, inputs, (unread,) if jsonnet else ())
 
 
 def _kustomize(folder: Path, options: argocd.Kustomize, reading: Reading) -> Rendering:
@@ -78,7 +71,7 @@ def _kustomize(folder: Path, options: argocd.Kustomize, reading: Reading) -> Ren
 
 
 class _Application:
-    def __init__(self, found: Found, refs: References) -> None:
+    def __init__(self, found: AppObject, refs: References) -> None:
         self._refs, self._reading = refs, refs.reading
         self.obj = convert(found.data, Application)
         self.written = self.obj.spec.sources or [self.obj.spec.source]
@@ -99,7 +92,7 @@ class _Application:
         found = _glob(root if name.startswith("/") else folder, name.lstrip("/"))
         return [file for file in found if file.is_relative_to(root)]
 
-    def release(self, options: argocd.Helm, place: tuple[Path, Path] | None) -> tuple[helm.Release, list[Path]]:
+    def release(self, options: argocd.Helm, place: tuple[Path, Path] | None) -> helm.Release:
         read, flags, unknown = [], [], ""
         for name in options.value_files:
             files = self._files(name, place)
@@ -120,7 +113,7 @@ class _Application:
         flags += ["--include-crds"] * (not options.skip_crds)
         flags += ["--skip-tests"] * options.skip_tests + ["--skip-schema-validation"] * options.skip_schema_validation
         namespace = options.namespace or self.obj.spec.destination.namespace
-        return helm.Release(options.release_name or self.obj.metadata.name, namespace, values, flags, unknown), read
+        return helm.Release(options.release_name or self.obj.metadata.name, namespace, values, flags, unknown, read)
 
     def overridden(self, written: dict[str, Any], folder: Path) -> AppSource:
         for name in (".argocd-source.yaml", f".argocd-source-{self.obj.metadata.name}.yaml"):
@@ -132,18 +125,22 @@ class _Application:
         if source.kustomize or (not chosen and kustomization_in(folder)):
             rendering = _kustomize(folder, source.kustomize or argocd.Kustomize(), self._reading)
         elif source.helm or (not chosen and (folder / CHART).is_file()):
-            release, files = self.release(source.helm or argocd.Helm(), (root, folder))
+            release = self.release(source.helm or argocd.Helm(), (root, folder))
             rendering = helm.render(folder, release, self._reading)
-            rendering.inputs.update(files)
+            rendering = replace(rendering, inputs=rendering.inputs.union(release.files))
         else:
             rendering = _directory(folder, source.directory or argocd.Directory(), self._reading)
-        if source.plugin is not None:
-            judged = {output.name for output in rendering.outputs}
-            others = [f for f in files_below(folder) if self._reading.tree.shown(f) not in judged and f.suffix != ".md"]
-            opaque = [file for file in others if not any(output.origin for output in rendering.outputs)]
-            rendering.problem, rendering.fault = "rendered without its plugin; to run that, use --render", ""
-            rendering.stake += (searchable(source.plugin), *map(rough_text, opaque))
-        return rendering
+        return rendering if source.plugin is None else self._without_plugin(rendering, source, folder)
+
+    def _without_plugin(self, rendering: Rendering, source: AppSource, folder: Path) -> Rendering:
+        """With its plugin it may build, whatever failed without."""
+        judged = {output.name for output in rendering.outputs}
+        others = [f for f in files_below(folder) if self._reading.tree.shown(f) not in judged and f.suffix != ".md"]
+        opaque = [file for file in others if not any(output.origin for output in rendering.outputs)]
+        earlier = (part for each in rendering.unread for part in each.fingerprint)
+        fingerprint = (*earlier, searchable(source.plugin), *map(rough_text, opaque))
+        why, partly = "rendered without its plugin; to run that, use --render", all(u.partial for u in rendering.unread)
+        return replace(rendering, unread=(Unread("unsupported", why, fingerprint, partly),))
 
 
 def _glob(folder: Path, pattern: str) -> list[Path]:
@@ -152,7 +149,7 @@ def _glob(folder: Path, pattern: str) -> list[Path]:
     return [path.resolve() for path in sorted(folder.glob(pattern)) if path.is_file()]
 
 
-def _app(found: Found, obj: Application) -> App:
+def _app(found: AppObject, obj: Application) -> App:
     policy = obj.spec.sync_policy
     automated, options = policy.automated or argocd.Automated(), policy.sync_options
     return App(
@@ -168,7 +165,7 @@ def _app(found: Found, obj: Application) -> App:
     )
 
 
-def application(found: Found, parent: Source, refs: References) -> Iterator[Source]:
+def application(found: AppObject, parent: Source, refs: References) -> Iterator[Source]:
     application, reading = _Application(found, refs), refs.reading
     app, target = _app(found, application.obj), application.obj.spec.destination
     cluster = target.name or target.server.rstrip("/")
@@ -181,9 +178,8 @@ def application(found: Found, parent: Source, refs: References) -> Iterator[Sour
         revision = str(source.target_revision)
         place = REMOTE_CHART if source.chart else refs.locate(source.repo_url, revision, source.path)
         if isinstance(place, Elsewhere):
-            release, _ = application.release(source.helm or argocd.Helm(), None)
-            stake = place.stake + stake_of([searchable(written.get("kustomize"))])
-            render = unrendered_chart(place.why, stake, release.texts, release.namespace)
+            values = application.release(source.helm or argocd.Helm(), None).given_to(source.chart or source.path)
+            render = partial(place.rendering, fingerprint_of([searchable(written.get("kustomize"))]), values)
             yield Source("argocd", found.file, render, app, parent, destination=cluster)
         elif not reading.excludes(place[1], place[0]):
             source = application.overridden(written, place[1])
@@ -200,10 +196,12 @@ def application(found: Found, parent: Source, refs: References) -> Iterator[Sour
             )
 
 
-def application_set(found: Found, parent: Source, _: References) -> Iterator[Source]:
+def application_set(found: AppObject, parent: Source, _: References) -> Iterator[Source]:
     """Its generators may depend on live data, so it is only listed."""
-    problem = "an ApplicationSet is not expanded; give its folders as PATHs, and they are read by themselves"
-    render = unrendered(problem, stake_of([searchable(found.data)]))
-    yield Source(
-        "argocd", found.file, render, parent=parent, generators=searchable(found.data.get("spec", {}).get("generators"))
+    why = "an ApplicationSet is not expanded; give its folders as PATHs, and they are read by themselves"
+    changed = "an ApplicationSet's generators have changed, which may prune a range; check that they still reach each"
+    unread = (
+        Unread("not-expanded", why, fingerprint_of([searchable(found.data)])),
+        Unread("generators", changed, (searchable(found.data.get("spec", {}).get("generators")),)),
     )
+    yield Source("argocd", found.file, partial(Rendering, unread=unread), parent=parent)

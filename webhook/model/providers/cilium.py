@@ -6,6 +6,8 @@ from typing import Literal, Self
 
 from msgspec import field
 
+from webhook.model.configmaps import ConfigMap
+from webhook.model.kind import Provider, config_map, custom
 from webhook.model.meta import Meta, Model, Object, Owner
 from webhook.model.plumbing import NAME
 from webhook.model.shape import FieldError, Section
@@ -190,3 +192,23 @@ class Slicing(Section, frozen=True):
             for name, value, most in (("limit", row.limit, MOST_WRITES), ("burst", row.burst, MOST_BURST)):
                 if value > most:
                     yield FieldError(f"cilium.rateLimits[{index}].{name}", f"is over the cap, so {most} is used")
+
+
+class CiliumConfig(ConfigMap, frozen=True):
+    READ = ("ipam", "cluster-pool-", "enable-ipv4", "enable-ipv6", "ces-controller-mode", "disable-endpoint-crd")
+
+    @property
+    def slices_from_pods(self) -> bool:
+        return self.data.get("ces-controller-mode") == "slim" or self.data.get("disable-endpoint-crd") == "true"
+
+
+PROVIDER = Provider(
+    "cilium",
+    [
+        custom(CiliumNode, "cilium.io", ("v2",), "ciliumnodes"),
+        custom(CiliumPodIPPool, "cilium.io", ("v2alpha1", "v2"), "ciliumpodippools"),
+        custom(CiliumLoadBalancerIPPool, "cilium.io", ("v2", "v2alpha1"), "ciliumloadbalancerippools"),
+        config_map(CiliumConfig, "cilium-config"),
+    ],
+    annotations=("lbipam.cilium.io/", "io.cilium/lb-ipam-"),
+)

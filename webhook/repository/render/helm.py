@@ -10,17 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.files.discover import CHART
 from webhook.files.text import read_bytes
-from webhook.gitops.sources.build import build, fault_in
-from webhook.gitops.sources.kustomization import entries
-from webhook.gitops.sources.plain import file_output, files_below, rough_text, settings_in
-from webhook.gitops.sources.source import Output, Reading, Rendering
-from webhook.gitops.stakes import beyond_literal_pins, has_address_kind, stake_of
-from webhook.gitops.tools import ToolError
 from webhook.model.errors import UserError
 from webhook.model.text import listing
+from webhook.repository.plain import file_output, files_below, rough_text, settings_in
+from webhook.repository.render.build import build, fault_in
+from webhook.repository.render.kustomization import entries
+from webhook.repository.source import Output, Reading, Rendering, Values
+from webhook.repository.tools import ToolError
+from webhook.repository.unread import Unread, beyond_literal_pins, fingerprint_of, has_address_kind
 
 _SOURCE = re.compile(r"^# Source: [^/\n]+/(.+)", re.MULTILINE)
 _MOST_NESTED = 10
@@ -36,10 +37,14 @@ class Release(Struct, frozen=True):
     values: Sequence[bytes] = ()  # the content of each values file; a later one wins
     flags: Sequence[str] = ()
     unknown: str = ""  # why the values are not all known
+    files: Sequence[Path] = ()  # in which they are written
 
     @property
     def texts(self) -> list[str]:
         return [*(data.decode(errors="replace") for data in self.values), *self.flags]
+
+    def given_to(self, chart: str) -> Values:
+        return Values(self.texts, self.namespace, {chart.rpartition("/")[2]: ""}, self.files)
 
 
 def set_flag(name: str, value: str, as_string: bool = False) -> str:
@@ -48,10 +53,11 @@ def set_flag(name: str, value: str, as_string: bool = False) -> str:
     return f"--set{'-string' * as_string}={name}={escaped}"
 
 
-def local_dependencies(folder: Path) -> set[Path]:
+def local_dependencies(folder: Path) -> frozenset[Path]:
     listed = entries(settings_in(folder / CHART) or {}, "dependencies")
     urls = [str(entry.get("repository")) for entry in listed if isinstance(entry, dict)]
-    return {Path(os.path.realpath(folder / url.removeprefix("file://"))) for url in urls if url.startswith("file://")}
+    local = (url.removeprefix("file://") for url in urls if url.startswith("file://"))
+    return frozenset(Path(os.path.realpath(folder / path)) for path in local)
 
 
 class _Chart:
@@ -61,7 +67,7 @@ class _Chart:
         self._reading = reading
         self.files: dict[Path, bytes] = {}
         self.written: dict[Path, Path] = {}  # where each file really is
-        self.missing: list[str] = []
+        self.missing: dict[str, str] = {}  # each dependency, with the key of its values
         self.name = self._add(folder, folder, 0)
 
     def _add(self, folder: Path, place: Path, depth: int) -> str:
@@ -87,7 +93,7 @@ class _Chart:
         if repository.startswith("file://") and name != ".." and (local / CHART).is_file() and depth < _MOST_NESTED:
             self._add(local, place / "charts" / name, depth + 1)
             return True
-        self.missing.append(name)
+        self.missing[name] = str(entry.get("alias") or name)
         return False
 
     def texts(self, templates: bool) -> list[str]:
@@ -100,12 +106,13 @@ def render(folder: Path, release: Release, reading: Reading) -> Rendering:
     try:
         chart = _Chart(folder, reading)
     except UserError as error:
-        return Rendering(inputs={folder}, problem=str(error), stake=(str(error),), failed=True)
-    inputs = {folder, *chart.written.values(), *(f.parent for f in chart.written.values() if f.name == CHART)}
+        return Rendering((), frozenset({folder}), (Unread("failed", str(error), (str(error),)),))
+    files = chart.written.values()
+    inputs = frozenset({folder, *files, *(file.parent for file in files if file.name == CHART)})
     if (settings_in(folder / CHART) or {}).get("type") == "library":
         return Rendering(inputs=inputs)
-    values = [chart.files.get(folder / "values.yaml", b"").decode(errors="replace"), *release.texts]
-    values_file = reading.tree.shown(folder / "values.yaml")
+    layers = [chart.files.get(folder / "values.yaml", b"").decode(errors="replace"), *release.texts]
+    values = Values(layers, release.namespace, chart.missing, [folder / "values.yaml", *release.files])
     way_out = "run `helm dependency build` first" if chart.missing else "give its values with --values, or use --render"
     try:
         text = _build(folder, chart, release, reading)
@@ -114,16 +121,16 @@ def render(folder: Path, release: Release, reading: Reading) -> Rendering:
         written = [
             file_output(file, reading, unrendered=True) for file in templates if file.suffix in (".yaml", ".yml")
         ]
-        problem = str(error) if release.unknown or not shutil.which("helm") else f"{error}; {way_out}"
-        stake = stake_of([*chart.texts(True), *release.texts])
-        fault = problem if fault_in(error, complete=not chart.missing) else ""
-        return Rendering(written, inputs, problem, stake, True, values, release.namespace, values_file, fault)
-    outputs = [Output(reading.tree.shown(folder / CHART), lambda: text, partial(_origin, folder, chart))]
+        why = str(error) if release.unknown or not shutil.which("helm") else f"{error}; {way_out}"
+        fingerprint = fingerprint_of([*chart.texts(True), *release.texts])
+        unread = Unread("broken" if fault_in(error, complete=not chart.missing) else "failed", why, fingerprint)
+        return Rendering(written, inputs, (unread,), values)
+    outputs = [Output(reading.tree.shown(folder / CHART), text, origin=partial(_origin, folder, chart))]
     if not chart.missing:
         return Rendering(outputs, inputs)
-    problem = f"rendered without the remote chart {listing(chart.missing)}; to render it all, {way_out}"
-    stake = beyond_literal_pins(stake_of([*chart.texts(False), *release.texts]))
-    return Rendering(outputs, inputs, problem, stake, False, values, release.namespace, values_file)
+    why = f"rendered without the remote chart {listing(chart.missing)}; to render it all, {way_out}"
+    fingerprint = beyond_literal_pins(fingerprint_of([*chart.texts(False), *release.texts]))
+    return Rendering(outputs, inputs, (Unread("remote-chart", why, fingerprint, partial=True),), values)
 
 
 def render_alone(folder: Path, release: Release, reading: Reading) -> Rendering:
@@ -138,11 +145,11 @@ def render_alone(folder: Path, release: Release, reading: Reading) -> Rendering:
         return rendering
     texts = [rough_text(file) for file in others]
     ranges = has_address_kind(rough_text(file) for file in files if "templates" in file.relative_to(folder).parts)
-    if stake := tuple(texts) if ranges else stake_of(texts):
-        names = listing(str(file.relative_to(folder)) for file in others)
-        rendering.problem = rendering.problem or f"rendered without {names}; check the chart with --values for each"
-        rendering.stake += stake
-    return rendering
+    if not (fingerprint := tuple(texts) if ranges else fingerprint_of(texts)):
+        return rendering
+    names = listing(str(file.relative_to(folder)) for file in others)
+    why = f"rendered without {names}; check the chart with --values for each"
+    return replace(rendering, unread=(*rendering.unread, Unread("unsupported", why, fingerprint, partial=True)))
 
 
 def _build(folder: Path, chart: _Chart, release: Release, reading: Reading) -> str:

@@ -1,14 +1,41 @@
-"""Whether an address can be at stake in text that cannot be rendered or parsed.
+"""What could not be read, and whether it could bear on an address.
 
-A *stake* is the part of such text that could bear on an address. It is empty if there is none. When it differs
-between the revisions the change is `not-judged`; otherwise it is no cause for alarm.
+A *fingerprint* is the part of unread text that could. It is empty if there is none. When it differs between the
+revisions the change is `not-judged`; otherwise it is no cause for alarm.
 """
 
 import json
 import re
 from collections.abc import Iterable
+from typing import Literal
 
-Stake = tuple[str, ...]
+from msgspec import Struct
+
+Fingerprint = tuple[str, ...]
+Cause = Literal[
+    "remote-chart",
+    "elsewhere",  # in another repository, or behind a URL
+    "unsupported",  # a plugin, Jsonnet, or values that nothing names
+    "not-expanded",  # an ApplicationSet
+    "generators",  # of one. They decide which folders are applied
+    "failed",  # for want of a tool, a value or the network
+    "broken",  # by its own fault
+    "invalid",  # text that may be of a judged kind is not YAML
+    "damaged-range",  # a document that is no ServiceCIDR, and may have been meant as one
+    "absent",  # from the base
+]
+
+
+class Unread(Struct, frozen=True):
+    """Something that was not rendered or understood."""
+
+    cause: Cause
+    why: str  # with the way out
+    fingerprint: Fingerprint = ()
+    partial: bool = False  # the objects in its source's local files are all there
+    file: str = ""  # if it is not its whole source
+    line: int = 1
+
 
 _ADDRESS_KIND = re.compile(r"(?i)kind\W{1,6}(?:servicecidr|ipaddress|externalnode)\b")
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])#.*")
@@ -23,15 +50,15 @@ _SIGNS_OF_A_RANGE = [
 ]
 
 
-def stake_of(texts: Iterable[str]) -> Stake:
+def fingerprint_of(texts: Iterable[str]) -> Fingerprint:
     """The pinned addresses; or all the text, if it defines an address kind, or computes or patches a pin."""
     texts = tuple(_COMMENT.sub("", text) for text in texts)
     pins = [pin for text in texts for pin in _PIN.findall(text)]
     return texts if "" in pins or has_address_kind(texts) else tuple(pins)
 
 
-def beyond_literal_pins(stake: Stake) -> Stake:
-    return tuple(part for part in stake if not re.fullmatch(f"(?i){_ADDRESS}", part))
+def beyond_literal_pins(fingerprint: Fingerprint) -> Fingerprint:
+    return tuple(part for part in fingerprint if not re.fullmatch(f"(?i){_ADDRESS}", part))
 
 
 def has_address_kind(texts: Iterable[str]) -> bool:

@@ -1,5 +1,6 @@
 """What a Flux or Argo CD object refers to: other objects, and a repository that may be this one."""
 
+import os
 import re
 from base64 import b64decode
 from collections.abc import Iterable
@@ -14,12 +15,12 @@ from msgspec import Struct
 from webhook.files.builder import Malformed
 from webhook.files.discover import SUFFIXES
 from webhook.files.documents import Document
-from webhook.gitops.revision import current_branch, remotes
-from webhook.gitops.sources.envsubst import substitute
-from webhook.gitops.sources.plain import files_below, rough_text
-from webhook.gitops.sources.source import Reading, Source
-from webhook.gitops.stakes import Stake, stake_of
 from webhook.model.text import without_passwords
+from webhook.repository.envsubst import substitute
+from webhook.repository.parse import Contents, Parsed
+from webhook.repository.plain import files_below, rough_text
+from webhook.repository.source import Reading, Rendering, Source, Values, unrendered
+from webhook.repository.unread import Cause, Fingerprint, beyond_literal_pins, fingerprint_of
 
 _URL = re.compile(r"(?:(?!file:)\w+://[^/]+/|[\w.@-]+:(?!//))(.+?)(?:\.git)?/*")
 _DEFAULT_BRANCHES = ("", "HEAD", "main", "master")
@@ -32,10 +33,17 @@ class Elsewhere(Struct, frozen=True):
     """Why a source is taken not to be in this checkout."""
 
     why: str
-    stake: Stake = ()  # of the folder that has its path here, in case that is wrong
+    fingerprint: Fingerprint = ()  # of the folder that has its path here, in case that is wrong
+    cause: Cause = "elsewhere"
+
+    def rendering(self, fingerprint: Fingerprint, values: Values | None = None) -> Rendering:
+        """A chart's literal pins are judged from its values, so they are no part of the fingerprint."""
+        if values:
+            fingerprint += beyond_literal_pins(fingerprint_of(text.replace("\\n", "\n") for text in values.layers))
+        return unrendered(self.cause, self.why, self.fingerprint + fingerprint, values)
 
 
-REMOTE_CHART = Elsewhere("its chart is remote")
+REMOTE_CHART = Elsewhere("its chart is remote", cause="remote-chart")
 
 
 def _repository_name(url: str) -> str | None:
@@ -55,16 +63,19 @@ def _shared(one: tuple[str, ...], other: tuple[str, ...]) -> int:
 class References:
     """Answers from the sources read so far. It keeps its answers, so that they can be checked against later ones."""
 
-    def __init__(self, reading: Reading, sources: Iterable[Source] = ()) -> None:
+    def __init__(self, reading: Reading, contents: Iterable[Contents] = ()) -> None:
         self.reading = reading
-        self._documents: dict[str, list[tuple[Source, Document]]] = {}
+        self._documents: dict[str, list[tuple[Source, Parsed]]] = {}
+        self._inputs: dict[Source, frozenset[Path]] = {}
         self._answers: dict[Question, dict[str, Any] | None] = {}
-        for source in sources:
-            self.learn(source)
+        self._files: dict[Question, list[Path]] = {}
+        self.learn(contents)
 
-    def learn(self, source: Source) -> None:
-        for document in source.references:
-            self._documents.setdefault(document.evident_kind or "", []).append((source, document))
+    def learn(self, contents: Iterable[Contents]) -> None:
+        for each in contents:
+            for parsed in each.references:
+                self._inputs[each.source] = each.inputs
+                self._documents.setdefault(parsed.item.document.evident_kind or "", []).append((each.source, parsed))
 
     @property
     def asked(self) -> bool:
@@ -80,27 +91,35 @@ class References:
             self._answers[question] = self._search(*question)
         return self._answers[question]
 
+    def files_of(self, kind: str, namespace: str, name: str, near: Source) -> list[Path]:
+        """Where an object that was found is written; or may be, if it was generated."""
+        return self._files.get((kind, namespace, name, _ancestry(near)), [])
+
     def _search(self, kind: str, namespace: str, name: str, near: tuple[str, ...]) -> dict[str, Any] | None:
         found = []
-        for source, data in self._named(kind, name):
+        for source, parsed, data in self._named(kind, name):
             where = data["metadata"].get("namespace") or source.namespace
             if where == namespace or not (where and namespace):
-                found.append((_shared(_ancestry(source), near), where == namespace, data))
-        best = max(found, key=lambda entry: entry[:2], default=None)
-        return best and {key: value for key, value in best[2].items() if key != "metadata"}
+                found.append((_shared(_ancestry(source), near), where == namespace, source, parsed.output, data))
+        if not found:
+            return None
+        *_, source, output, data = max(found, key=lambda entry: entry[:2])
+        file = output.origin("", data) if output.origin else Path(os.path.realpath(output.path))
+        self._files[kind, namespace, name, near] = [file] if file else sorted(self._inputs[source])
+        return {key: value for key, value in data.items() if key != "metadata"}
 
-    def _named(self, kind: str, name: str) -> Iterable[tuple[Source, dict[str, Any]]]:
-        for source, document in self._documents.get(kind, ()):
-            if name in document.text:
+    def _named(self, kind: str, name: str) -> Iterable[tuple[Source, Parsed, dict[str, Any]]]:
+        for source, parsed in self._documents.get(kind, ()):
+            if name in (document := parsed.item.document).text:
                 if source.variables and "${" in document.text:
                     document = Document(document.file, substitute(document.text, source.variables), 1)
                 with suppress(Malformed):
                     match document.value:
                         case {"metadata": {"name": str(written)}} if name in ("", written):
-                            yield source, document.value
+                            yield source, parsed, document.value
 
-    def every(self, kind: str) -> list[tuple[Source, dict[str, Any]]]:
-        return list(self._named(kind, ""))
+    def every(self, kind: str) -> list[dict[str, Any]]:
+        return [data for *_, data in self._named(kind, "")]
 
     def data(self, kind: str, namespace: str, name: str, near: Source) -> dict[str, str] | None:
         """The entries of a ConfigMap or a Secret in the repository, or else of a ConfigMap in the cluster."""
@@ -124,6 +143,8 @@ class References:
 
     @cached_property
     def _own_names(self) -> set[str]:
+        from webhook.repository.checkout import remotes  # only here, since checking one file runs no git
+
         top = self.reading.tree.working_tree
         return {name for url in (remotes(top) if top else ()) if (name := _repository_name(url))}
 
@@ -152,9 +173,11 @@ class References:
         if found is None or not self.reading.options.has_base or tree.contains(found[1]) or (is_root and ours is False):
             return Elsewhere(why)
         files = [file for file in files_below(found[1]) if file.suffix in SUFFIXES]
-        return Elsewhere(why, tuple(part for file in files for part in stake_of([rough_text(file)])))
+        return Elsewhere(why, tuple(part for file in files for part in fingerprint_of([rough_text(file)])))
 
     @cached_property
     def _own_branch(self) -> list[str]:
+        from webhook.repository.checkout import current_branch
+
         top = self.reading.tree.working_tree
         return current_branch(top) if top else []

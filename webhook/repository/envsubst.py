@@ -3,25 +3,13 @@
 import re
 from fnmatch import fnmatchcase
 
-from msgspec import Struct
+from webhook.repository.source import Variables
 
 _START = re.compile(r"\$?\$\{")
 _BRACE = re.compile(r"\$\{|\}|\n")
 _EXPRESSION = re.compile(r"(#?)([A-Za-z_]\w*)(:=|:-|=|##?|%%?|/[/#%]?|\^\^?|,,?|:|)(.*)", re.ASCII)
 _LONGEST_EXPRESSION = 1000
 _MOST_NESTED = 10
-
-
-class Variables(Struct, frozen=True):
-    values: dict[str, str] = {}
-    encrypted: dict[str, str] = {}  # their ciphertexts, by which to tell that one has changed
-    missing: tuple[str, ...] = ()  # ConfigMaps and Secrets that were not found, and may set any other variable
-
-    def behind(self, text: str) -> tuple[str, ...]:
-        """What the variables that are left in some text depend on. If that changes, they may have changed."""
-        if "${" not in text:
-            return ()
-        return (*self.missing, *(value for name, value in self.encrypted.items() if "${" + name in text))
 
 
 def substitute(text: str, variables: Variables, depth: int = 0) -> str:

@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from webhook.files.discover import KUSTOMIZATIONS
-from webhook.gitops.manifest import ORIGIN
-from webhook.gitops.sources.build import BrokenSource, build, fault_in
-from webhook.gitops.sources.kustomization import Inputs, entries, kustomization_in
-from webhook.gitops.sources.plain import file_output, files_below, rough_text, settings_in
-from webhook.gitops.sources.source import Output, Reading, Rendering
-from webhook.gitops.stakes import beyond_literal_pins, stake_of
-from webhook.gitops.tools import ToolError
+from webhook.model.errors import UserError
 from webhook.model.text import listing
+from webhook.repository.origin import ANNOTATION
+from webhook.repository.plain import file_output, files_below, rough_text, settings_in
+from webhook.repository.render.build import BrokenSource, build, fault_in
+from webhook.repository.render.kustomization import Inputs, entries, kustomization_in
+from webhook.repository.source import Output, Reading, Rendering, Values
+from webhook.repository.tools import ToolError
+from webhook.repository.unread import Unread, beyond_literal_pins, fingerprint_of
 
 NO_TOOL = "rendering it needs kustomize or kubectl on the PATH"
 _APPENDED = ("patches", "components")
@@ -72,18 +73,28 @@ def render(whole: Inputs, reading: Reading) -> Rendering:
             cause, fault = str(error), fault or fault_in(error, complete=False)
         else:
             way_out = f"with it, kustomize says: {fault}" if fault else _way_out(local, reading, cause)
-            problem = f"rendered without {listing(local.left_out)}; {way_out}"
-            stake = stake_of(local.settings_texts())
-            stake = left_out + (beyond_literal_pins(stake) if local.chart_values and not left_out else stake)
-            namespace = str(local.kustomizations[local.folder].get("namespace") or "")
-            return Rendering(
-                [output], whole.accounted_for, problem, stake, False, local.chart_values, namespace, output.name, fault
+            why = f"rendered without {listing(local.left_out)}; {way_out}"
+            rest = fingerprint_of(local.settings_texts())
+            fingerprint = left_out + (beyond_literal_pins(rest) if local.chart_values and not left_out else rest)
+            only_charts = all(name.startswith("the chart") for name in local.left_out)
+            unread = Unread(
+                "broken" if fault else "remote-chart" if only_charts else "elsewhere", why, fingerprint, True
             )
+            namespace = str(local.kustomizations[local.folder].get("namespace") or "")
+            values = Values(local.chart_values, namespace, local.chart_names) if local.chart_values else None
+            return Rendering([output], whole.accounted_for, (unread,), values)
     written = [file_output(file, reading, namespace, local.transforms) for file, namespace in local.resources.items()]
-    stake = stake_of([*map(rough_text, local.resources), *local.settings_texts(), *_renames(local)])
+    rest = fingerprint_of([*map(rough_text, local.resources), *local.settings_texts(), *_renames(local)])
     way_out = "" if cause == NO_TOOL else "; fix that, give --kustomize-options, or leave it out with --exclude"
-    stake = (*local.broken, *left_out, *stake)
-    return Rendering(written, whole.accounted_for, cause + way_out, stake, True, fault=fault and fault + way_out)
+    unread = Unread("broken" if fault else "failed", (fault or cause) + way_out, (*local.broken, *left_out, *rest))
+    return Rendering(written, whole.accounted_for, (unread,))
+
+
+def render_alone(inputs: Inputs, reading: Reading) -> Rendering:
+    """For a kustomization that nothing names."""
+    if not tool():
+        raise UserError(f"{reading.tree.shown(inputs.folder)}: {NO_TOOL}; or pipe the output to `check -`")
+    return render(inputs, reading)
 
 
 def patched(text: str, patches: list[Any], folder: Path, reading: Reading) -> str:
@@ -122,14 +133,14 @@ def _build(inputs: Inputs, reading: Reading) -> Output:
         files = {file: file.read_bytes() for file in near} | files
     text = build([*tool(), ".", "--load-restrictor=LoadRestrictionsNone", *options], folder, files, reading)
     name = reading.tree.shown(kustomization_in(folder) or folder)
-    return Output(name, lambda: text, partial(_origin, folder))
+    return Output(name, text, origin=partial(_origin, folder))
 
 
 def _origin(folder: Path, _: str, data: Any) -> Path | None:
     """None for an object that was generated, or that is from another repository."""
     match data:
         case {"metadata": {"annotations": dict(annotations)}}:
-            note = str(annotations.get(ORIGIN, "")).rstrip("\n")
+            note = str(annotations.get(ANNOTATION, "")).rstrip("\n")
             if note.startswith("path: ") and "\n" not in note and "://" not in note:
                 return Path(os.path.normpath(f"{folder}/{note.removeprefix('path: ')}"))
     return None

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from webhook.files.discover import CHART, KUSTOMIZATIONS
 from webhook.files.text import STDIN
-from webhook.gitops.tools import ToolError, run_tool
-from webhook.gitops.tree import Entry, Tree, repository_of
 from webhook.model.errors import UserError
 from webhook.model.text import quoted
 from webhook.output.terminal import warn
+from webhook.repository.tools import ToolError, run_tool
+from webhook.repository.tree import Entry, Tree, repository_of
+from webhook.repository.unread import Unread
 
 _LINK, _SUBMODULE = "120000", "160000"
 
@@ -152,15 +153,16 @@ class Checkout:
                 entries.append(Entry(str(self._copy / old), os.path.relpath(self._top / old), path))
         return Tree(entries, (self._copy, self._top))
 
-    def unknown(self, paths: Sequence[str], tree: Tree) -> Iterator[tuple[str, str]]:
-        """Each PATH or submodule whose old content is not known, and why."""
+    def unknown(self, paths: Sequence[str], tree: Tree) -> Iterator[Unread]:
+        """Each PATH or submodule whose old content is not known."""
         for path in paths:
             if not any(entry.key == path for entry in tree.entries):
                 why = f"it does not exist at {self._flag}, and git sees no rename, so no deletion can be seen"
-                yield path, f"{why}; if it was moved, check a folder that has both its old and its new place"
+                way_out = "if it was moved, check a folder that has both its old and its new place"
+                yield Unread("absent", f"{why}; {way_out}", file=path)
         for name in self._missing_submodules:  # in a PATH, or where something in one may lead
             why = f"this submodule has changed, and its commit at {self._flag} is not here"
-            yield os.path.relpath(self._top / name), f"{why}; check it out with its history"
+            yield Unread("absent", f"{why}; check it out with its history", file=os.path.relpath(self._top / name))
 
 
 def _is_below(name: str, paths: list[str]) -> bool:

@@ -1,0 +1,47 @@
+"""Which claims take effect: a network plugin ignores some, and a Service asks only some allocators."""
+
+from collections.abc import Iterator
+
+from webhook.engine.address_plan import family_around
+from webhook.engine.allocator import Allocator, Balancer
+from webhook.engine.claim import NODE_IPAM, Claim
+from webhook.engine.context import Context
+from webhook.model import net
+from webhook.state.state import Read
+
+
+def confirm(claim: Claim) -> Iterator[Read]:
+    """A denial rests on a live read of what it names."""
+    if claim.owner:
+        yield Read(type(claim.owner), claim.owner.key)
+
+
+def node_cidrs_unused(span: net.Span, ctx: Context) -> bool:
+    """A plugin that gives Nodes blocks from a pool of its own ignores their pod CIDRs, and kubeadm's pod subnet."""
+    plan, everything = ctx.plan, family_around(span)
+    products = {pool.product for pool in plan.sample_pools(everything, "pods") if pool.enabled and pool.block}
+    products.discard(NODE_IPAM)
+    return bool(products) and any(plan.taken(everything, "pods", where=lambda sort: sort.product in products))
+
+
+def pods_in(span: net.Span, ctx: Context, required: bool = False) -> Iterator[Claim]:
+    if node_cidrs_unused(span, ctx):
+        return ctx.plan.taken(span, "pods", where=lambda sort: sort.product != NODE_IPAM)
+    return ctx.plan.taken(span, "pods", required=required)
+
+
+def is_withdrawn(pool: Claim, ctx: Context) -> bool:
+    """Whether the commit drops the entry that declares this pool, so that its operator deletes it."""
+
+    def is_declared(when: Context) -> bool:
+        return any(when.plan.pools_at(pool.span, pool.use, lambda sort: sort.declared and sort.product == pool.product))
+
+    return ctx.base is not None and not is_declared(ctx) and is_declared(ctx.before)
+
+
+def named_allocators(balancer: Balancer, ctx: Context) -> list[Allocator]:
+    """Those that it asks for: by its class if it has one, else by its annotations."""
+    known = ctx.policy.allocators
+    if balancer.class_name:
+        return [allocator for allocator in known if allocator.answers_to(balancer.class_name)]
+    return [each for each in known if any(key.startswith(each.annotations) for key in balancer.annotations)]

@@ -1,0 +1,211 @@
+"""One cluster's claims, and every question about them: overlap, containment, free space and the tree."""
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, get_args
+
+from webhook.engine.claim import NODE_IPAM, Claim, Role, Use
+from webhook.engine.claimant import POOLS, TAKEN, Claimant, Sort, Where
+from webhook.model import net
+from webhook.model.meta import Object
+from webhook.model.net import Span
+from webhook.model.text import amount
+from webhook.state.index import Intervals
+from webhook.state.state import State
+from webhook.state.store import Store
+
+FULL_PERCENT = 90
+USES: tuple[Use, ...] = get_args(Use)
+ROLES: tuple[Role, ...] = get_args(Role)
+# Ranges overlap each other by design, and ClusterIPs are many. So a search has them only if it names their use.
+_OTHER_USES = tuple(use for use in USES if use != "services")
+_NEIGHBOURHOOD = {"IPv4": 16, "IPv6": 48}
+
+# Of a live object's claim: its kind, key and span.
+ClaimId = tuple[type[Object], str, Span]
+
+
+def _anything(_: Sort) -> bool:
+    return True
+
+
+def uses_of(pool: Claim) -> tuple[Use, ...]:
+    """Of what it hands out."""
+    return ("load-balancers", "egress") if pool.use == "load-balancers" else (pool.use,)
+
+
+def family_around(span: Span) -> Span:
+    return net.FAMILIES[net.family_of(span.first)]
+
+
+class Fullness(NamedTuple):
+    """In addresses. A block counts as used, whole, once a Node has it."""
+
+    used: int
+    size: int
+    block: int = 0
+
+    @property
+    def nearly_full(self) -> bool:
+        return self.used * 100 > self.size * FULL_PERCENT
+
+    def __str__(self) -> str:
+        unit, noun = (self.block, "node blocks") if self.block else (1, "addresses")
+        return f"{amount(self.used // unit)} of {amount(self.size // unit)} {noun}"
+
+
+class Branch(NamedTuple):
+    """In the tree: a pool or a reserved network, or taken addresses of one sort that lie together."""
+
+    depth: int
+    span: Span
+    claims: list[Claim]
+
+
+class Catalog:
+    """The claimants that an entry point has, and the claims that no object makes."""
+
+    def __init__(self, claimants: Sequence[Claimant[Any]], configured: Sequence[Claim]) -> None:
+        self.claimants, self.configured = claimants, configured
+        self._found: dict[Hashable, list[Claimant[Any]]] = {}
+
+    def having(self, uses: tuple[Use, ...], roles: tuple[Role, ...]) -> list[Claimant[Any]]:
+        if (uses, roles) not in self._found:
+            fitting = (each for each in self.claimants if set(uses) & set(each.uses) and set(roles) & set(each.roles))
+            self._found[uses, roles] = list(fitting)
+        return self._found[uses, roles]
+
+
+class AddressPlan(NamedTuple):
+    """A view of a state's indexes, so making one costs nothing. An answer takes time in proportion to what is taken of
+    it."""
+
+    state: State
+    catalog: Catalog
+    released: Collection[ClaimId]  # live claims that a commit ends, though it does not change their objects
+    memo: dict[Hashable, Any]
+
+    def _stores(
+        self, uses: tuple[Use, ...], roles: tuple[Role, ...], required: bool = False
+    ) -> Iterator[tuple[Claimant[Any], Store[Any]]]:
+        state = self.state
+        for each in self.catalog.having(uses, roles):
+            needed = (required and each.required) or state.expects(each.kind)
+            if store := (state.all if needed else state.store)(each.kind):
+                yield each, store
+
+    def overlapping(
+        self, span: Span, *uses: Use, roles: tuple[Role, ...] = ROLES, where: Where = _anything, required: bool = False
+    ) -> Iterator[Claim]:
+        """With `required`, a rule that asks is unchecked unless the state lists the kinds that always have such."""
+        uses = uses or _OTHER_USES
+
+        def wanted(sort: Sort) -> bool:
+            return sort.use in uses and sort.role in roles and where(sort)
+
+        for each, store in self._stores(uses, roles, required):
+            found = each.overlapping(store, span, wanted)
+            yield from filter(self._lasts, found) if self.released else found
+        yield from (claim for claim in self.catalog.configured if claim.span.overlaps(span) and wanted(Sort.of(claim)))
+
+    def _lasts(self, claim: Claim) -> bool:
+        return claim.owner is None or (type(claim.owner), claim.owner.key, claim.span) not in self.released
+
+    def pools(self, span: Span, *uses: Use, where: Where = _anything) -> Iterator[Claim]:
+        return self.overlapping(span, *uses, roles=POOLS, where=where)
+
+    def taken(self, span: Span, *uses: Use, where: Where = _anything, required: bool = False) -> Iterator[Claim]:
+        """What is pinned or assigned."""
+        return self.overlapping(span, *uses, roles=TAKEN, where=where, required=required)
+
+    def _pools_by_sort(self, use: Use, where: Where) -> Iterator[Intervals]:
+        for each, store in self._stores((use,), POOLS):
+            yield from each.by_sort(store, lambda sort: (sort.use, sort.role) == (use, "pool") and where(sort))
+
+    def sample_pools(self, span: Span, use: Use) -> Iterator[Claim]:
+        """One of each sort that there is in a span."""
+        return (pool for each in self._pools_by_sort(use, _anything) for pool in islice(each.overlapping(span), 1))
+
+    def pools_at(self, span: Span, use: Use, where: Where) -> Iterator[Claim]:
+        """Those that are this very span."""
+        after = (span.first, span.last + 1)
+        return (pool for each in self._pools_by_sort(use, where) for pool in each.starting(span, after))
+
+    def count_pools(self, use: Use, where: Where) -> int:
+        return sum(map(len, self._pools_by_sort(use, where)))
+
+    def knows_pools(self, product: str) -> bool:
+        """Whether the state lists a product's load-balancer pools."""
+        kinds = (each.kind for each in self.catalog.having(("load-balancers",), POOLS) if each.product == product)
+        return not self.state.complete.isdisjoint(kinds)
+
+    def claims_of(self, obj: Object, roles: tuple[Role, ...] = ROLES) -> list[Claim]:
+        claimants = (each for each in self.catalog.having(USES, roles) if each.kind is type(obj))
+        return [claim for each in claimants for claim in each.claims(obj) if claim.role in roles]
+
+    def pools_of(self, obj: Object) -> list[Claim]:
+        return self.claims_of(obj, POOLS)
+
+    def free(self, span: Span) -> list[Span]:
+        """Its parts that nothing claims. What lies inside a pool is not looked at."""
+        wide = net.SpanSet(claim.span for claim in self.overlapping(span, *USES, roles=("pool", "reserved")))
+        return [part for gap in wide.gaps(span) for part in net.subtract(gap, (c.span for c in self.taken(gap, *USES)))]
+
+    def alike(self, pool: Claim) -> Iterator[Claim]:
+        """The pools of its product, use and family."""
+        return self.pools(family_around(pool.span), pool.use, where=lambda sort: sort.product == pool.product)
+
+    def _handed_out(self, pool: Claim, span: Span) -> Iterator[Span]:
+        products = (pool.product,) if pool.use == "pods" else ("", pool.product)
+        return (claim.span for claim in self.taken(span, *uses_of(pool), where=lambda sort: sort.product in products))
+
+    def fullness(self, pools: list[Claim]) -> Fullness:
+        """Of some pools of one product, use and family, together. What such pools have handed out is gathered once."""
+        first, spans = pools[0], net.merged(pool.span for pool in pools)
+        key = (Fullness, net.family_of(first.span.first), first.product, first.use)
+        if key not in self.memo:
+            offered = net.merged(pool.span for pool in self.alike(first))
+            self.memo[key] = net.SpanSet(taken for span in offered for taken in self._handed_out(first, span))
+        block = first.block
+        if first.product == NODE_IPAM and not block:
+            block = next((taken.common(span).size for span in spans for taken in self._handed_out(first, span)), 0)
+        return Fullness(sum(map(self.memo[key].count, spans)), sum(span.size for span in spans), block)
+
+    def _leaves(self, everything: Span, most_apart: int) -> Iterator[tuple[Span, list[Claim]]]:
+        groups: dict[object, dict[Span, Claim]] = {}
+        for claim in self.taken(everything):
+            around = net.Prefix.around(claim.span.first, _NEIGHBOURHOOD[net.family_of(everything.first)])
+            pool = next(self.pools(claim.span), None) if claim.use == "load-balancers" else None
+            key = (claim.use, type(claim.owner), claim.span.size > 1, pool.span if pool else around)
+            groups.setdefault(key, {}).setdefault(claim.span, claim)
+        for group in groups.values():
+            if len(group) <= most_apart:
+                yield from ((span, [claim]) for span, claim in group.items())
+            else:
+                yield Span(min(group).first, max(span.last for span in group)), list(group.values())
+
+    def tree(self, most_apart: int) -> list[Branch]:
+        """Each branch, followed by those inside it. Up to `most_apart` taken spans of one sort in one place each have a
+        branch of their own. ClusterIPs have none."""
+        found: list[tuple[Span, list[Claim]]] = []
+        for everything in net.FAMILIES.values():
+            wide = list(self.overlapping(everything, *USES, roles=("pool", "reserved")))
+            made = {(claim.span, claim.use) for claim in wide if not claim.declared}
+            found += [
+                (claim.span, [claim]) for claim in wide if not (claim.declared and (claim.span, claim.use) in made)
+            ]
+            found += self._leaves(everything, most_apart)
+
+        def outer_first(entry: tuple[Span, list[Claim]]) -> tuple[int, int, bool, str]:
+            span, (claim, *_) = entry
+            return span.first, -span.last, claim.is_taken, claim.owner.title if claim.owner else claim.noun
+
+        branches, around = [], list[Span]()
+        for span, claims in sorted(found, key=outer_first):
+            is_leaf = claims[0].is_taken
+            while around and (not around[-1].contains(span) or (around[-1] == span and not is_leaf)):
+                around.pop()
+            branches.append(Branch(len(around), span, claims))
+            if not is_leaf:
+                around.append(span)
+        return branches

@@ -1,0 +1,92 @@
+"""Live objects that a controller has made from something in the repository, and that follow it when it changes.
+
+A pin in a chart's values and the Service that the chart made are one pin. So are a Gateway's address and its Service's.
+"""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from webhook.engine.address_plan import AddressPlan, ClaimId
+from webhook.engine.allocator import balancer_of
+from webhook.engine.claim import Claim, Declaration
+from webhook.gitops.changeset import Step
+from webhook.gitops.declarations import Declared
+from webhook.gitops.prune import Pruning
+from webhook.model import marks
+from webhook.model.gateway import Gateway
+from webhook.model.meta import Change, Object, key_of
+from webhook.model.networking import IPAddress
+from webhook.model.service import Service
+
+
+def _is_made_from(obj: Object, declared: Declared, was_applied: bool) -> bool:
+    """Of an object that has an address which is declared."""
+    if declared.stored_as or not isinstance(obj, Service):
+        return type(obj) is declared.stored_as
+    if declared.declaration.namespace not in ("", obj.namespace):
+        return False
+    known_as = {obj.name, *(obj.marks[key].partition(":")[0] for key in marks.MANAGERS if key in obj.marks)}
+    return was_applied or any(f"-{name}-" in f"-{known}-" for name in declared.names for known in known_as)
+
+
+def _twins(claim: Claim, declared: Declared, was_applied: bool, live: AddressPlan) -> Iterator[Claim]:
+    """The live claims that are this one, seen again."""
+    for other in live.overlapping(claim.span, claim.use):
+        owner = other.owner
+        if isinstance(owner, IPAddress) and owner.service_key:
+            parent = owner.spec.parent_ref
+            owner = live.state.store(Service).get(owner.service_key) or Service().with_meta(
+                name=parent.name, namespace=parent.namespace
+            )
+        if other.span == claim.span and owner and _is_made_from(owner, declared, was_applied):
+            yield other
+
+
+def _id(claim: Claim) -> ClaimId:
+    assert claim.owner is not None
+    return type(claim.owner), claim.owner.key, claim.span
+
+
+class DeclaredChange:
+    """The Declarations before the change and the steps from there, without the claims that the cluster already has."""
+
+    def __init__(self, new: list[Declared], old: list[Declared], live: AddressPlan, pruning: Pruning) -> None:
+        self._live = live
+        now, was = ({each.declaration.key: each for each in side} for side in (new, old))
+        self._applied = {(each.source.identity, claim.span) for each in old for claim in each.declaration.claims}
+        self.before = {key: kept for key, each in was.items() if (kept := self._without_twins(each))}
+        after = {key: kept for key, each in now.items() if (kept := self._without_twins(each))}
+        changes = (Change(self.before.get(key), after.get(key)) for key in self.before | after)
+        self.steps: list[Step] = [(change, None) for change in changes if change.old != change.new]
+        lasting = {(each.source.identity, claim.span) for each in new for claim in each.declaration.claims}
+        self.released = {
+            _id(twin)
+            for each in old
+            for claim in each.declaration.claims
+            if (each.source.identity, claim.span) not in lasting and claim.use != "services"
+            if each.declaration.key in now or pruning.fate(each.source, {}).outcome == "pruned"
+            for twin in _twins(claim, each, True, live)
+        }
+
+    def _without_twins(self, declared: Declared) -> Declaration | None:
+        claims = tuple(
+            claim
+            for claim in declared.declaration.claims
+            if not any(_twins(claim, declared, (declared.source.identity, claim.span) in self._applied, self._live))
+        )
+        return replace(declared.declaration, claims=claims) if claims else None
+
+
+def released_by_gateways(steps: list[Step], before: AddressPlan) -> Iterator[ClaimId]:
+    """The Service that is made for a Gateway goes with it, or takes its new address."""
+
+    def request(gateway: Object | None) -> object:
+        balancer = balancer_of(gateway) if gateway else None
+        return balancer and (balancer.plain_pins, balancer.annotations)
+
+    changes = (change for change, _ in steps if isinstance(change.old, Gateway))
+    if changed := {change.subject.key for change in changes if request(change.old) != request(change.new)}:
+        for service in before.state.store(Service):
+            if key_of(service.namespace, service.gateway_name or "") in changed:
+                yield from map(_id, before.claims_of(service))

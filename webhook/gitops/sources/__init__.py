@@ -1,1 +1,0 @@
-"""What a cluster receives from a repository: a file for each way of rendering, and the walk that joins them."""

@@ -1,0 +1,87 @@
+"""From a rendered object, or an address in it, back to the file and the line where it is written."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from webhook.engine.claim import Place
+from webhook.files.builder import Malformed
+from webhook.files.documents import documents
+from webhook.files.items import Item, items
+from webhook.files.text import read_text
+from webhook.model.errors import UserError
+from webhook.model.shape import steps_of, value_at, without_nulls
+
+ANNOTATION = "config.kubernetes.io/origin"  # where kustomize notes the file that an object comes from
+_LINES_FROM_KEY = 3  # within which a value follows its key
+
+
+def as_applied(written: dict[str, Any]) -> dict[str, Any]:
+    """A copy without nulls, and without what kustomize and SOPS note in an object."""
+    data: dict[str, Any] = without_nulls(written)
+    data.pop("sops", None)
+    if isinstance(annotations := value_at(data, "metadata.annotations"), dict):
+        annotations.pop(ANNOTATION, None)
+    return data
+
+
+class WrittenIn(Struct, frozen=True):
+    """The file that a rendered object was written in."""
+
+    path: Path | None  # None if it was generated, or is in another repository
+    name: str
+
+    def place(self, rendered: Item, field: str) -> Place:
+        if self.path is None:
+            return Place(self.name, 1)
+        text = ""
+        with suppress(Malformed, UserError):
+            text = read_text(str(self.path), self.name)
+            if written := _namesake(rendered.data, text, self.name):
+                value = value_at(written.data, field)
+                if field.startswith("metadata.name") or value == value_at(rendered.data, field) or "${" in str(value):
+                    return Place(self.name, written.line(field))
+                if "{{" not in text:
+                    return Place(rendered.document.file, 1)  # a patch changed the value
+        # In a template, the first line that has the field's key.
+        key = re.search(rf"^\s*{re.escape(field.rpartition('.')[2].partition('[')[0])}:", text, re.MULTILINE)
+        return Place(self.name, 1 + (text.count("\n", 0, key.end()) if key else 0))
+
+
+def _namesake(rendered: dict[str, Any], text: str, file: str) -> Item | None:
+    """The object as it is written. Its name may have gained a prefix or a suffix since."""
+    found = [item for document in documents(text, file) for item in items(Item(document.value, document))]
+    found = [item for item in found if isinstance(item.data, dict) and item.data.get("kind") == rendered["kind"]]
+    named = {str(value_at(item.data, "metadata.name")): item for item in found}
+    fitting = [name for name in named if name in str(value_at(rendered, "metadata.name")) or len(named) == 1]
+    return named[max(fitting, key=len)] if fitting else None
+
+
+def lines_with(address: str, text: str) -> list[int]:
+    """Those that have this very address, outside a comment. The first is 1."""
+    if address not in text.lower():
+        return []
+    whole = re.compile(rf"(?i)(?<![\w.]){re.escape(address)}(?!\w|\.[0-9]|:[0-9a-f]*:)")
+    return [n for n, line in enumerate(text.split("\n"), 1) if whole.search(re.split(r"(?:^|\s)#", line)[0])]
+
+
+def where_written(address: str, field: str, files: Iterable[tuple[str, str]], near: Place) -> Place:
+    """Of some files' names and texts, the line that gives a field this address; failing that, `near`.
+
+    A line beside the field's key is best. Next is one that sets a variable which is used beside that key.
+    """
+    key, texts = re.escape(next((s for s in reversed(steps_of(field)) if not s.isdecimal()), "")), dict(files)
+    uses = (found for text in texts.values() for found in re.findall(rf"{key}\W+(\$\{{.*)", text))
+    variables = "|".join({name for use in uses for name in re.findall(r"\$\{(\w+)", use)}) or "(?!)"
+    candidates = []
+    for file, text in texts.items():
+        lines = text.split("\n") if (numbers := lines_with(address, text)) else []
+        for number in numbers:
+            beside_key = re.search(key, "\n".join(lines[max(number - _LINES_FROM_KEY, 0) : number]))
+            rank = 0 if beside_key else 1 if re.search(rf"\b(?:{variables})\b", lines[number - 1]) else 2
+            candidates.append((rank, file == near.file and number < near.line, Place(file, number)))
+    return min(candidates, key=lambda candidate: candidate[:2], default=(0, False, near))[2]

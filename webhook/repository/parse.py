@@ -1,0 +1,242 @@
+"""From a source's text to its manifests. Documents of other kinds are counted, and read only as far as needed."""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from webhook.files.builder import Malformed, OverLimit, check_syntax
+from webhook.files.documents import Document, documents
+from webhook.files.items import Item, folded, group_of, items, kind_meant, kind_of
+from webhook.files.snapshot import looks_like_snapshot
+from webhook.files.text import NotText, read_text
+from webhook.model.errors import UserError
+from webhook.model.kind import Kind
+from webhook.model.templates import PLACEHOLDER, TEMPLATE
+from webhook.model.text import nearest
+from webhook.model.wire import STRICT
+from webhook.repository.origin import WrittenIn, as_applied
+from webhook.repository.source import AppObject, Output, Reading, Rendering, Source, Values
+from webhook.repository.unread import Unread, resembles_range, searchable
+
+_APPS = {
+    "Kustomization": "kustomize.toolkit.fluxcd.io",
+    "HelmRelease": "helm.toolkit.fluxcd.io",
+    "Application": "argoproj.io",
+    "ApplicationSet": "argoproj.io",
+}
+_REFERENCES = {"ConfigMap", "Secret", "GitRepository", "ArtifactGenerator"}
+_ALSO_PARSED = {"namespace", *map(str.lower, _APPS)}
+_KIND = re.compile(r"""\bkind["']?\s*:\s*["']?(\w+)""")
+_API_VERSION = re.compile(r"^apiVersion: +[\"']?([\w./-]+)", re.MULTILINE)
+_NO_SUBSTITUTION = re.compile(r"""kustomize\.toolkit\.fluxcd\.io/substitute["']?: *["']?disabled""")
+
+
+class Parsed(Struct, frozen=True):
+    """An object of a kind that rules judge, or another document that may declare addresses."""
+
+    item: Item  # without data, if it is not YAML
+    kind: Kind | None
+    output: Output
+    written_in: WrittenIn | None = None  # None unless a tool rendered it
+    not_yaml: str | Malformed = ""  # the template in it, or the error
+
+
+class Contents(Struct, frozen=True, eq=False):
+    """All that one source gives a cluster."""
+
+    source: Source
+    inputs: frozenset[Path]
+    values: Values | None
+    objects: tuple[Parsed, ...]
+    apps: tuple[AppObject, ...]
+    references: tuple[Parsed, ...]  # ConfigMaps and the like, which an app may refer to. They are parsed when it does
+    namespaces: tuple[str, ...]  # those that it defines
+    unread: tuple[Unread, ...]
+    documents: int
+    skipped: int
+
+    @property
+    def problems(self) -> list[Unread]:
+        """Why not all of it was rendered."""
+        return [each for each in self.unread if each.cause not in ("invalid", "damaged-range", "generators")]
+
+    @property
+    def failed(self) -> bool:
+        return any(not each.partial for each in self.problems)
+
+
+def parse(source: Source, rendering: Rendering, reading: Reading) -> Contents:
+    parser = _Parser(source, reading)
+    for output in rendering.outputs:
+        parser.read(output)
+    unread = rendering.unread
+    if variables := source.parent and source.parent.variables:
+        unread = tuple(replace(u, fingerprint=u.fingerprint + variables.behind("".join(u.fingerprint))) for u in unread)
+    return Contents(
+        source,
+        rendering.inputs,
+        rendering.values,
+        tuple(parser.objects),
+        tuple(parser.apps),
+        tuple(parser.references),
+        tuple(parser.namespaces),
+        (*unread, *parser.unread),
+        parser.documents,
+        parser.skipped,
+    )
+
+
+@cache
+def _by_name(judged: frozenset[Kind]) -> dict[str, list[Kind]]:
+    return {kind.name.lower(): [each for each in judged if each.name == kind.name] for kind in judged}
+
+
+def _judged_kind(data: Any, judged: frozenset[Kind]) -> Kind | None:
+    if kind := kind_of(data):
+        return kind if kind in judged else None
+    # A slip in `kind` or `apiVersion` must not make a range look like someone else's object, and so deleted.
+    kind = kind_meant(data)
+    if kind is None or kind not in judged:
+        return None
+    group = group_of(data)
+    if "apiVersion" not in data:
+        return kind if kind.model in STRICT and "metadata" in data else None
+    close = kind.model in STRICT and (not group or nearest(group, [kind.group], 0.8))
+    return kind if group == kind.group or close else None
+
+
+def _kind_named(text: str, judged: frozenset[Kind], evident: str | None = None) -> Kind | None:
+    """The kind of ours that text seems to have, which cannot be parsed."""
+    version = _API_VERSION.search(text)
+    for name in [evident] if evident else sorted(_KIND.findall(text), key=lambda name: name != "ServiceCIDR"):
+        kinds = [kind for kind in _by_name(judged).get(name.lower(), ()) if not kind.only_named]
+        kind = next((kind for kind in kinds if not kind.optional or f"{kind.group}/" in text), None)
+        if kind and not (
+            evident and version and not _judged_kind({"apiVersion": version[1], "kind": kind.name}, judged)
+        ):
+            return kind
+    return None
+
+
+class _Parser:
+    """Gathers what one source's documents hold."""
+
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self._source, self._reading, self._judged = source, reading, reading.options.judged
+        self._by_name = _by_name(self._judged)
+        self.objects: list[Parsed] = []
+        self.apps: list[AppObject] = []
+        self.references: list[Parsed] = []
+        self.namespaces: list[str] = []
+        self.unread: list[Unread] = []
+        self.documents = self.skipped = 0
+
+    def read(self, output: Output) -> None:
+        try:
+            text = read_text(output.path, output.name) if output.path else output.text
+            if self._source.strict or not looks_like_snapshot(text):
+                for document in documents(text, output.name):
+                    self._read_document(document, output)
+        except NotText as error:
+            self.skipped += 1
+            if self._source.strict or _kind_named(error.rough_text, self._judged):
+                self.unread.append(Unread("invalid", str(error), file=output.name))
+        except UserError as error:
+            self.unread.append(Unread("invalid", str(error), file=output.name))
+
+    def _read_document(self, document: Document, output: Output) -> None:
+        evident = document.evident_kind
+        try:
+            if evident and not self._is_parsed(evident, document.text):
+                if not output.origin:
+                    document.check_limits()
+                    if self._source.strict:  # elsewhere it is skipped even if it is broken
+                        check_syntax(document.text)
+                self.documents += 1
+                self._skip(document, evident, output)
+                return
+            document = self._substituted(document)
+            if document.value is not None:
+                self.documents += 1
+                for item in items(Item(document.value, document)):
+                    self._read_item(item, output)
+        except Malformed as error:
+            self.documents += 1
+            self._read_broken(document, error, output)
+
+    def _is_parsed(self, kind: str, text: str) -> bool:
+        if any(each.only_named in text for each in self._by_name.get(folded(kind), ())):
+            return True
+        return kind.lower() in _ALSO_PARSED or kind.endswith("List") or self._declares(text)
+
+    def _declares(self, text: str) -> bool:
+        return self._reading.options.declaring.search(text) is not None
+
+    def _substituted(self, document: Document) -> Document:
+        variables = self._source.variables
+        if variables is None or "${" not in document.text or _NO_SUBSTITUTION.search(document.text):
+            return document
+        from webhook.repository.envsubst import substitute
+
+        return Document(document.file, substitute(document.text, variables), document.first_line)
+
+    def _skip(self, document: Document, kind: str | None, output: Output) -> None:
+        self.skipped += 1
+        if kind in _REFERENCES:
+            self.references.append(Parsed(Item(None, document), None, output))
+        elif kind != "List" and resembles_range(document.text, kind):
+            why = "it resembles a ServiceCIDR"
+            self.unread.append(Unread("damaged-range", why, (document.text,), True, document.file, document.first_line))
+
+    def _written_in(self, item: Item, output: Output) -> WrittenIn | None:
+        if output.origin is None:
+            return None
+        file = output.origin(item.document.text, item.data)
+        return WrittenIn(file, self._reading.tree.shown(file) if file else output.name)
+
+    def _read_item(self, item: Item, output: Output) -> None:
+        data = item.data
+        if kind := _judged_kind(data, self._judged):
+            self.objects.append(Parsed(item, kind, output, self._written_in(item, output)))
+            return
+        name = data.get("kind") if isinstance(data, dict) and isinstance(data.get("kind"), str) else None
+        is_app = name in _APPS and _APPS[name] == group_of(data)
+        if not (is_app or output.unrendered) and self._declares(searchable(data) if item.path else item.document.text):
+            self.objects.append(Parsed(item, None, output, self._written_in(item, output)))
+        if name in _REFERENCES:  # in JSON or in a List, where its text is not a document by itself
+            body = "".join(f"{key}: {json.dumps(value)}\n" for key, value in data.items() if key != "kind")
+            self._skip(Document(item.document.file, f"kind: {name}\n{body}", 1), name, output)
+            return
+        self._skip(item.document, "List" if item.path or name in _APPS else name, output)
+        if not name or not isinstance(data.get("metadata"), dict):
+            return
+        if name == "Namespace" and kind_of(data):
+            self.namespaces.append(str(data["metadata"].get("name")))
+        elif is_app and not output.unrendered:
+            written_in, field = self._written_in(item, output), "metadata.name"
+            place = written_in.place(item, field) if written_in else (item.document.file, item.line(field))
+            namespace = output.namespace or str(data["metadata"].get("namespace") or self._source.namespace)
+            self.apps.append(AppObject(as_applied(data), namespace, *place))
+
+    def _read_broken(self, document: Document, error: Malformed, output: Output) -> None:
+        """A template is not YAML until it is rendered. Other broken YAML is an error only if it may be of our kinds."""
+        text, evident, place = document.text, document.evident_kind, (document.file, document.first_line)
+        bad_line = "".join(text.split("\n", error.line + 1)[error.line : error.line + 1])
+        template = TEMPLATE.search(text) or PLACEHOLDER.search(bad_line)
+        kind = _kind_named(text, self._judged, evident)
+        names_sources = evident in _APPS and _APPS[evident] + "/" in text
+        matters = self._source.strict or kind or names_sources
+        if isinstance(error, OverLimit) or (matters and not template):
+            self.unread.append(Unread("invalid", str(document.error(error)), (), False, *place))
+        if kind and (kind.name == "ServiceCIDR" or not resembles_range(text, evident)):
+            self.objects.append(Parsed(Item(None, document), kind, output, None, template[0] if template else error))
+            return
+        self._skip(document, None if evident in _REFERENCES else evident, output)
+        if names_sources and not output.unrendered:
+            why = f"the {evident} at {document.file}:{document.first_line} is not YAML; use --render"
+            self.unread.append(Unread("unsupported", why, (text,), False, *place))

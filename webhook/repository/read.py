@@ -1,0 +1,191 @@
+"""Everything that one revision gives a cluster: what the PATHs hold, and what their Flux and Argo CD objects name.
+
+Each source is rendered, then parsed, and then the sources that it names are read in the same way.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct, ValidationError
+from msgspec.structs import replace
+
+from webhook.model.errors import UserError
+from webhook.repository.discover import Unit, units_in
+from webhook.repository.parse import Contents, parse
+from webhook.repository.plain import files_below, rough_text
+from webhook.repository.references import References
+from webhook.repository.source import AppObject, Reading, Rendering, Source, unrendered
+from webhook.repository.tree import Tree
+from webhook.repository.unread import Unread
+
+MOST_SOURCES = 20_000  # that Flux and Argo CD objects name, in one revision
+# A variable may come from a ConfigMap that is rendered later, and that one's content from another variable.
+_MOST_PASSES = 5
+
+
+class Family(Struct, frozen=True, eq=False):
+    """A unit, and all that is followed from it."""
+
+    unit: Unit
+    contents: Sequence[Contents]
+    reaches: Mapping[Path, Source]
+
+
+class Revision(Struct, frozen=True):
+    """The sources of one revision, read."""
+
+    families: Sequence[Family] = ()
+    tree: Tree = Tree([])
+    reached: Mapping[Path, Source] = {}  # each file and folder that a source includes
+
+    @property
+    def contents(self) -> list[Contents]:
+        return [each for family in self.families for each in family.contents]
+
+    def reacher(self, key: str) -> Source | None:
+        """The source that includes the file or folder of that key."""
+        paths = self.tree.paths(key) if self.reached else ()
+        return next((self.reached[path] for path in paths if path in self.reached), None)
+
+
+def read_revision(reading: Reading) -> Revision:
+    units = units_in(reading)
+    listed = _listed(units)
+    units = [unit for unit in units if not unit.is_component and not (listed and unit.real in listed)]
+    reader = _Reader(reading)
+    families = reader.families(units)
+    for _ in range(_MOST_PASSES):
+        if not reader.has_better_answers(families):
+            break
+        families = reader.families(units)
+    reached = listed | {path: source for family in families for path, source in family.reaches.items()}
+    return Revision(families, reading.tree, reached)
+
+
+def _listed(units: list[Unit]) -> dict[Path, Source]:
+    """What kustomizations and charts include. Those that include each other all stay, for the tool to refuse."""
+    lists = {unit.real: unit for unit in units if unit.lists}
+    return {
+        path: unit.source
+        for folder, unit in lists.items()
+        for path in unit.lists
+        if not (path in lists and folder in lists[path].lists)
+    }
+
+
+def _render(source: Source) -> Rendering:
+    try:
+        return source.render()
+    except UserError as error:
+        return unrendered("invalid", str(error))
+    except (OSError, ValueError) as error:  # a folder that may not be listed, or a name that no file can have
+        return unrendered("failed", str(error), (str(error),))
+
+
+def _may_name_sources(unit: Unit) -> bool:
+    if unit.source.folder is None:
+        return False
+    files = files_below(unit.source.folder / "templates") if unit.source.type == "helm" else unit.lists
+    texts = (rough_text(file) for file in files if file.suffix in (".yaml", ".yml", ".json"))
+    return any("toolkit.fluxcd.io/v" in text or "argoproj.io/v1alpha1" in text for text in texts)
+
+
+class _Reader:
+    """Reads the units, and does so again if a reference could have had a better answer."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._references = reading, References(reading)
+        self._is_first_pass = True  # it knows only what it has read so far
+        self._alone: dict[Source, Contents] = {}  # a unit gives the same in each pass
+        self._followed = 0
+
+    def has_better_answers(self, families: list[Family]) -> bool:
+        earlier = self._references
+        if not earlier.asked:
+            return False
+        self._references = References(self._reading, (each for family in families for each in family.contents))
+        self._is_first_pass, self._followed = False, 0
+        return not self._references.agrees_with(earlier)
+
+    def families(self, units: list[Unit]) -> list[Family]:
+        """Units that name sources go first, so that those sources are not built by themselves in vain."""
+        files = [unit for unit in units if unit.source.folder is None]
+        leaders = [unit for unit, contents in zip(files, self._read_alone(files), strict=True) if contents.apps]
+        leaders += sorted(filter(_may_name_sources, units), key=lambda unit: unit.path.count("/"))
+        families: list[Family] = []
+        tried: set[Unit] = set()
+        reached: set[Path] = set()
+        for batch in [*([unit] for unit in leaders), units]:
+            batch = [unit for unit in batch if unit not in tried and not (reached and unit.real in reached)]
+            tried.update(batch)
+            for unit, contents in zip(batch, self._read_alone(batch), strict=True):
+                family = self._family(unit, contents)
+                if family.reaches:  # it replaces what was read by itself before
+                    families = [other for other in families if other.unit.real not in family.reaches]
+                    reached.update(family.reaches)
+                families.append(family)
+        return families
+
+    def _family(self, unit: Unit, first: Contents) -> Family:
+        contents = self._follow(first)
+        # Flux and Argo CD are often set up to apply the very folder that has their first object.
+        if loop := next((each for each in contents[1:] if unit.real in each.inputs), None):
+            contents = self._follow(replace(loop, source=replace(loop.source, parent=None)))
+        return Family(
+            unit, contents, {path: each.source for each in contents if each.source.app for path in each.inputs}
+        )
+
+    def _follow(self, first: Contents) -> list[Contents]:
+        found, level, seen = list[Contents](), [first], set[str]()
+        while level:
+            children: list[Source] = []
+            for parent in level:
+                above = {source.app.reference for source in parent.source.lineage() if source.app}
+                for app in parent.apps:
+                    # An object that two sources have is followed once, and one that names itself not again.
+                    if (key := repr((app.namespace, app.data, parent.source.destination))) in seen:
+                        continue
+                    seen.add(key)
+                    try:
+                        named = self._named_by(app, parent.source)
+                        children += [child for child in named if not (child.app and child.app.reference in above)]
+                    except (ValidationError, UserError, OSError, ValueError) as error:
+                        why = f"the {app.data['kind']} at {app.file}:{app.line} cannot be read: {error}"
+                        unread = Unread("failed", why, (repr(app.data),), False, app.file, app.line)
+                        parent = replace(parent, unread=(*parent.unread, unread))
+                found.append(parent)
+            self._followed += len(children)
+            if self._followed > MOST_SOURCES:
+                raise UserError(f"{first.source.name}: it leads to more sources than the limit of {MOST_SOURCES:,}")
+            level = self._read(children)
+        return found
+
+    def _named_by(self, app: AppObject, parent: Source) -> list[Source]:
+        from webhook.repository.render import argocd, flux
+
+        follow = {
+            "Kustomization": flux.kustomization,
+            "HelmRelease": flux.helm_release,
+            "Application": argocd.application,
+            "ApplicationSet": argocd.application_set,
+        }[app.data["kind"]]
+        return list(follow(app, parent, self._references))
+
+    def _read_alone(self, units: list[Unit]) -> list[Contents]:
+        new = [unit.source for unit in units if unit.source not in self._alone]
+        self._alone.update(zip(new, self._read(new), strict=True))
+        return [self._alone[unit.source] for unit in units]
+
+    def _read(self, sources: list[Source]) -> list[Contents]:
+        builds, renderings = [source for source in sources if source.folder], {}
+        if len(builds) > 1:
+            from concurrent.futures import ThreadPoolExecutor
+
+            # One more than there are cores, since each build spends part of its time in this process.
+            with ThreadPoolExecutor(min((os.cpu_count() or 1) + 1, 16)) as pool:
+                renderings = dict(zip(builds, pool.map(_render, builds), strict=True))
+        read = [parse(source, renderings.get(source) or _render(source), self._reading) for source in sources]
+        if self._is_first_pass:
+            self._references.learn(read)
+        return read
