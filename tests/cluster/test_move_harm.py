@@ -127,8 +127,11 @@ def test_the_standby_has_both_addresses_and_the_name_whenever_the_service_has_no
 def test_where_external_ips_are_refused_the_name_still_has_an_address_and_the_plan_warns(tmp_path):
     with ControlPlane(tmp_path, flags=["--enable-admission-plugins=DenyServiceExternalIPs"]) as cluster:
         cluster.create(service_cidr("new", "10.5.0.0/29"))  # with room for one standby at a time
-        for name, data in {"kube-proxy": "mode: ipvs\n", "coredns": "  kubernetes corp.example in-addr.arpa {"}.items():
-            cluster.create(manifest("v1", "ConfigMap", f"kube-system/{name}", data={"file": data}))
+        corefile = {"Corefile": "  kubernetes corp.example in-addr.arpa {"}
+        cluster.create(manifest("v1", "ConfigMap", "kube-system/coredns", data=corefile))
+        proxy = pod("kube-system/kube-proxy-x", labels={"k8s-app": "kube-proxy"})
+        proxy["spec"]["containers"][0]["args"] = ["--proxy-mode=ipvs", "--cluster-cidr=10.244.0.0/16"]
+        cluster.create(proxy)
         names = [cluster.create(service(f"default/s{n}", f"10.96.0.{n}"))["metadata"]["name"] for n in range(2, 6)]
         aliases = {}
 

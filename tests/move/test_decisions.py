@@ -10,9 +10,10 @@ from webhook.model.errors import UserError
 from webhook.model.moves import RECORD, helper_name, record_on
 from webhook.move import checks, traffic_policy
 from webhook.move.bridges import bridges_for, why_it_stays
+from webhook.move.dataplane import Dataplane, dataplane_of
 from webhook.move.planner import Planner
 from webhook.move.request import request_of
-from webhook.move.standby import Dataplane, dataplane_of, why_no_external_ips
+from webhook.move.standby import why_no_external_ips
 
 RANGES = [service_cidr("old", "10.1.0.0/24"), service_cidr("new", "10.2.0.0/24")]
 BRIDGE, OF_BRIDGE = helper_of("web")
@@ -224,11 +225,16 @@ def test_only_traffic_policy_is_carried():
         ('clusterCIDR: 10.244.0.0/16\nipvs:\n  mode: x\nmode: "ipvs"\n', {"kube-proxy-replacement": "false"}, True, ""),
         ('clusterCIDR: ""\ndetectLocalMode: ""\nmode: ""', {}, False, "no clusterCIDR"),
         ('clusterCIDR: ""\ndetectLocalMode: NodeCIDR', {}, False, ""),
+        ("kind: KubeProxyConfiguration", {}, False, "no clusterCIDR"),
+        ("kube-proxy --proxy-mode=ipvs", {}, True, "no clusterCIDR"),
+        ("kube-proxy --cluster-cidr 10.244.0.0/16", {}, False, ""),
+        ("kube-proxy --config=/not/seen", {}, False, ""),
         ("", {"kube-proxy-replacement": "true"}, False, "Cilium"),
     ],
 )
 def test_what_the_proxies_config_says(kube_proxy, cilium, ipvs, why):
-    found = dataplane_of(kube_proxy, cilium, "")
+    config, flags = ("", kube_proxy) if kube_proxy.startswith("kube-proxy") else (kube_proxy, "")
+    found = dataplane_of(config, flags, cilium, "")
     assert (found.ipvs, why in found.no_external_ips, bool(found.no_external_ips)) == (ipvs, True, bool(why))
 
 

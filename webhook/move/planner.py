@@ -16,7 +16,7 @@ from webhook.move.plan import Entry, Plan, Stay
 from webhook.move.request import Request, is_shared
 from webhook.move.room import Room
 from webhook.servicecidr import commands, moving
-from webhook.servicecidr.coverage import LIVE_RANGES, covered, held
+from webhook.servicecidr.coverage import LIVE_RANGES, covered, in_any_range
 
 
 class Job(NamedTuple):
@@ -231,7 +231,7 @@ class Planner:
         for ip in filter(None, map(net.parse_ip, service.cluster_ips)):
             if covered(self._state, ip) and not is_shared(ip, self._state):
                 continue
-            where = "is in a terminating range" if held(self._state, ip) else "is outside every range"
+            where = "is in a terminating range" if in_any_range(self._state, ip) else "is outside every range"
             fact = f"{net.format_ip(ip)} {'is shared with another Service' if is_shared(ip, self._state) else where}"
             if ip not in leaving:
                 bare = commands.move(service.key, "--no-bridge")

@@ -13,7 +13,7 @@ _DNS_OFFSET = 10  # by convention, DNS has the tenth address of its range
 
 
 def _largest_first(ranges: Sequence[ServiceCIDR]) -> list[net.Prefix]:
-    return sorted({prefix for range_ in ranges for prefix in range_.prefixes}, key=lambda p: (-p.held.size, p))
+    return sorted({prefix for range_ in ranges for prefix in range_.prefixes}, key=lambda p: (-p.allocatable.size, p))
 
 
 class Room:
@@ -32,7 +32,7 @@ class Room:
         self._live = _largest_first([range_ for range_ in state.store(ServiceCIDR) if not range_.terminating])
 
     def _descending(self, prefix: net.Prefix) -> Iterator[int]:
-        return (ip for ip in range(prefix.held.last, prefix.first, -1) if ip not in self._taken)
+        return (ip for ip in range(prefix.allocatable.last, prefix.first, -1) if ip not in self._taken)
 
     def reserve(self, ip: int) -> bool:
         """Whether it was free."""

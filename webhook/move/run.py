@@ -17,11 +17,12 @@ from webhook.model.moves import RECORD
 from webhook.model.net import FAMILIES
 from webhook.model.text import plain
 from webhook.move import addresses, checks, endpoints
+from webhook.move.dataplane import read_dataplane
 from webhook.move.helper import Helper
 from webhook.move.mover import CannotMove, Mover
 from webhook.move.plan import Stay
 from webhook.move.planner import Planner
-from webhook.move.standby import Standbys, read_dataplane
+from webhook.move.standby import Standbys
 from webhook.servicecidr.moving import is_cluster_dns
 
 T = TypeVar("T")

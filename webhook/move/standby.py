@@ -5,55 +5,17 @@ no record. A standby is a third Service for the same pods, on a spare address. T
 has both addresses as external IPs, so each is routed whatever a node has seen.
 """
 
-import re
 from collections import defaultdict
-from typing import NamedTuple
 
 from webhook.kube.api import Api
-from webhook.model.names import is_dns_subdomain
 from webhook.model.text import counted, listing, plain
 from webhook.move import checks, traffic_policy
 from webhook.move.bodies import Json
-from webhook.move.client import get_if_allowed, items_if_allowed
+from webhook.move.dataplane import Dataplane
 from webhook.move.mover import Mover
 
-_CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps/{}"
-_CILIUM_CONFIGS = "/api/v1/configmaps?fieldSelector=metadata.name%3Dcilium-config"
 _OTHER_PROXY = "service.kubernetes.io/service-proxy-name"
-_GAP = "Expect new connections to fail for a second or so, and for longer on a node that lags"
-
-
-class Dataplane(NamedTuple):
-    """What the cluster's ConfigMaps tell of how Services are routed and named."""
-
-    ipvs: bool = False
-    no_external_ips: str = ""  # why they would do harm here
-    domain: str = ""
-
-
-def dataplane_of(kube_proxy: str, cilium: dict[str, str], corefile: str) -> Dataplane:
-    def setting(key: str) -> str | None:
-        found = re.search(rf"""(?m)^["']?{key}["']?:[ \t]*["']?([^\s"'#]*)""", kube_proxy)
-        return found[1] if found else None
-
-    why = ""
-    if cilium.get("kube-proxy-replacement", "").lower() in ("true", "strict"):
-        why = "Cilium replaces kube-proxy, and lets only one Service have an address and port"
-    elif setting("clusterCIDR") == "" and setting("detectLocalMode") in (None, "", "ClusterCIDR"):
-        why = "kube-proxy has no clusterCIDR, so it would drop pods' connections to an external IP"
-    domain = re.search(r"(?m)^\s*kubernetes\s+([a-z0-9.-]*[a-z0-9])", corefile)
-    return Dataplane(setting("mode") == "ipvs", why, domain[1] if domain and is_dns_subdomain(domain[1]) else "")
-
-
-async def read_dataplane(api: Api) -> Dataplane:
-    async def text(*names: str) -> str:
-        found = [await get_if_allowed(api, _CONFIG_MAPS.format(name)) for name in names]
-        return "\n".join(value for each in found for value in each.get("data", {}).values())
-
-    cilium = await items_if_allowed(api, _CILIUM_CONFIGS) or [
-        await get_if_allowed(api, _CONFIG_MAPS.format("cilium-config"))
-    ]
-    return dataplane_of(await text("kube-proxy", "kube-proxy-config"), cilium[0].get("data", {}), await text("coredns"))
+_GAP = "Expect new connections to fail until each node has synced, and some to hang for several seconds"
 
 
 def why_no_external_ips(service: Json, bridge: bool, dataplane: Dataplane) -> str:
@@ -110,6 +72,11 @@ class Standbys:
             notes.append(
                 f"For {counted(shielded, 'Service')}, a temporary standby Service on a spare address has the old and "
                 "the new address as external IPs during the swap, so that no connection fails."
+            )
+        if shielded and not self._dataplane.is_known:
+            notes.append(
+                "kube-proxy's configuration was not found, so it is taken to have --cluster-cidr. If it has none, give "
+                "--no-external-ips, or pods' connections are dropped for as long as --settle."
             )
         for shortfall, keys in self._short_of.items():
             notes.append(f"{listing(map(plain, sorted(keys)))}: {shortfall}.")
