@@ -199,7 +199,7 @@ def test_after_a_kill_at_each_write_audit_reports_it_and_running_again_finishes(
     [
         (1, ["1.254"], 1, "0.9"),
         (ALIASED, ["1.254"], 1, "0.9"),
-        (ALIASED, ["0.9"], 0, "1.254"),
+        (ALIASED, ["0.9"], 1, "1.254"),
         (ALIASED, ["0.9", "1.254"], 1, None),
     ],
 )

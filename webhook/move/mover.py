@@ -37,6 +37,8 @@ from webhook.move.plan import Stay
 from webhook.move.planner import Job
 from webhook.servicecidr import commands, moving
 
+Phase = Callable[[], Awaitable[None]]
+
 _RETRY_WAITS = (0, 0.1, 0.5, 1, 2, 4)
 _RESTART_WAITS = (4,) * 15  # more, for an API server that is away while the Service has no address
 _LOST_NODE_PORT = re.compile(r"spec\.ports\[([0-9]+)\]\.nodePort")
@@ -59,6 +61,8 @@ class Mover:
         self._record = Record(job.move, "ClusterIP") if job.record and job.stage == "begun" else job.record
         self.failure = job.undo.message if job.undo else ""  # why it goes straight to cleaning up
         self.shielded = False  # its standby is to have external IPs
+        self._why_no_bridge = ""  # though one was planned
+        self._bridge_is_new = False
 
     @property
     def starts(self) -> bool:
@@ -110,24 +114,27 @@ class Mover:
             raise CannotMove("another move is at work on it")
         return bodies.record_of(self.service, self.move)
 
-    async def attempt(self, phase: Callable[[], Awaitable[None]], patient: bool = False) -> None:
-        """Run a phase, and after an error that may pass, read the objects and run it again. It never raises, since
-        other Services may be in mid-swap."""
-        waits, more, again = list(_RETRY_WAITS), list(_RESTART_WAITS) * patient, False
+    async def attempt(self, phase: Phase, patient: bool = False, stale: bool = False) -> None:
+        """Run a phase, and keep the first failure. It never raises, since other Services may be in mid-swap."""
+        failure = await self._retry(phase, patient, stale)
+        self.failure = self.failure or failure
+
+    async def _retry(self, phase: Phase, patient: bool, stale: bool = False) -> str:
+        """After an error that may pass, read the objects and run it again. Returns why it failed in the end."""
+        waits, more = list(_RETRY_WAITS), list(_RESTART_WAITS) * patient
         while True:
             try:
-                if again:
+                if stale:
                     await self.load()
                 await phase()
-                return
+                return ""
             except Exception as error:
                 may_pass = isinstance(error, ApiError) and not is_refusal(error)
                 left = waits or (more if isinstance(error, ApiError) and error.status in (0, 503) else [])
                 if not (may_pass and left):
-                    self.failure = self.failure or str(error) or repr(error)
-                    return
+                    return str(error) or repr(error)
                 await asyncio.sleep(left.pop(0))
-                again = True
+                stale = True
 
     async def prepare(self, spares: Sequence[str]) -> None:
         """The bridge starts on the new address. That keeps it free, and has nodes route it before a client learns
@@ -167,42 +174,44 @@ class Mover:
         await addresses.take(self._api, ips, write, dict.fromkeys(given_up, self._keys))
 
     async def swap(self) -> None:
+        """An address matters more than a bridge, so the Service is put back whatever becomes of that."""
+        await self.attempt(self._give_up_address, patient=True)
+        if not self.failure:
+            self._why_no_bridge = await self._retry(self._bridge_the_old_address, patient=True)
+            await self.attempt(self._put_back, patient=True, stale=bool(self._why_no_bridge))
+
+    @property
+    def _may_put_back(self) -> bool:
+        return self.aliased and self.job.stage != "swapped"  # only if the plan said so
+
+    async def _give_up_address(self) -> None:
         if self.unmoved and self.starts:
             record = self.new_record()  # anew, in case the Service was edited meanwhile
             await self.bridge.free()
             self._record, patch = record, bodies.recorded(record) | bodies.aliased(self.service, self.move.alias)
             self.service = await self.client.patch(self.service, patch)
-        may_put_back = self.aliased and self.job.stage != "swapped"  # only if the plan said so
-        if not self.unmoved and self.move.bridge and (self.bridge.stored or may_put_back or self.starts):
-            await self._bridge_the_old_address()
-        if may_put_back:
-            await self._put_back()
 
     async def _bridge_the_old_address(self) -> None:
-        if self.bridge.name_is_taken:
-            self.entry.notes.append(
-                f"It has no bridge, since {self.move.bridge} is a Service that `move` did not make."
-            )
+        if self.unmoved or not (self.move.bridge and (self.bridge.stored or self._may_put_back or self.starts)):
             return
-        is_new = self.bridge.stored is None
-        try:
-            await self._take(self.move.leaving, self._give_bridge)
-            if is_new:
-                await self.bridge.copy_endpoints(self.service)
-        except ApiError as error:
-            if not is_refusal(error):
-                raise
-            self.entry.notes.append(f"Its bridge could not have the old address: {plain(str(error))}")
-            await self.bridge.remove()
+        if self.bridge.name_is_taken:
+            raise CannotMove(f"{self.move.bridge} is a Service that `move` did not make")
+        self._bridge_is_new |= self.bridge.stored is None
+        await self._take(self.move.leaving, self._give_bridge)
+        if self._bridge_is_new:
+            await self.bridge.copy_endpoints(self.service)
 
     async def _put_back(self) -> None:
         """With the new addresses; failing that the old; failing that, any. It must not be left without one."""
+        if not self._may_put_back:
+            return
         move = self.move
         for ips in dict.fromkeys((move.new, move.old, move.new[:1], ())):
             if ips == move.old:
                 if any([await addresses.holder(self._api, ip) not in (None, *self._keys) for ip in ips]):
                     continue
-                await self.bridge.remove()
+                if self.bridge.ips:
+                    await self.bridge.remove()
             try:
                 await self._take(ips, self._write_back)
                 return
@@ -259,7 +268,7 @@ class Mover:
         if self._record is None or self.aliased or self.failure:
             return
         await self.standby.remove()
-        if self.unmoved or self.bridge.ips != self.move.leaving:
+        if self.unmoved or self._why_no_bridge or self.bridge.ips != self.move.leaving:
             await self.bridge.remove()
         if RECORD in self.service["metadata"].get("annotations", {}):
             self.service = await self.client.patch(self.service, bodies.finished(self.service, self._record))
@@ -279,15 +288,17 @@ class Mover:
                 why = failure or "another writer has changed it"
                 entry.stays(self.job.undo or Stay("failed", f"It was not moved: {why}"))
         else:
-            entry.outcome = "moved" if tuple(ips) == self.move.new else "moved-elsewhere"
-            entry.new, entry.bridge = ips, self.move.bridge if self.bridge.stored else None
-            if entry.outcome != "moved":
+            entry.outcome, entry.new = "moved", ips
+            if tuple(ips) != self.move.new:
                 why = plain(failure) or "another writer gave it that"
-                entry.notes.append(f"It has {listing(ips)}, not {listing(self.move.new)} as planned: {why}")
+                entry.deviates(f"It has {listing(ips)}, not {listing(self.move.new)} as planned: {why}")
+            if entry.bridge and not self.bridge.stored:
+                why = plain(self._why_no_bridge or failure) or "another writer removed it"
+                entry.deviates(f"It has no bridge, so {listing(self.move.leaving)} no longer leads to it: {why}")
+            entry.bridge = self.move.bridge if self.bridge.stored else None
         if record and ips and (lost := bodies.lost_node_ports(self.service, record)):
-            entry.outcome = "moved-elsewhere" if entry.outcome == "moved" else entry.outcome
             patch = compact(bodies.node_ports_back(self.service, record))
-            entry.notes.append(
+            entry.deviates(
                 f"A node port has changed: by its record it had {moving.node_ports_text(lost)}. If that is right, take "
                 "it back once it is free. After a restart the API server may need ten minutes to see that it is:\n"
                 + kubectl("patch", self.job.service, "--type=merge", "-p", patch)

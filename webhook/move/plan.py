@@ -43,6 +43,11 @@ class Entry(Struct, rename="camel"):
         self.outcome, self.reason, self.notes = "stays", stay.reason, [stay.message]
         self.new, self.bridge, self.standby = [], None, None
 
+    def deviates(self, note: str) -> None:
+        """It did not get all that the plan showed."""
+        self.outcome = "moved-elsewhere" if self.outcome == "moved" else self.outcome
+        self.notes.append(note)
+
     def heading(self) -> str:
         addresses = " -> ".join(", ".join(ips) for ips in (self.old, self.new) if ips)
         manager = f"; managed by {self.managed_by}" if self.managed_by else ""

@@ -202,7 +202,7 @@ class Run:
         async with self._writing, self._swapping_alone if self._stranded and mover.starts else nullcontext():
             if mover.failure or (self._stopping.is_set() and mover.starts):
                 return False
-            await mover.attempt(mover.swap, patient=True)
+            await mover.swap()
             if mover.starts:
                 self._stranded = self._stranded + 1 if mover.aliased else 0
             if self._stranded >= _MOST_STRANDED_IN_A_ROW and not self._stopping.is_set():
