@@ -96,6 +96,13 @@ class Mover:
     def be_alias_of(self, name: str, domain: str) -> None:
         self.move = replace(self.move, alias=f"{name}.{self.job.service.namespace}.svc.{domain}")
 
+    def hold_back(self, stay: Stay) -> None:
+        """A check has failed. What an earlier run began is undone, or it would stand in the way of every later one."""
+        if self.starts and self._record and self.service and self.unmoved:
+            self.job, self.failure = self.job.undone(stay), stay.message
+        else:
+            self.entry.stays(stay)
+
     async def load(self, helpers: bool = True) -> None:
         service = await self.client.get(self.job.service.name)
         if service is None or service["metadata"]["uid"] != self.job.service.metadata.uid:
@@ -262,6 +269,8 @@ class Mover:
             if failure:  # its last write may have been made, though no answer came
                 await self.attempt(self.load)
             await self.attempt(self._clean_up)
+            if self.failure:  # a standby that cannot go must not keep addresses that nothing reserves
+                await self.attempt(self.unshield)
         self._conclude(record, self.failure or failure)
 
     async def _clean_up(self) -> None:

@@ -29,6 +29,12 @@ class Job(NamedTuple):
     stage: moving.Stage = "begun"
     undo: Stay | None = None  # why a move that was begun can no longer be made
 
+    def undone(self, why: Stay) -> "Job":
+        """The job of undoing what was begun. Its entry then shows that."""
+        self.entry.new, self.entry.bridge, self.entry.standby = [], None, None
+        self.entry.notes = ["An earlier move had only begun, and can no longer be made. It is undone.", why.message]
+        return self._replace(undo=why)
+
 
 class Planner:
     """Makes the plan for one request, and a Job for each Service that is planned.
@@ -97,12 +103,10 @@ class Planner:
             self._entry(service, service.cluster_ips).stays(Stay("record-invalid", moving.damaged_record(service)))
             return True
         job = Job(service, self._entry(service, list(record.move.old)), record.move, record, stage)
-        if stage == "begun":
-            job = job._replace(undo=self._why_not_go_on(service, record.move))
-        self._planned(job)
         job.entry.notes.append(self._what_is_left(job, record))
-        if job.undo:
-            job.entry.new, job.entry.bridge = [], None
+        self._planned(job)
+        if stage == "begun" and (why := self._why_not_go_on(service, record.move)):
+            self.jobs[-1] = job.undone(why)
         elif stage == "swapped":
             job.entry.new = service.cluster_ips
             job.entry.bridge = job.move.bridge if self._bridge_of(service, job.move) else None
@@ -118,8 +122,6 @@ class Planner:
         return self._why_no_address(service, leaving, bridge=bool(move.bridge))
 
     def _what_is_left(self, job: Job, record: Record) -> str:
-        if job.undo:
-            return "An earlier move had only begun, and can no longer be made. It is undone."
         if job.stage == "begun":
             return "An earlier move had begun, and goes on."
         managers = listing(dict.fromkeys(plain(each.get("manager", "")) for each in record.managed_fields), shown=10)

@@ -107,7 +107,7 @@ class Run:
             except (ApiError, CannotMove) as error:
                 stay = Stay("refused", f"It cannot be moved: {plain(str(error))}")
             if stay:
-                mover.entry.stays(stay)
+                mover.hold_back(stay)
             progress(checked := checked + 1, len(self._movers))
 
         await each(self._movers, check)
