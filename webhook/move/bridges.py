@@ -105,7 +105,8 @@ class Removal:
     async def _why_it_stays(self, helper: Service) -> Stay | None:
         owner, named = self._state.store(Service)[helper.helper_for], helper.helper_for in self._request.names
         if RECORD in owner.metadata.annotations:
-            return Stay("half-moved", f"Its Service is half moved. Finish that first:\n{commands.move(owner.key)}")
+            finish = commands.finish_moves(owner.key)
+            return Stay("half-moved", f"Its Service is half moved. Finish that first:\n{finish}")
         if self._force or helper.helper == "standby":
             return None
         if (why := moving.kept_by_operator(owner)) and not named:

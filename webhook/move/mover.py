@@ -289,7 +289,7 @@ class Mover:
             entry.outcome = "half-moved"
             entry.notes = [
                 f"{'It has no ClusterIP now' if self.aliased else 'Its move is unfinished'}: {plain(failure)}\n"
-                f"When that is fixed, finish it:\n{commands.move(entry.service, '--yes')}"
+                f"When that is fixed, finish it:\n{commands.finish_moves(entry.service)}"
             ]
             return
         if self.unmoved or not ips:

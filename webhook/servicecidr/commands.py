@@ -95,6 +95,11 @@ def move(*arguments: str) -> str:
     return shell("ipwarden", "move", *arguments)
 
 
+def finish_moves(service_key: str) -> str:
+    """For a half-moved Service. Naming it would start another move if this one has ended meanwhile."""
+    return move("-n", service_key.partition("/")[0], "--yes")
+
+
 def move_from(range_: ServiceCIDR, *services: str, flags: Sequence[str] = ()) -> str:
     """A terminating range gives out no address, so it can have no bridges."""
     return move(*services, f"--from={range_.name}", *["--no-bridge"] * range_.terminating, *flags)

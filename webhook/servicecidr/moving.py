@@ -112,7 +112,7 @@ def move_unfinished(service: Service, _: Context) -> Violations:
     yield Violation(
         field,
         f"{service.title} is half moved, from {listing(record.move.old)} to {listing(record.move.new)}. {state}.\n"
-        f"Unless a move is running, finish it:\n{commands.move(service.key, '--yes')}",
+        f"Unless a move is running, finish it:\n{commands.finish_moves(service.key)}",
         advisory=not has_no_address,
     )
 
