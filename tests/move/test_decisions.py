@@ -7,7 +7,7 @@ import pytest
 from tests.harness.engine import context, state_of, typed
 from tests.harness.objects import DRAIN, allocated, helper_of, manifest, pod, service, service_cidr
 from webhook.model.errors import UserError
-from webhook.model.moves import RECORD, helper_name, record_on
+from webhook.model.moves import RECORD, Move, helper_name, record_on
 from webhook.move import checks, traffic_policy
 from webhook.move.bridges import bridges_for, why_it_stays
 from webhook.move.dataplane import Dataplane, dataplane_of
@@ -248,4 +248,5 @@ def test_what_the_proxies_config_says(kube_proxy, cilium, ipvs, why):
     ],
 )
 def test_which_standbys_get_external_ips(fields, bridge, has_them):
-    assert (why_no_external_ips(service("a/web", **fields), bridge, Dataplane()) == "") == has_them
+    move = Move(("10.1.0.9",), ("10.2.0.9",), "x.invalid", BRIDGE * bridge)
+    assert (why_no_external_ips(service("a/web", **fields), move, Dataplane()) == "") == has_them

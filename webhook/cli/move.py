@@ -5,6 +5,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from webhook.cli import flags
 from webhook.cli.cluster import with_cluster
 from webhook.cli.state import config_for, load_context
@@ -118,23 +120,25 @@ async def _move(api: Api, args: Namespace, request: Request, ctx: Context) -> in
         plan = work.plan
     else:
         planner = Planner(request, ctx, await recorded_by_move(api, request.services(ctx.state)))
-        options = Options(args.settle, not args.no_external_ips, ctx.config.mesh.domain_suffix)
+        options = Options(args.settle, ctx.config.mesh.domain_suffix)
         work, plan = Run(api, planner, options), planner.plan
     await work.check(_progress("Checking", log=False))
     terminal.status("")
     planned, text, interrupted = plan.having("planned"), args.output == "text", False
+    here = commands.Connection(args.kubeconfig, args.context, args.api_server).added_to
     if not planned:
         plan.next_steps += _next_steps(plan, request, ctx)
     if text:
-        terminal.show(plan.lines())
+        terminal.show(map(here, plan.lines()))
         sys.stdout.flush()
     if planned and _confirmed(args):
         interrupted = await _carry_out(work, args.finish)
         plan.next_steps += _next_steps(plan, request, ctx)
         if text:
-            terminal.show(["", *plan.result_lines(planned)])
+            terminal.show(["", *map(here, plan.result_lines(planned))])
     if not text:
-        print(dump_json({"services": plan.services, "notes": plan.notes + plan.next_steps}))
+        services = [replace(entry, notes=list(map(here, entry.notes))) for entry in plan.services]
+        print(dump_json({"services": services, "notes": list(map(here, plan.notes + plan.next_steps))}))
     return _INTERRUPTED if interrupted and plan.having("planned") else plan.exit_status
 
 
@@ -147,7 +151,8 @@ def run(args: Namespace) -> int:
         raise UserError("say what to move: NAMESPACE/NAME, or --from RANGE")
     ctx = load_context(args, config_for(args), [*suggest.kinds_needed(FEATURES), Service])
     source = range_to_finish(args.source, ctx.state) if args.finish else args.source
+    bridges, external_ips = not args.no_bridge, not args.no_external_ips
     request = request_of(
-        args.services, args.namespace or "", source, args.to, args.drop_family, not args.no_bridge, ctx.state
+        args.services, args.namespace or "", source, args.to, args.drop_family, bridges, ctx.state, external_ips
     )
     return with_cluster(args, lambda api: _move(api, args, request, ctx))

@@ -37,6 +37,7 @@ class Move(Model, frozen=True):
     new: _Addresses
     alias: str  # the Service's externalName while it has no address
     bridge: str = ""  # its name, if there is to be one
+    external_ips: bool = True  # whether its standby may have them
 
     @property
     def leaving(self) -> list[str]:

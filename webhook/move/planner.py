@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Container
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from webhook.engine.context import Context
 from webhook.engine.kubectl import apply, compact, kubectl
 from webhook.model import net
@@ -102,7 +104,8 @@ class Planner:
         if record is None or stage is None:
             self._entry(service, service.cluster_ips).stays(Stay("record-invalid", moving.damaged_record(service)))
             return True
-        job = Job(service, self._entry(service, list(record.move.old)), record.move, record, stage)
+        move = replace(record.move, external_ips=record.move.external_ips and self._request.external_ips)
+        job = Job(service, self._entry(service, list(move.old)), move, record, stage)
         job.entry.notes.append(self._what_is_left(job, record))
         self._planned(job)
         if stage == "begun" and (why := self._why_not_go_on(service, record.move)):
@@ -147,7 +150,7 @@ class Planner:
         elif new := self._new_addresses(service, leaving):
             old = tuple(service.cluster_ips)
             bridge = helper_name("bridge", service.key, old) if self._request.bridges else ""
-            self._planned(Job(service, entry, Move(old, tuple(new), NO_ALIAS, bridge)))
+            self._planned(Job(service, entry, Move(old, tuple(new), NO_ALIAS, bridge, self._request.external_ips)))
             entry.notes += self._what_else_must_change(service, new)
         elif self._request.address is not None:
             why = f"{net.format_ip(self._request.address)} is taken, or in no live range. Choose another."
@@ -251,6 +254,7 @@ class Planner:
         flags += [f"--to={request.target.name}"] if request.target else []
         flags += [f"--to={net.format_ip(request.address)}"] if request.address is not None else []
         flags += [f"--drop-family={request.dropped}"] if request.dropped else []
+        flags += [] if request.external_ips else ["--no-external-ips"]
         return commands.move(service.key, *flags, *([] if bridge and request.bridges else ["--no-bridge"]))
 
     def _balancer_way_out(self, service: Service, leaving: list[int]) -> str:

@@ -60,6 +60,7 @@ class Request:
     dropped: net.Family | None = None
     bridges: bool = True
     namespace: str = ""  # only Services there
+    external_ips: bool = True  # whether standbys may have them
 
     @property
     def says_where(self) -> bool:
@@ -119,6 +120,7 @@ def request_of(
     dropped: net.Family | None,
     bridges: bool,
     state: State,
+    external_ips: bool = True,
 ) -> Request:
     names = [_qualified(name, namespace) for name in names]
     check_names(names, state)
@@ -135,4 +137,4 @@ def request_of(
         raise UserError(f"{target.title} is terminating, so it gives out no addresses; choose another for --to")
     if target and target is origin:
         raise UserError("--from and --to name the same range")
-    return Request(names, origin, target, address, dropped, bridges, namespace)
+    return Request(names, origin, target, address, dropped, bridges, namespace, external_ips)

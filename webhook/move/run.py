@@ -39,7 +39,6 @@ _DNS_SETTLES = 3  # the standby stays for this many times --settle. By default t
 
 class Options(NamedTuple):
     settle: float  # seconds that nodes get to learn a change
-    external_ips: bool
     domain: str  # of the cluster's DNS, unless its Corefile says
 
 
@@ -78,8 +77,6 @@ class Run:
         limits = {name: await checks.limits_of(api, name) for name in {m.job.service.namespace for m in starting}}
         bridges = Counter(m.job.service.namespace for m in starting if m.move.bridge and not m.job.record)
         dataplane = await read_dataplane(api)
-        if not self._options.external_ips:
-            dataplane = dataplane._replace(no_external_ips="you gave --no-external-ips")
         spares: dict[str, list[str]] = {
             family: self._planner.room.spares(family, min(len(starting), _MOST_UNDER_WAY)) for family in FAMILIES
         }

@@ -8,6 +8,7 @@ has both addresses as external IPs, so each is routed whatever a node has seen.
 from collections import defaultdict
 
 from webhook.kube.api import Api
+from webhook.model.moves import Move
 from webhook.model.text import counted, listing, plain
 from webhook.move import checks, traffic_policy
 from webhook.move.bodies import Json
@@ -18,8 +19,10 @@ _OTHER_PROXY = "service.kubernetes.io/service-proxy-name"
 _GAP = "Expect new connections to fail until each node has synced, and some to hang for several seconds"
 
 
-def why_no_external_ips(service: Json, bridge: bool, dataplane: Dataplane) -> str:
-    if not bridge:
+def why_no_external_ips(service: Json, move: Move, dataplane: Dataplane) -> str:
+    if not move.external_ips:
+        return "the move was asked for with --no-external-ips"
+    if not move.bridge:
         return "there is no bridge to keep both addresses allocated"
     if service["spec"].get("internalTrafficPolicy") == "Local":
         return "internalTrafficPolicy is Local, which does not hold for an external IP"
@@ -40,7 +43,7 @@ class Standbys:
         """`bridges` are to be made in its namespace."""
         key, namespace, (room, quota) = mover.entry.service, mover.job.service.namespace, limits.room_for_services()
         self._room[namespace] = self._room.get(namespace, room - bridges) - 1
-        bare = why_no_external_ips(mover.service, bool(mover.move.bridge), self._dataplane)
+        bare = why_no_external_ips(mover.service, mover.move, self._dataplane)
         if self._room[namespace] < 0:
             none = f"{quota} has no room"
         elif not all(self._spares[family] for family in mover.families):

@@ -1,7 +1,9 @@
 """The commands that mend ranges, addresses and Services."""
 
+import re
 from collections.abc import Sequence
 from itertools import count
+from typing import NamedTuple
 
 from webhook.engine.context import Context
 from webhook.engine.kubectl import apply, compact, kubectl
@@ -25,6 +27,25 @@ from webhook.model.text import shell
 from webhook.state.state import State
 
 COVER = "cover"  # how the name of a range starts that is made for addresses already in use
+_COMMAND = re.compile(r"(?m)^ *(?:echo .* \| )?(ipwarden|kubectl) .*$")
+
+
+class Connection(NamedTuple):
+    """The flags with which a command reached its cluster."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+    api_server: str | None = None
+
+    def added_to(self, text: str) -> str:
+        """So that each command that has a line of its own in the text reaches the same cluster."""
+
+        def extended(command: re.Match[str]) -> str:
+            names = ("kubeconfig", "context", "server" if command[1] == "kubectl" else "api-server")
+            flags = [shell(f"--{name}={value}") for name, value in zip(names, self, strict=True) if value]
+            return " ".join([command[0], *flags])
+
+        return _COMMAND.sub(extended, text)
 
 
 def drain(range_: ServiceCIDR) -> str:
