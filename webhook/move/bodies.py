@@ -167,14 +167,24 @@ def _meta(name: str, original: Json, owner: Json, labels: dict[str, str]) -> Jso
     return carried | {"name": name, "labels": carried["labels"] | labels, "ownerReferences": [reference]}
 
 
+def routing(service: Json) -> Json:
+    """The part of its spec that its helpers share."""
+    return {key: service["spec"].get(key) for key in _ROUTING_FIELDS} | {"ports": _ports(service, {})}
+
+
+def replacing(service: Json, spec: Json) -> Json:
+    """A merge patch that sets these fields. It has to name the selector's keys that go, or the two would be joined."""
+    gone = dict.fromkeys(service["spec"].get("selector", ()))
+    return {"spec": spec | {"selector": gone | spec["selector"] if spec["selector"] else None}}
+
+
 def helper_spec(service: Json, record: Record, ips: Sequence[str], families: Sequence[str]) -> Json:
     """The same pods and ports, on other addresses."""
     return {
-        **{key: service["spec"].get(key) for key in _ROUTING_FIELDS},
+        **routing(service),
         **_addresses(ips, families, "RequireDualStack" if len(families) > 1 else "SingleStack"),
         "type": "ClusterIP",
         "externalName": None,
-        "ports": _ports(service, {}),
         "internalTrafficPolicy": record.internal_traffic_policy,
     }
 

@@ -29,13 +29,20 @@ class Helper:
     async def give(self, ips: Sequence[str], owner: Json, record: Record, families: Sequence[str] = ()) -> None:
         """Have it on these addresses, or with none, on any of these families."""
         if self.stored and self.ips == list(ips):
+            await self.follow(owner)
             return
         await self.free()
         spec = bodies.helper_spec(owner, record, ips, families or list(map(bodies.family, ips)))
         if self.stored:
-            await self.patch({"spec": spec})
+            await self.patch(bodies.replacing(self.stored, spec))
         else:
             self.stored = await self._client.create(bodies.helper(self.role, self.name, owner, spec))
+
+    async def follow(self, owner: Json) -> None:
+        """Have it lead to the pods and ports that its Service has now."""
+        wanted = bodies.routing(owner)
+        if self.stored and self.ips and wanted["ports"] and bodies.routing(self.stored) != wanted:
+            await self.patch(bodies.replacing(self.stored, wanted))
 
     async def copy_endpoints(self, owner: Json) -> None:
         if self.stored:

@@ -152,6 +152,7 @@ class Mover:
         if self.entry.standby:
             if not self.standby.ips:
                 await self._create_standby(spares)
+            await self.standby.follow(self.service)
             await self.standby.copy_endpoints(self.service)
         if self.move.bridge and self.move.arriving:
             await self._take(self.move.arriving, self._give_bridge)
@@ -194,6 +195,7 @@ class Mover:
     async def _give_up_address(self) -> None:
         if self.unmoved and self.starts:
             record = self.new_record()  # anew, in case the Service was edited meanwhile
+            await self.standby.follow(self.service)
             await self.bridge.free()
             self._record, patch = record, bodies.recorded(record) | bodies.aliased(self.service, self.move.alias)
             self.service = await self.client.patch(self.service, patch)
@@ -260,6 +262,7 @@ class Mover:
                 await self.bridge.patch(bodies.untouched())
         if not recorded:
             self.entry.notes.append("An address of it or its bridge has no IPAddress yet. See:\nipwarden audit")
+        await self.standby.follow(self.service)
 
     async def clean_up(self) -> None:
         """Whether it moved or not, leave nothing of the move but a bridge on the old address. A Service that has no
@@ -279,6 +282,7 @@ class Mover:
         await self.standby.remove()
         if self.unmoved or self._why_no_bridge or self.bridge.ips != self.move.leaving:
             await self.bridge.remove()
+        await self.bridge.follow(self.service)  # if the Service has changed since it was read, the next write conflicts
         if RECORD in self.service["metadata"].get("annotations", {}):
             self.service = await self.client.patch(self.service, bodies.finished(self.service, self._record))
         self._record = None
