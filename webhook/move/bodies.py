@@ -124,7 +124,7 @@ def node_ports_back(service: Json, record: Record) -> Json:
 def put_back(service: Json, record: Record, ips: Sequence[str]) -> Json:
     move = record.move
     families = list(map(family, move.old if tuple(ips) == move.old else move.new))
-    policy = record.ip_family_policy if families == list(map(family, move.old)) else "SingleStack"
+    policy = record.ip_family_policy if set(families) >= set(map(family, move.old)) else "SingleStack"
     spec = {
         "type": record.type,
         "externalName": None,

@@ -62,7 +62,7 @@ class Mover:
         self.failure = job.undo.message if job.undo else ""  # why it goes straight to cleaning up
         self.shielded = False  # its standby is to have external IPs
         self._why_no_bridge = ""  # though one was planned
-        self._bridge_is_new = False
+        self._bridge_is_new = self._was_put_back = False
 
     @property
     def starts(self) -> bool:
@@ -235,6 +235,7 @@ class Mover:
         while True:
             try:
                 self.service = await self.client.patch(self.service, bodies.put_back(self.service, record, ips))
+                self._was_put_back = True
                 return
             except ApiError as error:
                 lost = _LOST_NODE_PORT.search(str(error))
@@ -303,7 +304,7 @@ class Mover:
         else:
             entry.outcome, entry.new = "moved", ips
             if tuple(ips) != self.move.new:
-                why = plain(failure) or "another writer gave it that"
+                why = plain(failure) or f"{'the API server' if self._was_put_back else 'another writer'} gave it that"
                 entry.deviates(f"It has {listing(ips)}, not {listing(self.move.new)} as planned: {why}")
             if entry.bridge and not self.bridge.stored:
                 why = plain(self._why_no_bridge or failure) or "another writer removed it"

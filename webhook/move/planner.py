@@ -13,7 +13,7 @@ from webhook.model.moves import RECORD, Move, Record, helper_name, record_on
 from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.text import counted, listing, plain
-from webhook.move.bodies import NO_ALIAS
+from webhook.move import bodies
 from webhook.move.plan import Entry, Plan, Stay
 from webhook.move.request import Request, is_shared
 from webhook.move.room import Room
@@ -50,7 +50,7 @@ class Planner:
         live = [range_ for range_ in ctx.state.store(ServiceCIDR) if not range_.terminating]
         lasting = [range_ for range_ in live if not range_.may_drain or request.address is not None]
         others = [range_ for range_ in lasting if range_ is not request.source]
-        self.room = Room(ctx.state, [request.target] if request.target else others)
+        self.room = Room(ctx.state, [request.target] if request.target else others, others)
         self._short: Counter[net.Family] = Counter()
         self.plan = Plan()
         self.jobs: list[Job] = []
@@ -150,7 +150,9 @@ class Planner:
         elif new := self._new_addresses(service, leaving):
             old = tuple(service.cluster_ips)
             bridge = helper_name("bridge", service.key, old) if self._request.bridges else ""
-            self._planned(Job(service, entry, Move(old, tuple(new), NO_ALIAS, bridge, self._request.external_ips)))
+            self._planned(
+                Job(service, entry, Move(old, tuple(new), bodies.NO_ALIAS, bridge, self._request.external_ips))
+            )
             entry.notes += self._what_else_must_change(service, new)
         elif self._request.address is not None:
             why = f"{net.format_ip(self._request.address)} is taken, or in no live range. Choose another."
@@ -177,7 +179,21 @@ class Planner:
             if ip is None:
                 return []
             new.append(net.format_ip(ip))
+        if gained := self._family_gained(service):
+            if (ip := self.room.take_extra(gained)) is None:
+                self._short[gained] += 1
+                return []
+            new.append(net.format_ip(ip))
         return new
+
+    def _family_gained(self, service: Service) -> net.Family | None:
+        """A Service from before its cluster was dual-stack keeps its one address only until it is given another. The
+        default range shows which families the API server allocates."""
+        default = self._state.store(ServiceCIDR).get(DEFAULT_RANGE)
+        if default is None or self._request.dropped or service.spec.ip_family_policy != "PreferDualStack":
+            return None
+        has = set(map(bodies.family, service.cluster_ips))
+        return next((prefix.family for prefix in default.prefixes if prefix.family not in has), None)
 
     def _refuse_for_lack_of_room(self) -> None:
         """Moving some would not empty the range, and would leave no room for any new Service."""
@@ -278,6 +294,11 @@ class Planner:
             notes.append(f"{why} It moves because you named it.")
         elif service.operator:
             notes.append(f"{plain(service.operator)} owns it. See that its operator has not stored the old address.")
+        if gained := self._family_gained(service):
+            notes.append(
+                f"It is PreferDualStack, so the API server gives it an {gained} address too. To keep it to one, set its "
+                "ipFamilyPolicy to SingleStack first."
+            )
         if service.pinned:
             notes.append(
                 f"Write {listing(new)} in its manifest, or leave clusterIP out. Until then an apply may be refused."

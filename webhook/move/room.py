@@ -23,12 +23,13 @@ class Room:
     Kubernetes keeps for pinned addresses.
     """
 
-    def __init__(self, state: State, ranges: Sequence[ServiceCIDR]) -> None:
+    def __init__(self, state: State, ranges: Sequence[ServiceCIDR], others: Sequence[ServiceCIDR] = ()) -> None:
         used = [*state.store(IPAddress).keys(), *(ip for each in state.store(Service) for ip in each.cluster_ips)]
         records = (record_on(each) for each in state.store(Service) if RECORD in each.metadata.annotations)
         used += [ip for record in records if record for ip in (*record.move.old, *record.move.new)]
         self._taken = {ip for ip in map(net.parse_ip, used) if ip is not None}
         self._free = {prefix: self._descending(prefix) for prefix in _largest_first(ranges)}
+        self._others = {prefix: self._descending(prefix) for prefix in _largest_first(others)}
         self._live = _largest_first([range_ for range_ in state.store(ServiceCIDR) if not range_.terminating])
 
     def _descending(self, prefix: net.Prefix) -> Iterator[int]:
@@ -49,6 +50,14 @@ class Room:
                 self._taken.add(ip)
                 return ip
         return None
+
+    def take_extra(self, family: net.Family) -> int | None:
+        """An address that replaces none, so it may be in one of the other ranges."""
+        sources = (*self._free.items(), *self._others.items())
+        ip = next((ip for prefix, free in sources if prefix.family == family for ip in free), None)
+        if ip is not None:
+            self._taken.add(ip)
+        return ip
 
     def spares(self, family: net.Family, wanted: int) -> list[str]:
         """For standbys, which come and go. They leave half of what is free to other Services, and are in a range that
