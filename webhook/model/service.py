@@ -13,6 +13,8 @@ from webhook.model.providers import LOAD_BALANCER_ANNOTATIONS
 
 # Never written to a cluster. It is what a snapshot keeps of the evidence that someone chose the ClusterIP.
 _PINNED = "ipwarden.internal/pinned"
+# Nor is this. It keeps a standby's external IPs out of sight of the rules about exposed Services.
+_STANDS_IN_ON = "ipwarden.internal/stands-in-on"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # Labels that name the Gateway for which a Service was made.
 _GATEWAY_LABELS = (
@@ -160,6 +162,12 @@ class Service(Object, frozen=True):
         """The key of the Service that it is a bridge or a standby for; empty if it is neither."""
         return key_of(self.namespace, self.metadata.owner_references[0].name) if self.helper else ""
 
+    @property
+    def stands_in_on(self) -> list[str]:
+        """A standby's external IPs."""
+        ips = self.spec.external_ips or self.metadata.annotations.get(_STANDS_IN_ON, "").split()
+        return list(map(canonical_ip, ips)) if self.helper == "standby" else []
+
     def helps(self, owner: Object) -> bool:
         """Whether `move` made it for this very Service, and not for an earlier one of that name."""
         return self.helper_for == owner.key and self.metadata.owner_references[0].uid == owner.metadata.uid
@@ -189,6 +197,7 @@ class Service(Object, frozen=True):
     def trimmed(self) -> Self:
         kept = self._keeping(mesh.ANNOTATIONS + LOAD_BALANCER_ANNOTATIONS + marks.MANAGERS)._marked(self.pinned)
         if self.spec.external_ips and self.helper == "standby":  # they repeat its owner's ClusterIPs, on purpose
+            kept = kept.with_meta(annotations=kept.metadata.annotations | {_STANDS_IN_ON: " ".join(self.stands_in_on)})
             return replace(kept, spec=replace(self.spec, external_ips=()))
         return kept
 

@@ -8,12 +8,13 @@ from webhook.engine.context import Context
 from webhook.engine.kubectl import kubectl
 from webhook.engine.rule import DENY, WARN, Violation, Violations, rule
 from webhook.model import net
-from webhook.model.moves import HELPER_LABELS, RECORD, Record, record_on
+from webhook.model.moves import HELPER_LABELS, RECORD, Record, helper_name, record_on
 from webhook.model.networking import ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.text import duration, listing, plain
 from webhook.servicecidr import commands
 from webhook.servicecidr.coverage import RANGES
+from webhook.servicecidr.services import BY_IP
 
 API_SERVICE = "default/kubernetes"
 REPLACE_BALANCER = "add a second LoadBalancer Service for the same pods, send its clients there, and delete the first"
@@ -95,25 +96,44 @@ def damaged_record(service: Service) -> str:
     )
 
 
-@rule("move-unfinished", Service, default=DENY, entry_points=("audit",))
-def move_unfinished(service: Service, _: Context) -> Violations:
+def _holders(service: Service, record: Record, ctx: Context) -> dict[str, list[Service]]:
+    """Each external IP of its standby, and the Services that have that as a ClusterIP."""
+    services = ctx.state.store(Service)
+    standby = services.get(f"{service.namespace}/{helper_name('standby', service.key, record.move.old)}")
+    ips = standby.stands_in_on if standby and standby.helps(service) else []
+    return {ip: [services[key] for key in services.index(BY_IP).keys(ip)] for ip in ips}
+
+
+@rule("move-unfinished", Service, default=DENY, entry_points=("audit",), reads=(Service, BY_IP))
+def move_unfinished(service: Service, ctx: Context) -> Violations:
     """`ipwarden move` was killed, or is still at work, on this Service. It is denied if the Service has no address
-    now, and otherwise a warning."""
+    now, or its standby answers on another Service's address, and otherwise a warning."""
     if RECORD not in service.metadata.annotations:
         return
     field, record = f"metadata.annotations[{RECORD}]", record_on(service)
     if record is None:
         yield Violation(field, damaged_record(service), advisory=True)
         return
-    has_no_address = stage_of(service, record) == "mid-swap"
-    state = (
-        f"It has no ClusterIP now. Finishing gives it {restored_as(record)}" if has_no_address else "It works meanwhile"
-    )
+    harms, holders = [], _holders(service, record, ctx)
+    if stage_of(service, record) == "mid-swap":
+        harms.append(f"It has no ClusterIP now. Finishing gives it {restored_as(record)}.")
+    harms += [
+        f"Its standby answers on {plain(ip)}, and so takes connections from {other.title}."
+        for ip, others in holders.items()
+        for other in others
+        if other.key != service.key and not other.helps(service)
+    ]
+    risks = [
+        f"Its standby answers on {plain(ip)}, which is free: a Service that gets it would lose connections."
+        for ip, others in holders.items()
+        if not others
+    ]
+    state = " ".join(harms + risks) or "It works meanwhile."
     yield Violation(
         field,
-        f"{service.title} is half moved, from {listing(record.move.old)} to {listing(record.move.new)}. {state}.\n"
+        f"{service.title} is half moved, from {listing(record.move.old)} to {listing(record.move.new)}. {state}\n"
         f"Unless a move is running, finish it:\n{commands.finish_moves(service.key)}",
-        advisory=not has_no_address,
+        advisory=not harms,
     )
 
 
