@@ -31,6 +31,13 @@ def why_no_external_ips(service: Json, move: Move, dataplane: Dataplane) -> str:
     return dataplane.no_external_ips
 
 
+def _not_on_standby(service: Json) -> list[str]:
+    """A node port can be only one Service's. On a standby, whose policy is `Local`, an external IP would drop what
+    comes from outside to a node with no endpoint."""
+    spec = service["spec"]
+    return ["node ports"] * (spec["type"] == "NodePort") + ["spec.externalIPs"] * bool(spec.get("externalIPs"))
+
+
 class Standbys:
     """Gives each Service the most that its cluster admits: a standby with external IPs, one without, or none."""
 
@@ -63,8 +70,8 @@ class Standbys:
             ].append(key)
         elif bare:
             self._short_of[f"a standby without external IPs, since {bare}. DNS keeps answering. {_GAP}"].append(key)
-        elif mover.service["spec"]["type"] == "NodePort":
-            self._short_of[f"no standby for node ports. {_GAP}, on those ports only"].append(key)
+        elif uncovered := _not_on_standby(mover.service):
+            self._short_of[f"no standby for {listing(uncovered)}. {_GAP}, on those only"].append(key)
         mover.entry.standby, mover.shielded = None if none else mover.standby.name, not (none or bare)
         if alias := mover.entry.standby or mover.move.bridge:
             mover.be_alias_of(alias, self._domain)
@@ -74,7 +81,7 @@ class Standbys:
         if shielded := sum(mover.shielded for mover in movers):
             notes.append(
                 f"For {counted(shielded, 'Service')}, a temporary standby Service on a spare address has the old and "
-                "the new address as external IPs during the swap, so that no connection fails."
+                "the new address as external IPs during the swap, so that no connection to either fails."
             )
         if shielded and not self._dataplane.is_known:
             notes.append(
@@ -83,6 +90,13 @@ class Standbys:
             )
         for shortfall, keys in self._short_of.items():
             notes.append(f"{listing(map(plain, sorted(keys)))}: {shortfall}.")
+        for family, spares in self._spares.items():
+            waiting = sum(bool(mover.entry.standby) and family in mover.families for mover in movers)
+            if waiting > len(spares):
+                notes.append(
+                    f"Standbys have {counted(len(spares), f'spare {family} address')}, so {waiting:,} Services move "
+                    f"{len(spares):,} at a time. Each turn can take four times --settle."
+                )
         if movers and self._dataplane.ipvs:
             notes.append(
                 "Warning: kube-proxy is in IPVS mode, where a move is untested. A sync in mid-swap may delete the "
