@@ -105,7 +105,8 @@ class Service(Object, frozen=True):
 
     @property
     def pinned(self) -> bool:
-        """Whether a client asked for its ClusterIP. An address that the server chose has no field manager."""
+        """Whether a client asked for its ClusterIP. An address that the server chose has no field manager, unless a
+        server-side apply had `clusterIP: ""`. The API server stores that just as it does a pin."""
         meta, ips = self.metadata, self.written_ips
         return bool(ips) and (
             _PINNED in meta.annotations

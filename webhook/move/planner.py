@@ -244,6 +244,7 @@ class Planner:
             case "pinned":
                 return (
                     "It sets spec.clusterIP itself, so its manifest must change too, and clients may have the address. "
+                    'If the manifest has clusterIP: "", which looks the same after a server-side apply, it can stay so. '
                     f"To move it, name it:\n{self._by_name(service)}"
                 )
 
@@ -301,7 +302,8 @@ class Planner:
             )
         if service.pinned:
             notes.append(
-                f"Write {listing(new)} in its manifest, or leave clusterIP out. Until then an apply may be refused."
+                f"Write {listing(new)} in its manifest, or leave clusterIP out or empty. While it has the old address, "
+                "an apply may be refused."
             )
         if moving.is_cluster_dns(service):
             notes.append(
