@@ -18,9 +18,9 @@ from webhook.model.errors import UserError
 from webhook.model.meta import key_of
 from webhook.model.net import FAMILIES
 from webhook.model.service import Service
-from webhook.model.text import counted
+from webhook.model.text import counted, did_you_mean, quoted
 from webhook.move.bridges import Removal, bridges_for
-from webhook.move.checks import recorded_by_move
+from webhook.move.checks import namespace_is_missing, recorded_by_move
 from webhook.move.plan import Plan
 from webhook.move.planner import Planner
 from webhook.move.request import Request, range_to_finish, request_of
@@ -113,6 +113,16 @@ async def _carry_out(work: Run | Removal, finishing: bool) -> bool:
     return interrupted
 
 
+async def _about_namespace(api: Api, namespace: str, ctx: Context) -> list[str]:
+    """A misspelt one must not pass for one with nothing left to move."""
+    known = {service.namespace for service in ctx.state.store(Service)}
+    if not namespace or namespace in known:
+        return []
+    if await namespace_is_missing(api, namespace):
+        raise UserError(f"there is no namespace {quoted(namespace)}{did_you_mean(namespace, known, 0.7)}")
+    return [f"The namespace {quoted(namespace)} has no Services."]
+
+
 async def _move(api: Api, args: Namespace, request: Request, ctx: Context) -> int:
     work: Run | Removal
     if args.finish:
@@ -122,6 +132,7 @@ async def _move(api: Api, args: Namespace, request: Request, ctx: Context) -> in
         planner = Planner(request, ctx, await recorded_by_move(api, request.services(ctx.state)))
         options = Options(args.settle, ctx.config.mesh.domain_suffix)
         work, plan = Run(api, planner, options), planner.plan
+    plan.notes += await _about_namespace(api, request.namespace, ctx)
     await work.check(_progress("Checking", log=False))
     terminal.status("")
     planned, text, interrupted = plan.having("planned"), args.output == "text", False

@@ -76,6 +76,16 @@ def beyond(limits: Limits, service: Json, bridge: bool, bridges: int) -> Stay | 
     return None
 
 
+async def namespace_is_missing(api: Api, namespace: str) -> bool:
+    """False if the caller may not know."""
+    try:
+        return await api.find(f"/api/v1/namespaces/{namespace}") is None
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return False
+
+
 async def recorded_by_move(api: Api, services: Iterable[Service]) -> set[str]:
     half_moved = [service for service in services if RECORD in service.metadata.annotations]
     stored = {service.key: await Client(api, service.namespace).get(service.name) for service in half_moved}
