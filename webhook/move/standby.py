@@ -10,7 +10,7 @@ from collections import defaultdict
 from webhook.kube.api import Api
 from webhook.model.moves import Move
 from webhook.model.text import counted, listing, plain
-from webhook.move import checks, traffic_policy
+from webhook.move import bodies, checks, traffic_policy
 from webhook.move.bodies import Json
 from webhook.move.dataplane import Dataplane
 from webhook.move.mover import Mover
@@ -28,7 +28,11 @@ def why_no_external_ips(service: Json, move: Move, dataplane: Dataplane) -> str:
         return "internalTrafficPolicy is Local, which does not hold for an external IP"
     if _OTHER_PROXY in service["metadata"].get("labels", {}):
         return "another proxy than kube-proxy routes it"
-    return dataplane.no_external_ips
+    if dataplane.no_external_ips:
+        return dataplane.no_external_ips
+    if unknown := sorted(set(map(bodies.family, (*move.old, *move.new))).difference(dataplane.pod_families)):
+        return f"kube-proxy has no {unknown[0]} clusterCIDR, so it would drop pods' connections to an external IP"
+    return ""
 
 
 def _not_on_standby(service: Json) -> list[str]:
