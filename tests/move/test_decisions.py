@@ -14,6 +14,7 @@ from webhook.move.dataplane import Dataplane, dataplane_of
 from webhook.move.planner import Planner
 from webhook.move.request import request_of
 from webhook.move.standby import why_no_external_ips
+from webhook.servicecidr.commands import Connection
 
 RANGES = [service_cidr("old", "10.1.0.0/24"), service_cidr("new", "10.2.0.0/24")]
 BRIDGE, OF_BRIDGE = helper_of("web")
@@ -250,3 +251,34 @@ def test_what_the_proxies_config_says(kube_proxy, cilium, ipvs, why):
 def test_which_standbys_get_external_ips(fields, bridge, has_them):
     move = Move(("10.1.0.9",), ("10.2.0.9",), "x.invalid", BRIDGE * bridge)
     assert (why_no_external_ips(service("a/web", **fields), move, Dataplane()) == "") == has_them
+
+
+@pytest.mark.parametrize(
+    ("config", "others", "why"),
+    [
+        ("clusterCIDR: 10.244.0.0/16,fd00:244::/48", {}, ""),
+        ("clusterCIDR: 10.244.0.0/16", {}, "no IPv6 clusterCIDR"),
+        ("clusterCIDR: 10.244.0.0/16\ndetectLocalMode: NodeCIDR", {}, ""),
+        ("", {"felix": {"bpfEnabled": True}}, "Calico"),
+        ("", {"felix": {"bpfEnabled": False}}, ""),
+        ("", {"antrea": "antreaProxy:\n  proxyAll: true"}, "Antrea"),
+        ("", {"antrea": "antreaProxy:\n  # proxyAll: true\n  proxyAll: false"}, ""),
+    ],
+)
+def test_which_proxies_allow_external_ips_of_ipv6(config, others, why):
+    move = Move(("fd00:1::9",), ("fd00:2::9",), "x.invalid", BRIDGE)
+    found = why_no_external_ips(service("a/web"), move, dataplane_of(config, "", {}, "", **others))
+    assert (why in found, bool(found)) == (True, bool(why))
+
+
+@pytest.mark.parametrize(
+    ("line", "added"),
+    [
+        ("  ipwarden move a/web", " '--context=my lab' --api-server=https://127.0.0.1:1"),
+        ("echo '{}' | kubectl apply -f -", " '--context=my lab' --server=https://127.0.0.1:1"),
+        ("It is not one that `ipwarden move` wrote.", ""),
+    ],
+)
+def test_printed_commands_reach_the_same_cluster(line, added):
+    connection = Connection(None, "my lab", "https://127.0.0.1:1")
+    assert connection.added_to(f"Do this:\n{line}\nThen wait.") == f"Do this:\n{line}{added}\nThen wait."
