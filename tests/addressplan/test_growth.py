@@ -12,7 +12,8 @@ from tests.harness.engine import audit, context, judge, state_of, typed
 from tests.harness.objects import node, service, service_cidr
 from webhook.cli.tree import plan_lines
 from webhook.features import FEATURES
-from webhook.insight.address_plan import address_plan, explain_span
+from webhook.insight.address_plan import address_plan
+from webhook.insight.occupants import explain_span
 from webhook.insight.suggest import suggest
 from webhook.model import net
 from webhook.model.meta import Change

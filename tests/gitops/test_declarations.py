@@ -5,7 +5,7 @@ import pytest
 from tests.harness import pools as p
 from tests.harness.objects import allocated, service_cidr
 from tests.harness.repository import helm_release
-from webhook.cli import check as check_command
+from webhook.cli import repo
 from webhook.engine.claim import pool
 from webhook.engine.claimant import declarer
 from webhook.engine.feature import Feature, Features
@@ -79,6 +79,6 @@ def test_a_declarer_gets_the_values_of_its_chart(check, monkeypatch):
     def declared(values):
         return [pool(span, "pods", "podCidr", product="mesh") for span in net.read_spans(values["podCidr"])]
 
-    monkeypatch.setattr(check_command, "FEATURES", Features(*FEATURES._features, Feature(declarers=[declared])))
+    monkeypatch.setattr(repo, "FEATURES", Features(*FEATURES._features, Feature(declarers=[declared])))
     assert check(release("a/b", "mesh", podCidr="10.96.1.0/24"), state=[DEFAULT]).rules == ["deny pool-overlaps"]
     assert check(release("a/b", "other", podCidr="10.96.1.0/24"), state=[DEFAULT]).rules == []

@@ -130,13 +130,13 @@ def test_a_values_file_that_nothing_names_is_not_judged_when_it_changes(chart):
 @pytest.mark.parametrize(
     ("values", "expected"),
     [
-        ({"service": {"clusterIP": "10.43.0.10"}}, ["warn service-cluster-ip"]),
-        ({"service": {"loadBalancerIP": "172.21.0.5"}}, ["warn pin-outside-pools"]),
-        ({"main": {"service": {"annotations": {p.METALLB_PIN: "172.20.0.7"}}}}, ["warn pin-duplicated"]),
+        ({"service": {"clusterIP": "10.43.0.10"}}, ["deny service-cluster-ip"]),
+        ({"service": {"loadBalancerIP": "172.21.0.5"}}, ["deny pin-outside-pools"]),
+        ({"main": {"service": {"annotations": {p.METALLB_PIN: "172.20.0.7"}}}}, ["deny pin-duplicated"]),
         ({"service": {"annotations": {p.METALLB_PIN: "172.20.0.8"}, "clusterIP": "None"}}, []),
     ],
 )
-def test_a_pin_in_the_values_of_a_remote_chart_can_only_warn(check, values, expected):
+def test_a_pin_in_the_values_of_a_remote_chart_is_judged_as_a_service_is(check, values, expected):
     state = [service_cidr("kubernetes", "10.96.0.0/16"), p.metallb_pool("172.20.0.0/24")]
     state.append(p.balancer("edge/ingress", has="172.20.0.7"))
     assert check(helm_release("net/app", "app", "HelmRepository", values=values), state=state).rules == expected

@@ -22,10 +22,8 @@ def report(tmp_path):
     return render
 
 
-def test_text_opens_with_the_plan(report):
-    lines = report("text").splitlines()
-    assert lines[0] == "Plan: ranges: 0 added, 0 changed, 0 removed"
-    assert lines[2] == "a,b.yaml:7: deny [invalid-cidr] ServiceCIDR/a spec.cidrs[0]"
+def test_text_has_no_plan_if_nothing_would_change(report):
+    assert report("text").splitlines()[0] == "a,b.yaml:7: deny [invalid-cidr] ServiceCIDR/a spec.cidrs[0]"
 
 
 def test_junit(report):

@@ -96,7 +96,7 @@ def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
     found = list(islice(_holders(change, ctx), _MOST_HOLDERS))
     if not found:
         return
-    pool, first = min(found, key=lambda entry: (_may_survive(entry[0], entry[1], ctx), entry[1].evidence == "written"))
+    pool, first = min(found, key=lambda entry: (_may_survive(entry[0], entry[1], ctx), not entry[1].is_certain))
     yield from confirm(first)
     names = {f"{claim.span} ({claim.owner.title if claim.owner else claim.noun})": None for _, claim in found}
     doing = "changing" if change.new else "deleting"
@@ -112,4 +112,4 @@ def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
             f"they ask for. To go ahead anyway, annotate it {ALLOW_ORPHANS}=REASON."
         )
     advisory = bool(reason) or _may_survive(pool, first, ctx)
-    yield Violation(pool.field, message, None, advisory, f"\n{advice}", pool, (first,), proof="rendered")
+    yield Violation(pool.field, message, None, advisory, f"\n{advice}", pool, (first,))

@@ -69,7 +69,7 @@ def range_overlaps_pool(range_: ServiceCIDR, ctx: Context) -> Violations:
     fixed = range_.name == DEFAULT_RANGE and ctx.entry_point == "audit"
     for field, prefix in range_.fields:
         taken = () if fixed else ctx.plan.taken(prefix.span, "load-balancers", "egress")
-        found = [(claim, claim.evidence == "written") for claim in islice(taken, _MOST_POOLS)]
+        found = [(claim, not claim.is_certain) for claim in islice(taken, _MOST_POOLS)]
         candidates = ctx.plan.pools(prefix.span, *POOL_USES, where=lambda sort: sort.enabled)
         pools = list(islice((pool for pool in candidates if _is_enabled(pool, ctx)), _MOST_POOLS))
         found += [(pool, _is_only_a_risk(pool, prefix.span, ctx)) for pool in pools]
@@ -94,7 +94,7 @@ def _collision(pool: Claim, other: Claim, ctx: Context) -> Claim | None:
     """Something that the other pool has handed out, and that this one could hand out again."""
     unused = (pool.product, *_ignored_products(pool, ctx))
     taken = ctx.plan.taken(pool.span.common(other.span), *uses_of(other), where=lambda sort: sort.product not in unused)
-    return next((claim for claim in taken if claim.evidence != "written"), None)
+    return next((claim for claim in taken if claim.is_certain), None)
 
 
 def _against_ranges(pool: Claim, ctx: Context) -> Violations:

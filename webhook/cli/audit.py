@@ -1,25 +1,52 @@
 from argparse import ArgumentParser, Namespace
 
-from webhook.cli import flags
+from msgspec.structs import replace
+
+from webhook.cli import flags, repo
 from webhook.cli.state import config_for, load_state
 from webhook.features import FEATURES
+from webhook.gitops.run import Judged
+from webhook.gitops.summary import report_of
 from webhook.insight.audit import Audit
-from webhook.output.reports.report import FORMATS, Report
+from webhook.output.reports.report import FORMATS, ClusterReport, Report
 from webhook.output.terminal import status
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "It only reads, and needs nothing installed in the cluster."
+    repo.add_repo(parser)
     flags.add_strict(parser)
     flags.add_output(parser, FORMATS)
     flags.add_state(parser, "the cluster")
 
 
-def run(args: Namespace) -> int:
+def _with_what_is_live(judged: Judged) -> ClusterReport:
+    """What `check` finds with no base, and what is wrong in the cluster's state, if it has one."""
+    report, live = replace(report_of(judged, with_derived=False), plan=None), judged.live
+    if not live.description:
+        return report
+    audit = Audit(FEATURES, judged.check.policy.config)
+    said = {(each.rule, each.object, each.field) for each in report.findings}
+    found = (each for each in audit.findings(live.state, live.now) if (each.rule, each.object, each.field) not in said)
+    placed = [replace(judged.check.placed(each), cluster=report.name) for each in found]
+    return replace(report, findings=report.findings + placed, checked=max(report.checked, audit.checked))
+
+
+def _of_repository(args: Namespace) -> Report:
+    config = repo.config_of(args)
+    clusters = list(map(_with_what_is_live, repo.judged_by(args, config, Audit(FEATURES, config).kinds)))
+    return Report.of_clusters(clusters, args.strict, FEATURES.rules, is_fleet=True)
+
+
+def _of_cluster(args: Namespace) -> Report:
     audit = Audit(FEATURES, config_for(args))
     state, now = load_state(args, audit.kinds)
     findings = audit.findings(state, now, lambda count: status(f"Judging objects: {count:,}"))
     status("")
-    report = Report(findings, audit.checked, 0, args.strict, FEATURES.rules)
+    return Report(findings, audit.checked, 0, args.strict, FEATURES.rules)
+
+
+def run(args: Namespace) -> int:
+    report = _of_repository(args) if repo.is_wanted(args) else _of_cluster(args)
     print(report.render(args.output))
     return report.exit_status

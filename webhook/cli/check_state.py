@@ -29,11 +29,11 @@ class StateSource:
         self._config_maps: dict[tuple[str, str], dict[str, str] | None] = {}
         self._files_read = False
 
-    def read(self, kinds: Collection[type[Object]]) -> Live:
+    def read(self, always: Collection[type[Object]], kinds: Collection[type[Object]]) -> Live:
         args, now = self._args, time.time()
         if not (args.state or args.cluster):
-            return Live(State(), now, "none was given, so what needs it is unchecked")
-        state, taken = load_snapshot(args, kinds)
+            return Live(State(), now)
+        state, taken = load_snapshot(args, {*always, *kinds})
         if not args.state:
             return Live(state, taken or now, "read from the cluster just now")
         name, age = listing(args.state), "of unknown age" if taken is None else f"{duration(now - taken)} old"

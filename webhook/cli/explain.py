@@ -1,24 +1,50 @@
 from argparse import ArgumentParser, Namespace
 
-from webhook.cli import flags
-from webhook.cli.state import config_for, load_context, require_addresses
+from webhook.cli import flags, repo, views
+from webhook.cli.state import require_addresses
 from webhook.features import FEATURES
 from webhook.insight import suggest
-from webhook.insight.explain import explain
+from webhook.insight.explain import Answer, explain
 from webhook.integrations.mesh.services import MESH_KINDS
+from webhook.model.errors import UserError
+from webhook.model.meta import Object
 from webhook.output import terminal
 from webhook.output.writer import dump_json
 
+_KINDS: list[type[Object]] = [*suggest.kinds_needed(FEATURES), *MESH_KINDS]
+
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("target", help="a range's name, any CIDR or address, namespace/service, or a hostname")
+    parser.add_argument("target", help="a range's or a pool's name, any CIDR or address, namespace/name, or a hostname")
+    repo.add_repo(parser)
     flags.add_output(parser)
     flags.add_state(parser, "the cluster")
 
 
+def _answers(target: str, all_views: list[views.View]) -> list[tuple[views.View, Answer]]:
+    """Of the clusters that know it. If it is free in all, each says so."""
+    answers, errors = [], []
+    for view in all_views:
+        try:
+            answers.append((view, explain(target, view.ctx, view.has_state)))
+        except UserError as error:
+            errors.append(error)
+    if not answers:
+        raise errors[0]
+    return [each for each in answers if not each[1].is_empty] or [each for each in answers if each[0].is_applied]
+
+
 def run(args: Namespace) -> int:
-    config = config_for(args)
-    ctx = load_context(args, config, [*suggest.kinds_needed(FEATURES), *MESH_KINDS])
+    if repo.is_wanted(args):
+        answers = _answers(args.target, views.of_repository(args, _KINDS))
+        if args.output == "json":
+            print(dump_json({"clusters": [{"name": view.name or None, "explanation": each} for view, each in answers]}))
+        for index, (view, answer) in enumerate(answers if args.output == "text" else ()):
+            terminal.show([*[""] * bool(index), f"{view.title}:", *answer.lines()])
+        if not all(view.has_state for view, _ in answers):
+            terminal.warn(views.NO_STATE)
+        return 0
+    ctx = views.of_cluster(args, _KINDS).ctx
     require_addresses(ctx.state)
     explanation = explain(args.target, ctx)
     if args.output == "json":

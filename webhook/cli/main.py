@@ -14,11 +14,12 @@ from webhook.model.text import printable
 
 # Only the module of the command that runs is imported: the cluster client alone takes half a second.
 COMMANDS = {
-    "audit": "find what is wrong in a cluster now, and how to fix it",
-    "ranges": "show how full each range is, or suggest a free one",
-    "explain": "say whether a range can be deleted, or who has an address",
+    "check": "judge a repository, or a change to it, before it is applied",
+    "init": "print a config for the clusters that a repository has",
+    "ranges": "show the address plan and how full it is, or suggest a free range or address",
+    "explain": "say who has an address, what is in a pool, or whether a range can be deleted",
+    "audit": "find what is wrong in a cluster or a repository now, and how to fix it",
     "move": "give Services new addresses in place, so that their range can be deleted",
-    "check": "judge a change to manifests, before it is applied",
     "snapshot": "save a cluster's state to a file, for --state",
     "manifests": "print the webhook's install, for kubectl apply -f -",
     "doctor": "check an install from outside, and say what to fix",

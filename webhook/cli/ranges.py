@@ -1,25 +1,24 @@
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from webhook.cli import flags
-from webhook.cli.state import config_for, load_context, require_addresses
+from webhook.cli import flags, repo, views
+from webhook.cli.state import require_addresses
+from webhook.cli.suggestions import suggest_address, suggest_range
 from webhook.cli.tree import branches, plan_lines
+from webhook.engine.context import Context
 from webhook.features import FEATURES
 from webhook.insight import suggest
 from webhook.insight.address_plan import address_plan
 from webhook.insight.usage import FamilyUsage, PrefixUsage, family_usage, range_tree
-from webhook.model.config import Config
 from webhook.model.errors import UserError
-from webhook.model.kinds import manifest_of
+from webhook.model.meta import Object
 from webhook.model.net import Family
 from webhook.model.networking import IPAddress, ServiceCIDR
-from webhook.model.text import amount, counted, listing, plain
+from webhook.model.text import amount, counted, plain
 from webhook.output import terminal
-from webhook.output.writer import dump_all, dump_json
-from webhook.servicecidr.commands import new_range
+from webhook.output.writer import dump_json
 
 _BAR = 8
-_SPARE = 2  # suggestions beyond those asked for, which are named in a comment
 
 
 def _size(text: str) -> tuple[Family, int]:
@@ -32,17 +31,48 @@ def _size(text: str) -> tuple[Family, int]:
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="the whole address plan: also pools, Nodes and pins")
     parser.add_argument("--suggest", type=_size, metavar="/LENGTH", help="print a free range, such as /20 or /112")
+    parser.add_argument(
+        "--suggest-address", nargs="?", const="", metavar="POOL", help="print a free load-balancer address"
+    )
     parser.add_argument("--count", type=int, default=1, metavar="N", help="how many to suggest (default: 1)")
+    repo.add_repo(parser)
     flags.add_output(parser)
     flags.add_state(parser, "the cluster")
 
 
 def run(args: Namespace) -> int:
-    config = config_for(args)
+    if not 1 <= args.count <= 1000:
+        raise UserError("--count must be from 1 to 1000")
+    if args.suggest and args.suggest_address is not None:
+        raise UserError("give one of --suggest and --suggest-address")
+    is_advice, is_repository = args.suggest or args.suggest_address is not None, repo.is_wanted(args)
+    kinds: set[type[Object]] = {ServiceCIDR, IPAddress}
+    if args.all or is_advice or is_repository:
+        kinds = suggest.kinds_needed(FEATURES)
+    found = views.of_repository(args, kinds) if is_repository else [views.of_cluster(args, kinds)]
     if args.suggest:
-        _suggest(args, config)
-        return 0
-    ctx = load_context(args, config, suggest.kinds_needed(FEATURES) if args.all else [ServiceCIDR, IPAddress])
+        suggest_range(args, found)
+    elif is_advice:
+        suggest_address(args, found)
+    elif is_repository:
+        _show_repository(args, found)
+    else:
+        _show_cluster(args, found[0].ctx)
+    return 0
+
+
+def _show_repository(args: Namespace, found: list[views.View]) -> None:
+    plans = [(view, address_plan(view.ctx, FEATURES, each_pin=True)) for view in found]
+    if args.output == "json":
+        body = [{"name": view.name or None, "applied": view.is_applied, "plan": rows} for view, rows in plans]
+        print(dump_json({"clusters": body}))
+    for index, (view, rows) in enumerate(plans if args.output == "text" else ()):
+        print("\n".join([*[""] * bool(index), f"{view.title}:", *(plan_lines(rows) if rows else ["No addresses."])]))
+    if not all(view.has_state for view in found if view.is_applied):
+        terminal.warn(views.NO_STATE)
+
+
+def _show_cluster(args: Namespace, ctx: Context) -> None:
     state = ctx.state
     require_addresses(state)
     rows, families = range_tree(state), family_usage(state)
@@ -52,43 +82,11 @@ def run(args: Namespace) -> int:
                 {"ranges": rows, "families": families} | ({"plan": address_plan(ctx, FEATURES)} if args.all else {})
             )
         )
-        return 0
-    if args.all:
+    elif args.all:
         print("\n".join(plan_lines(address_plan(ctx, FEATURES))))
-        return 0
-    _draw(rows)
-    terminal.show(["", *map(_summary, families), "ALONE: addresses that no other live range contains."])
-    return 0
-
-
-def _suggest(args: Namespace, config: Config) -> None:
-    if not 1 <= args.count <= 1000:
-        raise UserError("--count must be from 1 to 1000")
-    family, length = args.suggest
-    ctx = load_context(args, config, suggest.kinds_needed(FEATURES))
-    state = ctx.state
-    if ServiceCIDR not in state.complete:
-        require_addresses(state)
-    found = suggest.suggest(ctx, family, length, args.count + _SPARE)
-    if not found.prefixes:
-        space = "the allowed networks" if config.allowed else "private address space"
-        why = f": [{found.refusal.rule}] {found.refusal.message}" if found.refusal else ""
-        raise UserError(f"no free {family} /{length} in {space} passes every rule{why}")
-    if len(found.prefixes) < args.count:
-        terminal.warn(f"there is room for only {len(found.prefixes)}")
-    if found.unchecked:
-        terminal.warn(f"the state lacks what these rules need: {', '.join(sorted(found.unchecked))}")
-    version = state.versions.get(ServiceCIDR)
-    manifests = [manifest_of(new_range("services", [p], state), version) for p in found.prefixes[: args.count]]
-    if args.output == "json":
-        print(dump_json({"apiVersion": "v1", "kind": "List", "items": manifests}))
-        return
-    print("# Networks outside the cluster are avoided only if listed under `reserved`.")
-    if caveat := ctx.caveat(found.prefixes[0]):
-        print(f"#{caveat}")
-    if spare := found.prefixes[args.count :]:
-        print(f"# Also free: {listing(map(str, spare))}")
-    print(dump_all(manifests), end="")
+    else:
+        _draw(rows)
+        terminal.show(["", *map(_summary, families), "ALONE: addresses that no other live range contains."])
 
 
 def _summary(family: FamilyUsage) -> str:

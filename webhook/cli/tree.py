@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 
 from webhook.insight.address_plan import PlanRow
-from webhook.model.text import plain
+from webhook.model.text import plain, printable
 from webhook.output import terminal
 
 _USE, _FULL = 14, 8  # the widths of those columns
@@ -49,9 +49,15 @@ def plan_lines(rows: list[PlanRow]) -> Iterator[str]:
         line = f"{start:<{first}} {row.use:<{_USE}} {full:<{_FULL}} "
         notes = [owner] if len(line + owner) > width else []
         yield (line if notes else line + owner).rstrip()
+        notes += [f"{printable(row.file)}:{row.line}"] if row.file else []
         notes += [row.fullness] * ("blocks" in row.fullness)
         notes += [f"! {collision.level}: {collision.message}" for collision in row.collisions]
         for note in notes:
             yield from textwrap.wrap(
-                note, width, initial_indent=f"{under}  ", subsequent_indent=f"{under}    ", break_on_hyphens=False
+                note,
+                width,
+                initial_indent=f"{under}  ",
+                subsequent_indent=f"{under}    ",
+                break_on_hyphens=False,
+                break_long_words=False,
             )

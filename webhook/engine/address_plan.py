@@ -19,7 +19,7 @@ USES: tuple[Use, ...] = get_args(Use)
 ROLES: tuple[Role, ...] = get_args(Role)
 # Ranges overlap each other by design, and ClusterIPs are many. So a search has them only if it names their use.
 _OTHER_USES = tuple(use for use in USES if use != "services")
-_NEIGHBOURHOOD = {"IPv4": 16, "IPv6": 48}
+NEIGHBOURHOOD = {"IPv4": 16, "IPv6": 48}
 
 # Of a live object's claim: its kind, key and span.
 ClaimId = tuple[type[Object], str, Span]
@@ -171,10 +171,13 @@ class AddressPlan(NamedTuple):
             block = next((taken.common(span).size for span in spans for taken in self._handed_out(first, span)), 0)
         return Fullness(sum(map(self.memo[key].count, spans)), sum(span.size for span in spans), block)
 
-    def _leaves(self, everything: Span, most_apart: int) -> Iterator[tuple[Span, list[Claim]]]:
+    def _leaves(self, everything: Span, most_apart: int, apart: Sequence[Claim]) -> Iterator[tuple[Span, list[Claim]]]:
         groups: dict[object, dict[Span, Claim]] = {}
-        for claim in self.taken(everything):
-            around = net.Prefix.around(claim.span.first, _NEIGHBOURHOOD[net.family_of(everything.first)])
+        pins = [claim for claim in apart if everything.contains(claim.span)]
+        yield from {(id(pin.owner), pin.span): (pin.span, [pin]) for pin in pins}.values()
+        pinned = {pin.span for pin in pins}
+        for claim in (claim for claim in self.taken(everything) if claim.span not in pinned):
+            around = net.Prefix.around(claim.span.first, NEIGHBOURHOOD[net.family_of(everything.first)])
             pool = next(self.pools(claim.span), None) if claim.use == "load-balancers" else None
             key = (claim.use, type(claim.owner), claim.span.size > 1, pool.span if pool else around)
             groups.setdefault(key, {}).setdefault(claim.span, claim)
@@ -184,9 +187,9 @@ class AddressPlan(NamedTuple):
             else:
                 yield Span(min(group).first, max(span.last for span in group)), list(group.values())
 
-    def tree(self, most_apart: int) -> list[Branch]:
+    def tree(self, most_apart: int, apart: Sequence[Claim] = ()) -> list[Branch]:
         """Each branch, followed by those inside it. Up to `most_apart` taken spans of one sort in one place each have a
-        branch of their own. ClusterIPs have none."""
+        branch of their own, and so have those that are named `apart`. Other ClusterIPs have none."""
         found: list[tuple[Span, list[Claim]]] = []
         for everything in net.FAMILIES.values():
             wide = list(self.overlapping(everything, *USES, roles=("pool", "reserved")))
@@ -194,7 +197,7 @@ class AddressPlan(NamedTuple):
             found += [
                 (claim.span, [claim]) for claim in wide if not (claim.declared and (claim.span, claim.use) in made)
             ]
-            found += self._leaves(everything, most_apart)
+            found += self._leaves(everything, most_apart, apart)
 
         def outer_first(entry: tuple[Span, list[Claim]]) -> tuple[int, int, bool, str]:
             span, (claim, *_) = entry

@@ -60,7 +60,7 @@ def external_ips(obj: Object) -> list[Pin]:
 def balancer_of(obj: Object) -> Balancer | None:
     if isinstance(obj, Declaration):
         is_exposed = any(claim.use == "load-balancers" and claim.role == "pin" for claim in obj.claims)
-        return Balancer(obj, obj.metadata.annotations, frozenset(), ()) if is_exposed else None
+        return Balancer(obj, obj.metadata.annotations, obj.ports, ()) if is_exposed else None
     if isinstance(obj, Gateway):
         spec = obj.spec
         ports = frozenset(("UDP" if each.protocol == "UDP" else "TCP", each.port) for each in spec.listeners)

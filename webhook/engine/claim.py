@@ -1,13 +1,12 @@
 """Who occupies which addresses. Overlap rules, suggestions, remedies and `explain` read this, and know no vendor."""
 
-from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 from webhook.model.meta import Object
 from webhook.model.net import Span
 from webhook.model.text import plain
 
-Use = Literal["services", "pods", "load-balancers", "egress", "nodes", "machines", "reserved", "mesh"]
+Use = Literal["services", "pods", "load-balancers", "egress", "multus", "nodes", "machines", "reserved", "mesh"]
 Role = Literal[
     "pool",  # may be handed out
     "pin",  # is asked for
@@ -20,13 +19,10 @@ Evidence = Literal[
     "rendered",  # in a manifest, as the cluster will receive it
     "written",  # in a chart's values or an installer's file, of which something else makes objects
     "default",  # what a product takes when nothing is said
+    "unattached",  # in a file that nothing is seen to apply, such as one environment's values
 ]
 # The product of Node.spec.podCIDRs and of kubeadm's pod subnet. A network plugin with pools of its own ignores both.
 NODE_IPAM = "kubernetes"
-
-
-def weakest(evidence: Iterable[Evidence]) -> Evidence:
-    return max(evidence, key=get_args(Evidence).index, default="live")
 
 
 class Place(NamedTuple):
@@ -66,6 +62,11 @@ class Claim(NamedTuple):
         return self.origin.field
 
     @property
+    def is_certain(self) -> bool:
+        """Whether a denial may rest on it."""
+        return self.evidence not in ("default", "unattached")
+
+    @property
     def is_taken(self) -> bool:
         return self.role in ("pin", "assigned")
 
@@ -97,6 +98,8 @@ class Declaration(Object, frozen=True):
     claims: tuple[Claim, ...] = ()
     path: str = ""  # where in that
     waived_as: str = ""  # another name by which a waiver may know it
+    ports: frozenset[tuple[str, object]] = frozenset()  # of a Service, as far as they are written
+    variant: str = ""  # of several values files, the one that has it. Those of other variants are not used with it
 
     @property
     def title(self) -> str:
@@ -104,7 +107,15 @@ class Declaration(Object, frozen=True):
         return plain(f"{kind} {namespace + '/' if namespace else ''}{name}" + f" ({self.path})" * bool(self.path))
 
     def substance(self) -> object:
-        return [claim._replace(origin=Origin()) for claim in self.claims], self.metadata.annotations
+        return [claim._replace(origin=Origin()) for claim in self.claims], self.metadata.annotations, self.ports
 
     def as_manifest(self) -> "Declaration":
         return self
+
+
+def are_exclusive(one: Object, other: Object) -> bool:
+    """Whether two Declarations cannot clash: they are one chart's own business, or for different environments."""
+    if not (isinstance(one, Declaration) and isinstance(other, Declaration)):
+        return False
+    variants = one.variant, other.variant
+    return one.written_in == other.written_in or (all(variants) and variants[0] != variants[1])

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from webhook.engine.address_plan import AddressPlan, Catalog, ClaimId
 from webhook.engine.allocator import Allocator, Balancer, balancer_of
+from webhook.engine.claim import Claim, Place
 from webhook.engine.finding import Verdict
 from webhook.model.config import DEFAULT_GRACE_SECONDS, Config
 from webhook.model.meta import Change, Object
@@ -50,6 +51,9 @@ class Context:
     grace: float = DEFAULT_GRACE_SECONDS
     base: State | None = None  # in `check`, the cluster before the whole commit
     released: Collection[ClaimId] = ()  # and the live claims that controllers end because of it
+    # What a repository shows that no list of objects can: it has all the pools, and no Gateways share a Service.
+    knows: Collection[Literal["all-pools", "no-merged-gateways"]] = ()
+    locate: Callable[[Claim], Place | None] = lambda claim: claim.origin.place
     random: Random | None = None  # for a controller that makes up names
     # What the rules of an audit work out once and share. Elsewhere the state changes under them.
     memo: dict[Hashable, Any] = field(default_factory=dict)

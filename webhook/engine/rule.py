@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack
 
-from webhook.engine.claim import Claim, Evidence, Use, weakest
+from webhook.engine.claim import Claim, Use
 from webhook.engine.context import Context, EntryPoint
 from webhook.engine.finding import Level
 from webhook.model.config import Integration
@@ -27,15 +27,10 @@ class Violation(NamedTuple):
     fix: str = ""
     about: Claim | None = None  # the subject's own claim
     against: tuple[Claim, ...] = ()
-    proof: Evidence = "written"  # the weakest evidence of those claims that is enough to deny
-
-    @property
-    def evidence(self) -> Evidence:
-        return weakest(claim.evidence for claim in (self.about, *self.against) if claim)
 
     def level(self, configured: Level) -> Level:
         """The one place where a level is decided."""
-        is_proved = not self.advisory and weakest((self.evidence, self.proof)) == self.proof
+        is_proved = not self.advisory and all(claim.is_certain for claim in (self.about, *self.against) if claim)
         return "warn" if configured == "deny" and not is_proved else configured
 
     @property

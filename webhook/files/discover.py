@@ -23,17 +23,20 @@ def excluded(path: str, globs: Sequence[str]) -> bool:
     return any(fnmatchcase(tail, pattern) for tail in tails for pattern in patterns)
 
 
-def discover(path: str, skip: Callable[[str], bool] = lambda _: False) -> Iterator[str]:
-    """Files, in a stable order. A kustomization stands for the files beside it, and a chart for its whole folder."""
+def discover(path: str, skip: Callable[[str], bool] = lambda _: False, more: tuple[str, ...] = ()) -> Iterator[str]:
+    """Files, in a stable order. A kustomization stands for the files beside it, and a chart for its whole folder.
+
+    Files with `more` suffixes are found too, also beside a kustomization.
+    """
     if path == STDIN:
         yield path
     elif not os.path.exists(path):  # noqa: PTH110 (Path takes "" for ".")
         raise UserError(f"{path}: no such file or folder")
     elif not skip(path):
-        yield from _walk(Path(path), skip, set()) if Path(path).is_dir() else [path]
+        yield from _walk(Path(path), skip, more, set()) if Path(path).is_dir() else [path]
 
 
-def _walk(folder: Path, skip: Callable[[str], bool], above: set[Path]) -> Iterator[str]:
+def _walk(folder: Path, skip: Callable[[str], bool], more: tuple[str, ...], above: set[Path]) -> Iterator[str]:
     real = folder.resolve()
     if real in above:  # a link to a folder above
         return
@@ -49,6 +52,6 @@ def _walk(folder: Path, skip: Callable[[str], bool], above: set[Path]) -> Iterat
         return
     for entry in entries:
         if os.path.isdir(entry):  # noqa: PTH112 (unlike the entry's method, it takes a loop of links for a file)
-            yield from _walk(folder / entry.name, skip, above | {real})
-        elif not index and entry.name.lower().endswith(SUFFIXES):
+            yield from _walk(folder / entry.name, skip, more, above | {real})
+        elif entry.name.lower().endswith(more if index else SUFFIXES + more):
             yield entry.path.removeprefix("./")

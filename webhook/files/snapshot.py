@@ -17,11 +17,14 @@ from webhook.files.discover import discover
 from webhook.files.documents import documents
 from webhook.files.items import Item, group_of, is_list, items, kind_meant, kind_of
 from webhook.files.text import decode_text, read_bytes
+from webhook.model.core import Namespace
 from webhook.model.decoding import decode, decode_json, decode_stored
 from webhook.model.errors import UserError
 from webhook.model.kind import Kind
 from webhook.model.kinds import SUBJECTS, manifest_of, subject_named
 from webhook.model.meta import Model, Object
+from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
+from webhook.model.service import Service
 from webhook.model.shape import FieldError, field_errors, without_nulls
 from webhook.model.text import quoted
 from webhook.state.state import State
@@ -29,6 +32,7 @@ from webhook.state.state import State
 FORMAT = 1
 MAX_STATE = 1024 * 2**20
 _BY_MODEL = {kind.model.__name__: kind for kind in SUBJECTS}  # unlike their kinds, these names differ
+_MADE_WITH_THE_CLUSTER = {(ServiceCIDR, DEFAULT_RANGE), (Service, "default/kubernetes"), (Namespace, "kube-system")}
 _HEADER = re.compile(r'kind"?: *"?List"?,?\s*"?ipwarden"?:')
 
 
@@ -99,9 +103,17 @@ class _LiveReader:
         self.state = State()
         self.taken: float | None = None
         self.manifests = 0
+        self._file, self._is_snapshot, self._is_dated = "", False, False
+        self._signs: dict[str, tuple[object, str]] = {}  # what tells one cluster from another, and the file with it
 
     def read(self, file: str) -> None:
-        data = read_bytes(file, MAX_STATE)
+        data, self._file = read_bytes(file, MAX_STATE), file
+        self._is_snapshot = self._is_dated = False
+        self._read_data(data, file)
+        if self._is_snapshot and not self._is_dated:  # it is a whole cluster, and nothing else says which
+            self._same_cluster("the content", hash(data))
+
+    def _read_data(self, data: bytes, file: str) -> None:
         try:
             self._read_json_list(data, file)
             return
@@ -159,10 +171,24 @@ class _LiveReader:
     def _add(self, obj: Object, kind: Kind, api_version: str) -> None:
         if bool(obj.namespace) != kind.namespaced:
             obj = obj.with_meta(namespace="default" if kind.namespaced else "")
+        if (kind.model, obj.key) in _MADE_WITH_THE_CLUSTER:
+            self._same_cluster(f"the creation time of {obj.title}", obj.metadata.creation_timestamp)
+            self._same_cluster(f"the uid of {obj.title}", obj.metadata.uid)
+            addresses = obj.prefixes if isinstance(obj, ServiceCIDR) else getattr(obj, "cluster_ips", ())
+            self._same_cluster(f"the address of {obj.title}", addresses[:1])
+            self._is_dated |= obj.metadata.creation_timestamp is not None
         self.state.store(kind.model).put(obj.trimmed())
         self.state.listed(kind.model)
         if kind.model not in self.state.versions and (version := api_version.rpartition("/")[2]) in kind.versions:
             self.state.serves(kind.model, version)
+
+    def _same_cluster(self, sign: str, value: object) -> None:
+        first, file = self._signs.setdefault(sign, (value, self._file)) if value else (value, "")
+        if first != value and file != self._file:
+            raise UserError(
+                f"{file} and {self._file} are of different clusters: {sign} differs. Give one state, or list "
+                "each under `clusters` in the config"
+            )
 
     def _read_header(self, written: Any, file: str) -> None:
         if written is None:
@@ -174,6 +200,7 @@ class _LiveReader:
         except msgspec.ValidationError as error:
             raise UserError(f"{file}: the snapshot's key `ipwarden` is damaged: {error}") from None
         self.taken = header.taken.timestamp()
+        self._is_snapshot = True
         for name, version in header.kinds.items():
             if kind := _BY_MODEL.get(name):
                 self.state.listed(kind.model)

@@ -1,29 +1,31 @@
 """Judges the change to one cluster as a whole, whatever the order of its files."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from webhook.engine.claim import Declaration
+from webhook.engine.claim import Claim, Declaration, Place
 from webhook.engine.context import Context
-from webhook.engine.finding import Finding
+from webhook.engine.finding import Finding, Related
 from webhook.engine.policy import Policy
 from webhook.engine.rule import Rule, Violation
 from webhook.gitops.changeset import ChangeSet, Step, applied, change_set, state_before
-from webhook.gitops.compare import Comparison
-from webhook.gitops.declarations import Both, Claimed
+from webhook.gitops.clusters import Cluster
 from webhook.gitops.definitions import Definitions
 from webhook.gitops.deletions import Deletions
 from webhook.gitops.derived_claims import DeclaredChange, released_by_gateways
 from webhook.gitops.manifest import Identity, Manifest
+from webhook.gitops.prune import Pruning
 from webhook.gitops.rules import manifests, objects, order
 from webhook.integrations.mesh import rules as mesh_rules
 from webhook.integrations.mesh.services import MESH_KINDS
 from webhook.model import marks
 from webhook.model.core import Namespace
-from webhook.model.meta import Change, Meta, Object
+from webhook.model.kinds import subject_named
+from webhook.model.meta import Change, Meta, Object, key_of
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.state.clock import Clock
 from webhook.state.state import State, kind_of
@@ -33,8 +35,9 @@ from webhook.state.store import Store
 _APPLIED_ANYWAY = (manifests.duplicate_key, manifests.finalizer_in_manifest, mesh_rules.export_to)
 
 
-def kinds_needed(manifests: Both[Manifest], declares: bool, policy: Policy, with_derived: bool) -> set[type[Object]]:
-    """What to read of a cluster in order to judge these manifests, and any Declarations."""
+def kinds_needed(cluster: Cluster, policy: Policy, with_derived: bool) -> set[type[Object]]:
+    """What to read of a cluster in order to judge its sources."""
+    manifests, declares = [side.manifests for side in cluster.claimed], any(side.declared for side in cluster.claimed)
     present = {manifest.kind.model for side in manifests for manifest in side}
     rules = [rule for rule in policy.rules if present.intersection(rule.kinds) or (declares and rule.on_declarations)]
     read = {kind_of(source) for rule in rules for source in (*policy.sources_of(rule), *rule.gets)}
@@ -49,41 +52,109 @@ def kinds_needed(manifests: Both[Manifest], declares: bool, policy: Policy, with
 class Check:
     """The findings, and the change that they are about."""
 
-    def __init__(self, claimed: Claimed, sources: Comparison, live: State, policy: Policy, now: float) -> None:
-        self._policy, self._live = policy, live
+    def __init__(self, cluster: Cluster, live: State, policy: Policy, now: float) -> None:
+        self.policy, self._live, self._cluster = policy, live, cluster
+        (new, old), sides, pruning = cluster.claimed, cluster.sides, Pruning(cluster.sides.new)
         self._definitions = definitions = Definitions(
-            *claimed.manifests, [each.source for each in sources.contents], live
+            new.manifests, old.manifests, [each.source for each in sides.new], live
         )
         self.findings: list[Finding] = []
-        self.checked = self.skipped = 0
+        self.checked, self.skipped = len(new.declared), sum(each.skipped for each in sides.new)
 
-        names = {name for each in sources.contents for name in each.namespaces} - live.store(Namespace).keys()
+        names = {name for each in sides.new for name in each.namespaces} - live.store(Namespace).keys()
         live = live.after(Change(None, Namespace(Meta(name))) for name in names)
-        declared = DeclaredChange(*claimed.declared, Context(live.copy(), Clock(now), policy).plan, sources.pruning)
+        plan = Context(live.copy(), Clock(now), policy).plan
+        declared = DeclaredChange(new.declared, old.declared, plan, pruning, definitions.found)
         self._said = definitions.said()
         self._before = state_before(live, self._said).after(Change(None, each) for each in declared.before.values())
         steps, rivals = self._applications()
-        deletions = Deletions(definitions, sources, self._before, live)
+        deletions = Deletions(definitions, sides, pruning, self._before, live)
         self.kept = deletions.kept
         self.checked += len(deletions.steps)
         for manifest, why in deletions.unjudged:
             self._inspect(objects.not_judged, manifest, Violation("metadata.name", why))
         self.changes: ChangeSet = change_set(self._before, steps + deletions.steps + declared.steps)
 
-        self.context = ctx = Context(self.changes.after, Clock(now), policy, base=self._before)
+        self.context = ctx = Context(self.changes.after, Clock(now), policy, base=self._before, locate=self.locate)
         ctx.released = declared.released.union(released_by_gateways(self.changes.steps, ctx.before.plan))
+        ctx.knows = list(self._shown_by_the_repository())
         for change, cause in self.changes.steps + rivals:
             with _undone(change, ctx.state):
                 findings = policy.evaluate(change, ctx).findings
-            if cause is None:
-                self.findings += _placed_in(change.subject, findings)
-                continue
-            if change.new and cause.source.app and cause.source.app.forces:
+            if change.new and cause and cause.source.app and cause.source.app.forces:
                 findings = [f for f in findings if not f.message.startswith(order.NOT_IN_PLACE)]
-            self.findings += _placed(findings, cause)
+            if cause is None:  # what a Declaration lacks state for, the objects that are made from it are judged by
+                findings = [finding for finding in findings if finding.level != "unchecked"]
+            self.findings += (self._placed(finding, change, cause) for finding in findings)
+
+    def _shown_by_the_repository(self) -> Iterator[Literal["all-pools", "no-merged-gateways"]]:
+        if not self._cluster.is_whole:
+            return
+        contents = self._cluster.sides.new
+        pools = (m for m in self._cluster.claimed[0].manifests if m.kind.model in self.policy.features.pool_kinds)
+        if all(pool.obj for pool in pools) and not any(u.may_have_pools for each in contents for u in each.unread):
+            yield "all-pools"
+        texts = [parsed.item.document.text for each in contents for parsed in each.objects if not parsed.kind]
+        texts += (layer for each in contents for values in each.values for layer in values.layers)
+        if not any(re.search(r"mergeGateways\W+true", text) for text in texts):
+            yield "no-merged-gateways"
+
+    def locate(self, claim: Claim, manifest: Manifest | None = None, side: int = 0) -> Place | None:
+        """The line that has its address. None if it is only live."""
+        if claim.origin.place or claim.owner is None:
+            return claim.origin.place
+        manifest = manifest or next(
+            reversed(self._definitions.found.get((type(claim.owner), claim.owner.key), ())), None
+        )
+        if manifest is None or claim.field.startswith("status"):
+            return None
+        near = manifest.place(claim.field)
+        is_as_written = not (manifest.origin or manifest.source.variables)
+        return near if is_as_written else self._cluster.claimed[side].locator.place(claim, manifest.source, near)
+
+    def _placed(self, finding: Finding, change: Change[Any], manifest: Manifest | None) -> Finding:
+        claims = (
+            c for form in change.forms[::-1] for c in self.context.plan.claims_of(form) if c.field == finding.field
+        )
+        claim = next((claim for claim in claims if finding.addresses in (None, str(claim.span))), None)
+        place = self.locate(claim, manifest, side=change.new is None) if claim else None
+        file, line = place or (manifest.place(finding.field) if manifest else (None, None))
+        related = tuple(map(self._placed_related, finding.related))
+        return replace(
+            finding, object=manifest.reference if manifest else finding.object, file=file, line=line, related=related
+        )
+
+    def placed(self, finding: Finding) -> Finding:
+        """A finding about a stored object, at the manifest of that object if there is one."""
+        place = self._placed_related(Related("", "", finding.object, finding.field))
+        return replace(
+            finding, file=place.file, line=place.line, related=tuple(map(self._placed_related, finding.related))
+        )
+
+    def _placed_related(self, related: Related) -> Related:
+        named = related.object
+        kind = named and subject_named(named.kind, named.api_version.rpartition("/")[0], named.name)
+        found = (
+            self._definitions.found.get((kind.model, key_of(named.namespace or "", named.name)))
+            if named and kind
+            else None
+        )
+        if not found or related.file or related.field.startswith("status"):
+            return related
+        file, line = found[-1].place(related.field)
+        return replace(related, file=file, line=line)
+
+    def pins_before(self) -> Iterator[Claim]:
+        """Those of the base that may have moved or gone."""
+        changed = (
+            change.old for change, _ in self.changes.steps if change.old and not isinstance(change.old, Declaration)
+        )
+        yield from (pin for old in changed for pin in self.context.plan.claims_of(old, ("pin",)))
+        for each in self._cluster.claimed[1].declared:
+            yield from self.context.plan.claims_of(each.declaration, ("pin",))
 
     def _inspect(self, rule: Rule, manifest: Manifest, thing: object) -> list[Finding]:
-        findings = list(_placed(self._policy.inspect(rule, manifest.reference, thing), manifest))
+        findings = list(_placed(self.policy.inspect(rule, manifest.reference, thing), manifest))
         self.findings += findings
         return findings
 
@@ -107,7 +178,7 @@ class Check:
         """Reports what is newly wrong with how it is written. Returns whether the other rules are to see it."""
         denials = []
         for rule, violation in self._definitions.new_violations(manifest):
-            findings = self._policy.report(rule, manifest.reference, [violation])
+            findings = self.policy.report(rule, manifest.reference, [violation])
             self.findings += _placed(findings, manifest)
             denials += [rule for finding in findings if finding.level == "deny" and rule not in _APPLIED_ANYWAY]
         if self._definitions.is_new_version(manifest):
@@ -156,11 +227,3 @@ def _placed(findings: list[Finding], manifest: Manifest) -> Iterator[Finding]:
     for finding in findings:
         file, line = manifest.place(finding.field)
         yield replace(finding, object=manifest.reference, file=file, line=line)
-
-
-def _placed_in(declaration: Declaration, findings: list[Finding]) -> Iterator[Finding]:
-    places = {claim.field: claim.origin.place for claim in declaration.claims if claim.origin.place}
-    for finding in findings:
-        if finding.level != "unchecked":
-            file, line = places[finding.field]
-            yield replace(finding, file=file, line=line)

@@ -1,19 +1,20 @@
 """The sources of both revisions side by side: which count, and which changed without being rendered."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from webhook.engine.finding import Reference
 from webhook.files.discover import CHART, KUSTOMIZATIONS
 from webhook.gitops.manifest import Manifest, manifests_in
-from webhook.gitops.prune import Pruning
 from webhook.model.errors import UserError
 from webhook.model.networking import ServiceCIDR
+from webhook.model.text import listing
 from webhook.output.terminal import warn
 from webhook.repository.parse import Contents
 from webhook.repository.read import Revision
-from webhook.repository.source import IN_CLUSTER, Source
+from webhook.repository.source import Source
 from webhook.repository.unread import Unread
 
 
@@ -24,6 +25,7 @@ class Unjudged(NamedTuple):
     file: str
     line: int
     why: str
+    cause: str = ""
 
     @classmethod
     def path(cls, name: str, why: str, file: str = "") -> "Unjudged":
@@ -58,7 +60,6 @@ class Comparison:
             raise UserError(unread.why)
         if broken := list(self._broken()):
             raise UserError("\n".join(broken))
-        self.pruning = Pruning(self.contents)
         self._folders = {each.source.folder for each in head.contents}
         self.manifests = {each: manifests_in(each) for each in self.contents + self.old_contents}
         for each in self.old_contents:
@@ -123,29 +124,6 @@ class Comparison:
                     if unread.fingerprint not in now:
                         yield Unjudged.path(each.source.name, unread.why)
 
-    def _own_destination(self, name: str, others: Collection[str]) -> str:
-        """That called `name`; else the only one that Argo CD is told of; else the one that the tool runs in."""
-        everything = self.contents + self.old_contents
-        if name and any(each.source.destination == name for each in everything):
-            return name
-        named = {each.source.destination for each in everything if each.objects or each.values} - {""}
-        by_argocd = {each.source.destination for each in everything if each.source.type == "argocd"}
-        return next(iter((named & by_argocd).difference(others)), IN_CLUSTER) if len(named) == 1 else IN_CLUSTER
-
-    def by_cluster(self, name: str, others: dict[str, bool]) -> dict[str, Sides]:
-        """The sources of each cluster. The key of the state's cluster is empty.
-
-        `others` has the rest of the fleet, and whether each has these PATHs too. Then it is checked in its own turn.
-        """
-        ours = self._own_destination(name, others)
-        clusters = {"": Sides([], [])}
-        for side, contents in enumerate((self.contents, self.old_contents)):
-            for each in contents:
-                cluster = "" if each.source.destination == ours else each.source.destination
-                if not others.get(cluster):
-                    clusters.setdefault(cluster, Sides([], []))[side].append(each)
-        return clusters
-
 
 def _switched_off(first: Source, base: Revision, keys: set[str]) -> bool:
     """Whether the change leaves a file or folder in place, and takes away what applied it. Then it is pruned.
@@ -160,10 +138,14 @@ def _switched_off(first: Source, base: Revision, keys: set[str]) -> bool:
 
 
 def _unjudged(contents: Contents, unread: Unread, why: str) -> Unjudged:
+    if unread.cause == "remote-chart" and (
+        variables := sorted(set(re.findall(r"\$\{(\w+)", " ".join(unread.fingerprint))))
+    ):
+        why = f"{why}, and its values need {listing(variables)}; give --var {variables[0]}=VALUE"
     source, why = contents.source, why if ";" in why else f"{why}; to judge it, use --render"
-    if source.app:
-        return Unjudged(source.app.reference, source.app.file, source.app.line, why)
+    if source.app and unread.cause != "not-understood":
+        return Unjudged(source.app.reference, source.app.file, source.app.line, why, unread.cause)
     names = {"kustomize": KUSTOMIZATIONS, "helm": [CHART]}.get(source.type, ())
     index = next((name for name in names if source.folder and (source.folder / name).exists()), "")
     file = unread.file or f"{source.name}/{index}".removeprefix("./").removesuffix("/")
-    return Unjudged.path(source.name, why, file)._replace(line=unread.line)
+    return Unjudged.path(source.name, why, file)._replace(line=unread.line, cause=unread.cause)

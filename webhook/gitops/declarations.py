@@ -1,9 +1,8 @@
 """From charts' values and other documents to Declarations: the claims that no manifest makes."""
 
-import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import astuple
 
@@ -11,123 +10,151 @@ from webhook.engine.claim import Claim, Declaration, Place
 from webhook.engine.feature import Features
 from webhook.engine.finding import Reference
 from webhook.files.items import group_of
-from webhook.gitops.compare import Comparison, Sides
-from webhook.gitops.manifest import Manifest
-from webhook.gitops.templates import templates_in
+from webhook.gitops.templates import Template, templates_in
 from webhook.model import net
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Meta, Object
 from webhook.model.shape import child, value_at
-from webhook.repository.origin import where_written
+from webhook.repository.origin import as_applied, where_written
 from webhook.repository.parse import Contents, Parsed
 from webhook.repository.plain import merged_values, rough_text
+from webhook.repository.read import Revision
 from webhook.repository.source import Source, Values
-from webhook.repository.tree import Tree
-
-V = TypeVar("V")
 
 
 class Declared(NamedTuple):
-    """A Declaration, and what tells the live objects that were made from it."""
+    """A Declaration, and what tells where else the same claims may be seen."""
 
     declaration: Declaration
     source: Source
-    names: frozenset[str] = frozenset()  # of a release: its own, and those that its values may give a Service
+    # The values of a release; values kept elsewhere, as for a bootstrap; a Gateway's settings; any other document.
+    sort: Literal["release", "values", "gateway", "document"]
+    names: frozenset[str] = frozenset()  # its own, and those that it may give a Service
     stored_as: type[Object] | None = None
 
 
-Both = tuple[list[V], list[V]]  # after the change, and before
+def declaring_words(features: Features) -> tuple[str, ...]:
+    """What the text of a document has, if a declarer or an allocator may find something in it."""
+    pin_keys = (key for allocator in features.allocators for key in allocator.pin_keys)
+    return tuple(word.lower() for word in (*pin_keys, *(each.group or each.chart for each in features.declarers)))
 
 
-class Claimed(NamedTuple):
-    """All that some sources claim."""
-
-    manifests: Both[Manifest]
-    declared: Both[Declared]
-
-
-def claimed_by(sides: Sides, sources: Comparison, features: Features) -> Claimed:
-    new = list(Reader(features, sources.head.tree, sides.new).declared())
-    old = list(Reader(features, sources.base.tree, sides.old).declared())
-    old = [each for each in old if not sources.is_maybe_unapplied(each.source)]
-    return Claimed((sources.manifests_of(sides.new), sources.manifests_of(sides.old)), (new, old))
+def _names_in(value: Any) -> Iterator[str]:
+    for key, item in value.items() if isinstance(value, dict) else ():
+        if isinstance(item, str) and key in ("name", "nameOverride", "fullnameOverride"):
+            yield item
+        yield from _names_in(item)
 
 
-def declaring_pattern(features: Features) -> re.Pattern[str]:
-    """What the text of a document has, if it may declare anything."""
-    return re.compile("|".join(rf"kind\W+{each.kind}\b" for each in features.declarers if each.kind))
+class Locator:
+    """Finds the line at which an address of some sources is written."""
 
+    def __init__(self, revision: Revision, contents: list[Contents]) -> None:
+        self._tree, self._inputs = revision.tree, {each.source: each.inputs for each in contents}
+        self._texts: dict[Path, tuple[str, str]] = {}
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from [item] if isinstance(item, str) and "name" in key.lower() else _strings(item)
+    def text(self, file: Path) -> tuple[str, str]:
+        """With its name."""
+        if file not in self._texts:
+            self._texts[file] = self._tree.shown(file), rough_text(file) if file.is_file() else ""
+        return self._texts[file]
+
+    def place(self, claim: Claim, source: Source, near: Place, first: Iterable[Path] = ()) -> Place:
+        sources = [each for each in (source, source.parent) if each]
+        variables = [file for each in sources if each.variables for file in each.variables.files]
+        inputs = [file for each in sources for file in sorted(self._inputs.get(each, ()))]
+        texts = list(map(self.text, (*first, *inputs, *variables)))
+        # The file of the object itself comes before others of its source.
+        texts.sort(key=lambda text: text not in map(self.text, first) and text[0] != near.file)
+        return where_written(net.format_ip(claim.span.first), claim.field, texts, near)
 
 
 class Reader:
-    """Makes the Declarations of one revision."""
+    """Makes the Declarations of some sources of one revision."""
 
-    def __init__(self, features: Features, tree: Tree, contents: list[Contents]) -> None:
-        self._features, self._tree, self._contents = features, tree, contents
-        self._inputs = {each.source: each.inputs for each in contents}
+    def __init__(self, features: Features, revision: Revision, contents: list[Contents]) -> None:
+        self._features, self._revision, self._contents = features, revision, contents
+        self.locator = Locator(revision, contents)
 
     def declared(self) -> Iterator[Declared]:
         for each in self._contents:
-            if each.values:
-                yield from self._of_values(each.values, each.source)
+            for values in each.values:
+                yield from self._of_values(values, each.source)
             for parsed in each.objects:
                 if parsed.kind is None and isinstance(parsed.item.data, dict):
                     yield from self._of_document(parsed, each.source)
 
-    def _files(self, source: Source, first: Iterable[Path]) -> Iterator[tuple[str, str]]:
-        """Those in which an address of a source may be written, likeliest first."""
-        near = [each for each in (source, source.parent) if each]
-        variables = [file for each in near if each.variables for file in each.variables.files]
-        inputs = [file for each in near for file in sorted(self._inputs.get(each, ()))]
-        return ((self._tree.shown(file), rough_text(file)) for file in (*first, *inputs, *variables) if file.is_file())
-
-    def _placed(self, claims: Iterable[Claim], files: list[tuple[str, str]], near: Place) -> tuple[Claim, ...]:
+    def _placed(
+        self, claims: Iterable[Claim], source: Source, near: Place, files: Iterable[Path], is_attached: bool
+    ) -> tuple[Claim, ...]:
         return tuple(
             claim._replace(
-                origin=claim.origin._replace(
-                    place=where_written(net.format_ip(claim.span.first), claim.field, files, near)
-                ),
-                evidence="default" if claim.evidence == "default" else "written",
+                origin=claim.origin._replace(place=self.locator.place(claim, source, near, files)),
+                evidence="unattached" if not is_attached else "written" if claim.is_certain else claim.evidence,
             )
             for claim in claims
         )
 
-    def _of_values(self, values: Values, source: Source) -> Iterator[Declared]:
-        data, app = merged_values(values.layers), source.app
-        parts = [(each.path, each.claims, each.annotations) for each in templates_in(data, self._features.allocators)]
+    def _of_charts(self, data: dict[str, Any], values: Values) -> Iterator[Template]:
         for declarer in self._features.declarers:
-            if (key := values.charts.get(declarer.chart)) is not None:
-                own = data.get(key) or {} if key else data
-                claims = [c._replace(origin=c.origin._replace(field=child(key, c.field))) for c in declarer.claims(own)]
-                parts += [(key, claims, {})] * bool(claims)
-        if not parts:
-            return
+            if declarer.chart and (key := values.charts.get(declarer.chart)) is not None:
+                own = data.get(key) if key else data
+                found = declarer.claims(own if isinstance(own, dict) else {})
+                if claims := [
+                    c._replace(origin=c.origin._replace(field=f"{key}.{c.field}".lstrip("."))) for c in found
+                ]:
+                    yield Template(child(key, "(chart)"), claims)
+
+    def _of_values(self, values: Values, source: Source) -> Iterator[Declared]:
+        data, app, namespace = merged_values(values.layers), source.app, values.namespace or source.namespace
+        templates = [*templates_in(data, self._features.allocators, namespace), *self._of_charts(data, values)]
         reference = app.reference if app else Reference("", "Source", None, source.name)
         release = app.reference.name if app else source.key.rpartition("/")[2]
         near = Place(app.file, app.line) if app else Place(source.name, 1)
-        files = list(self._files(source, reversed(values.files)))
-        namespace = values.namespace or source.namespace
-        for path, claims, annotations in parts:
-            meta = Meta(f"{source.identity} {path}", namespace, annotations=annotations)
-            former_name = f"Service/{namespace or 'default'}/{release}.{path}".removesuffix(".")
-            declaration = Declaration(meta, astuple(reference), self._placed(claims, files, near), path, former_name)
-            yield Declared(declaration, source, frozenset({release, *values.charts, *_strings(data)} - {""}))
+        for each in templates:
+            # What a variant only inherits is the chart's own.
+            own = [c for c in each.claims if not values.variant or net.format_ip(c.span.first) in values.layers[-1]]
+            claims = self._placed(own, source, near, values.files[::-1], not values.variant)
+            meta = Meta(f"{source.identity} {values.variant} {each.path}", namespace, annotations=each.annotations)
+            former_name = f"Service/{namespace or 'default'}/{release}.{each.path}".removesuffix(".")
+            declaration = Declaration(
+                meta, astuple(reference), claims, each.path, former_name, each.ports, values.variant
+            )
+            names = frozenset({release, *values.charts, *_names_in(data)} - {""})
+            yield Declared(declaration, source, "values" if values.variant else "release", names)
 
     def _of_document(self, parsed: Parsed, source: Source) -> Iterator[Declared]:
-        item, data = parsed.item, parsed.item.data
-        name = str(value_at(data, "metadata.name") or item.document.file.rpartition("/")[2])
-        reference = Reference(str(data.get("apiVersion", "")), str(data.get("kind")), None, name)
+        data, near = as_applied(parsed.item.data), parsed.place("")
+        kind, name, file = data.get("kind"), value_at(data, "metadata.name"), PurePosixPath(near.file)
+        if kind == "ConfigMap" and name in self._revision.referred:
+            return  # its release has these values
+        namespace = str(parsed.output.namespace or value_at(data, "metadata.namespace") or source.namespace)
+        if isinstance(kind, str):
+            reference = Reference(str(data.get("apiVersion", "")), kind, namespace or None, str(name or file.name))
+        else:
+            reference = Reference("", "Source", None, near.file)
         for declarer in self._features.declarers:
-            if (declarer.kind, declarer.group) == (reference.kind, group_of(data)):
-                near = Place(item.document.file, item.line())
-                files = [(near.file, "\n" * (item.document.first_line - 1) + item.document.text)]
-                claims = self._placed(declarer.claims(data), files, near)
+            if (declarer.kind, declarer.group) == (kind, group_of(data)):
+                claims = self._placed(declarer.claims(data), source, near, (), True)
                 stored = KINDS[declarer.stored_as] if declarer.stored_as else None
                 former_name = f"{stored.name}/kube-system/{stored.only_named}" if stored else ""
                 declaration = Declaration(Meta(reference.kind), astuple(reference), claims, "", former_name)
-                yield Declared(declaration, source, stored_as=declarer.stored_as)
+                yield Declared(declaration, source, "document", stored_as=declarer.stored_as)
+        is_object = isinstance(kind, str)
+        names = {*_names_in(data)} if is_object else {file.stem, *file.parts[-3:-1], *_names_in(data)}
+        variant = "" if is_object or file.stem == "values" else file.name
+        for each in templates_in(data, self._features.allocators, namespace):
+            claims = self._placed(each.claims, source, near, (), is_object)
+            meta = Meta(
+                f"{reference if is_object else source.key} {each.path}", namespace, annotations=each.annotations
+            )
+            declaration = Declaration(meta, astuple(reference), claims, each.path, "", each.ports, variant)
+            if "gateway" in group_of(data):
+                yield Declared(declaration, source, "gateway", frozenset(names))
+            else:
+                yield Declared(
+                    declaration,
+                    source,
+                    "document" if is_object and not each.in_a_string else "values",
+                    frozenset(names),
+                )

@@ -8,9 +8,10 @@ from webhook.engine.finding import Reference
 from webhook.files.documents import Document
 from webhook.files.items import Item
 from webhook.gitops.changeset import Step
-from webhook.gitops.compare import Comparison
+from webhook.gitops.compare import Sides
 from webhook.gitops.definitions import Definitions
 from webhook.gitops.manifest import Manifest
+from webhook.gitops.prune import Pruning
 from webhook.model.gateway import Gateway
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Change
@@ -30,9 +31,9 @@ class Kept(Struct, frozen=True):
 class Deletions:
     """The objects that have left the repository, by what becomes of them."""
 
-    def __init__(self, definitions: Definitions, sources: Comparison, before: State, live: State) -> None:
+    def __init__(self, definitions: Definitions, sources: Sides, pruning: Pruning, before: State, live: State) -> None:
         self._definitions, self._before, self._live = definitions, before, live
-        self._pruning = sources.pruning
+        self._pruning = pruning
         self.steps: list[Step] = []
         self.kept: list[Kept] = []
         self.unjudged: list[tuple[Manifest, str]] = []
@@ -41,8 +42,8 @@ class Deletions:
                 self._removed(versions)
             elif identity[0] is ServiceCIDR:
                 self._left_one_source(versions, definitions.found[identity])
-        still_there = {unread.fingerprint for each in sources.contents for unread in each.unread}
-        for each in sources.old_contents:
+        still_there = {unread.fingerprint for each in sources.new for unread in each.unread}
+        for each in sources.old:
             for unread in each.unread:
                 if unread.cause == "damaged-range" and unread.fingerprint not in still_there:
                     item = Item(None, Document(unread.file, unread.fingerprint[0], unread.line))

@@ -3,7 +3,7 @@
 A pin in a chart's values and the Service that the chart made are one pin. So are a Gateway's address and its Service's.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from msgspec.structs import replace
 
@@ -11,36 +11,28 @@ from webhook.engine.address_plan import AddressPlan, ClaimId
 from webhook.engine.allocator import balancer_of
 from webhook.engine.claim import Claim, Declaration
 from webhook.gitops.changeset import Step
+from webhook.gitops.copies import are_related
 from webhook.gitops.declarations import Declared
+from webhook.gitops.manifest import Identity
 from webhook.gitops.prune import Pruning
 from webhook.model import marks
 from webhook.model.gateway import Gateway
 from webhook.model.meta import Change, Object, key_of
 from webhook.model.networking import IPAddress
-from webhook.model.service import Service
+from webhook.model.service import Service, ServiceMeta
 
 
 def _is_made_from(obj: Object, declared: Declared, was_applied: bool) -> bool:
     """Of an object that has an address which is declared."""
     if declared.stored_as or not isinstance(obj, Service):
         return type(obj) is declared.stored_as
-    if declared.declaration.namespace not in ("", obj.namespace):
+    if declared.sort == "gateway":
+        return obj.gateway_name is not None
+    if declared.declaration.namespace not in ("", obj.namespace) and declared.sort != "values":
         return False
-    known_as = {obj.name, *(obj.marks[key].partition(":")[0] for key in marks.MANAGERS if key in obj.marks)}
-    return was_applied or any(f"-{name}-" in f"-{known}-" for name in declared.names for known in known_as)
-
-
-def _twins(claim: Claim, declared: Declared, was_applied: bool, live: AddressPlan) -> Iterator[Claim]:
-    """The live claims that are this one, seen again."""
-    for other in live.overlapping(claim.span, claim.use):
-        owner = other.owner
-        if isinstance(owner, IPAddress) and owner.service_key:
-            parent = owner.spec.parent_ref
-            owner = live.state.store(Service).get(owner.service_key) or Service().with_meta(
-                name=parent.name, namespace=parent.namespace
-            )
-        if other.span == claim.span and owner and _is_made_from(owner, declared, was_applied):
-            yield other
+    managers = (obj.marks[key].partition(":")[0] for key in marks.MANAGERS if key in obj.marks)
+    known_as = {obj.name, *managers, *(owner.name for owner in obj.metadata.owner_references)}
+    return was_applied or not known_as.isdisjoint(declared.names) or are_related(declared.names, known_as)
 
 
 def _id(claim: Claim) -> ClaimId:
@@ -51,10 +43,18 @@ def _id(claim: Claim) -> ClaimId:
 class DeclaredChange:
     """The Declarations before the change and the steps from there, without the claims that the cluster already has."""
 
-    def __init__(self, new: list[Declared], old: list[Declared], live: AddressPlan, pruning: Pruning) -> None:
-        self._live = live
+    def __init__(
+        self,
+        new: list[Declared],
+        old: list[Declared],
+        live: AddressPlan,
+        pruning: Pruning,
+        defined: Container[Identity],
+    ) -> None:
+        """Objects that are `defined` by a manifest were made from nothing else."""
+        self._live, self._defined = live, defined
         now, was = ({each.declaration.key: each for each in side} for side in (new, old))
-        self._applied = {(each.source.identity, claim.span) for each in old for claim in each.declaration.claims}
+        self._applied = {(each.declaration.key, claim.span) for each in old for claim in each.declaration.claims}
         self.before = {key: kept for key, each in was.items() if (kept := self._without_twins(each))}
         after = {key: kept for key, each in now.items() if (kept := self._without_twins(each))}
         changes = (Change(self.before.get(key), after.get(key)) for key in self.before | after)
@@ -66,15 +66,24 @@ class DeclaredChange:
             for claim in each.declaration.claims
             if (each.source.identity, claim.span) not in lasting and claim.use != "services"
             if each.declaration.key in now or pruning.fate(each.source, {}).outcome == "pruned"
-            for twin in _twins(claim, each, True, live)
+            for twin in self._twins(claim, each)
         }
 
+    def _twins(self, claim: Claim, declared: Declared) -> Iterator[Claim]:
+        """The live claims that are this one, seen again."""
+        was_applied = (declared.declaration.key, claim.span) in self._applied
+        for other in self._live.overlapping(claim.span, claim.use):
+            owner = other.owner
+            if isinstance(owner, IPAddress) and owner.service_key:
+                parent = owner.spec.parent_ref
+                bare = Service(ServiceMeta(parent.name, parent.namespace))
+                owner = self._live.state.store(Service).get(owner.service_key) or bare
+            is_candidate = other.span == claim.span and owner and (type(owner), owner.key) not in self._defined
+            if is_candidate and owner and _is_made_from(owner, declared, was_applied):
+                yield other
+
     def _without_twins(self, declared: Declared) -> Declaration | None:
-        claims = tuple(
-            claim
-            for claim in declared.declaration.claims
-            if not any(_twins(claim, declared, (declared.source.identity, claim.span) in self._applied, self._live))
-        )
+        claims = tuple(claim for claim in declared.declaration.claims if not any(self._twins(claim, declared)))
         return replace(declared.declaration, claims=claims) if claims else None
 
 

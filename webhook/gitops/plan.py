@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.engine.policy import Policy
 from webhook.gitops.changeset import ChangeSet
@@ -46,7 +47,14 @@ class Plan(Struct, frozen=True, rename="camel"):
     derived: list[DerivedStep] | None  # None unless asked for
     kept: list[Kept]
 
+    def __add__(self, other: "Plan") -> "Plan":
+        derived = None if self.derived is None else self.derived + (other.derived or [])
+        return replace(self, ranges=self.ranges + other.ranges, derived=derived, kept=self.kept + other.kept)
+
     def lines(self) -> list[str]:
+        """None if it does nothing."""
+        if not (self.ranges or self.kept or self.derived is not None):
+            return []
         counts = [sum(step.action == action for step in self.ranges) for action in _SIGNS]
         lines = ["Plan: ranges: {} added, {} changed, {} removed".format(*counts)]
         for step in self.ranges:

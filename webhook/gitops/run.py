@@ -1,29 +1,37 @@
-"""One cluster's part of a run of `check`: from its PATHs and its state to its findings."""
+"""A run of `check` over some PATHs: from its revisions and its state to each cluster's findings."""
 
-from collections import Counter
+import dataclasses
+import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from webhook.engine.finding import Finding
+from webhook.engine.context import Context
+from webhook.engine.finding import Finding, Reference, Related
 from webhook.engine.policy import Policy
 from webhook.engine.rule import Violation
+from webhook.gitops import mentions
 from webhook.gitops.check import Check, kinds_needed
-from webhook.gitops.compare import Comparison, Sides, Unjudged
-from webhook.gitops.declarations import claimed_by
-from webhook.gitops.plan import plan_of
-from webhook.gitops.rules.objects import not_judged
+from webhook.gitops.clusters import Claims, Cluster, Found, find_clusters, of_the_state, one_cluster
+from webhook.gitops.compare import Comparison, Unjudged
+from webhook.gitops.rules.objects import not_judged, still_mentioned
+from webhook.model.config import CONFIG_FILE
 from webhook.model.errors import UserError
+from webhook.model.flux import REMOTE
 from webhook.model.meta import Object
-from webhook.model.text import listing, plain, quoted
-from webhook.output.reports.report import ClusterReport, SourceRow
-from webhook.repository.read import Revision, read_revision
-from webhook.repository.source import Options, Reading
+from webhook.model.text import listing, plain, quoted, shell
+from webhook.repository.read import read_revisions
+from webhook.repository.source import IN_CLUSTER, Options
 from webhook.repository.tree import Tree
 from webhook.repository.unread import Unread
+from webhook.state.clock import Clock
 from webhook.state.state import State
+
+_FEWEST_MERGED = 3  # findings with one cause, before they become one
 
 
 class Live(NamedTuple):
@@ -31,7 +39,7 @@ class Live(NamedTuple):
 
     state: State
     now: float
-    description: str
+    description: str = ""  # empty if there is none
 
 
 class Job(NamedTuple):
@@ -39,77 +47,203 @@ class Job(NamedTuple):
     base: Tree | None
     options: Options
     read_state: Callable[[Collection[type[Object]]], Live]
+    has_state: bool = False
     unknown_at_base: Iterable[Unread] = ()
     with_derived: bool = False
     from_git: bool = False  # the base is
+    only: str = ""  # the name of the one cluster to judge
+
+    @property
+    def is_the_rest(self) -> bool:
+        """Of the PATHs, beside the clusters of the config."""
+        return bool(self.options.read_elsewhere)
 
 
-def check_cluster(job: Job, policy: Policy) -> ClusterReport:
-    name, config = job.options.cluster, policy.config
-    head = read_revision(Reading(job.head, job.options))
-    sources = Comparison(head, read_revision(Reading(job.base, job.options)) if job.base else Revision())
-    emptied = job.from_git and not job.options.render and all(Path(entry.path).is_dir() for entry in job.head.entries)
-    emptied = emptied and any(each.documents for each in sources.old_contents)  # the last manifest was removed
-    if not emptied and not any(each.documents or each.source.type not in ("plain", "render") for each in head.contents):
-        # A failed `helm template |` looks just like this, and must not pass, or delete everything.
-        what = "--render" if job.options.render else listing(entry.name for entry in job.head.entries)
-        raise UserError(f'{what}: no document found; to say "nothing", give an empty List')
+class Judged(NamedTuple):
+    """One cluster, checked."""
 
-    own = next((cluster for cluster in config.clusters if cluster.name == name), None)
-    fleet = {c.destination or c.name: set(own.paths) <= set(c.paths) for c in config.clusters if own and c is not own}
-    clusters = sources.by_cluster(own.destination or name if own else "", fleet)
-    claimed = {cluster: claimed_by(sides, sources, policy.features) for cluster, sides in clusters.items()}
-    here = claimed.pop("")
-    live = job.read_state(kinds_needed(here.manifests, any(here.declared), policy, job.with_derived))
-    ours = Check(here, sources, live.state, policy, live.now)
-    others = {cluster: Check(each, sources, State(), policy, live.now) for cluster, each in claimed.items()}
-
-    unjudged = [*sources.unjudged(Sides(sources.contents, sources.old_contents))]
-    unjudged += [Unjudged.path(each.file, each.why) for each in job.unknown_at_base]
-    findings = ours.findings + [
-        replace(finding, file=each.file, line=each.line)
-        for each in unjudged
-        for finding in policy.inspect(not_judged, each.reference, Violation("", each.why))
-    ]
-    for cluster, check in others.items():
-        findings += _elsewhere(check.findings, cluster, policy)
-    return ClusterReport(
-        name or None,
-        [replace(finding, cluster=name) for finding in findings] if name else findings,
-        sum(check.checked for check in (ours, *others.values())),
-        sum(check.skipped for check in (ours, *others.values())) + sum(each.skipped for each in sources.contents),
-        plan_of(ours.changes, ours.kept, policy, job.with_derived),
-        list(_rows(sources, name or None)),
-        live.description,
-    )
+    cluster: Cluster
+    check: Check
+    findings: list[Finding]
+    live: Live
 
 
-def _elsewhere(findings: list[Finding], cluster: str, policy: Policy) -> Iterator[Finding]:
-    """For a cluster that the state is not of, what needs state is one finding for each object."""
-    yield from (finding for finding in findings if finding.level != "unchecked")
-    why = (
-        f"it goes to another cluster, {quoted(cluster)}, whose state is not known; "
-        f"give these paths to its entry of `clusters` in the config, with destination: {plain(cluster)}"
-    )
-    for subject, first in {f.object: f for f in findings if f.level == "unchecked"}.items():
-        yield from (
-            replace(f, file=first.file, line=first.line)
-            for f in policy.inspect(not_judged, subject, Violation("", why))
-        )
+class Run:
+    """Reads the PATHs, and finds their clusters."""
 
-
-def _rows(sources: Comparison, cluster: str | None) -> Iterator[SourceRow]:
-    """The plain files of a PATH share a row."""
-    counts: Counter[str] = Counter()
-    entries = {family.unit.source: family.unit.entry for family in sources.head.families}
-    rows = []
-    for each in sources.contents:
-        source, objects = each.source, len(sources.manifests[each]) + each.skipped
-        if source.type == "plain" and not each.problems:
-            counts[entries[source]] += objects
+    def __init__(self, job: Job, policy: Policy) -> None:
+        self._job, self._policy = job, policy
+        self.sources = Comparison(*read_revisions(job.head, job.base, job.options))
+        if not job.is_the_rest:
+            self._refuse_if_empty()
+        claims = Claims(self.sources, policy.features, Context(State(), Clock(0), policy).plan)
+        if job.options.cluster or job.is_the_rest:
+            self.found = Found(self._of_the_config(one_cluster(claims, job.options.cluster, not job.is_the_rest)))
         else:
-            rows.append(
-                SourceRow(source.name, source.type, objects, next((u.why for u in each.problems), None), cluster)
+            self.found = find_clusters(claims, job.has_state)
+        self.clusters = _named(self.found.clusters) or [
+            Cluster(job.options.cluster, claims, is_applied=not job.is_the_rest)
+        ]
+
+    def _refuse_if_empty(self) -> None:
+        """A failed `helm template |` looks just like this, and must not pass, or delete everything."""
+        job, sources = self._job, self.sources
+        in_folders = (
+            job.from_git and not job.options.render and all(Path(each.path).is_dir() for each in job.head.entries)
+        )
+        if in_folders and any(each.documents for each in sources.old_contents):  # the last manifest was removed
+            return
+        if not any(each.documents or each.source.type not in ("plain", "render") for each in sources.head.contents):
+            what = "--render" if job.options.render else listing(entry.name for entry in job.head.entries)
+            raise UserError(f'{what}: no document found; to say "nothing", give an empty List')
+
+    def _of_the_config(self, clusters: list[Cluster]) -> list[Cluster]:
+        """Its own destination first. Another entry that has these PATHs too is checked in its own turn."""
+        entries = self._policy.config.clusters
+        own = next((each for each in entries if each.name == self._job.options.cluster), None)
+        if own is None:
+            return clusters
+        others = {c.destination or c.name: set(own.paths) <= set(c.paths) for c in entries if c is not own}
+        remote = [each for each in clusters if each.destination]
+        unclaimed = [
+            each for each in remote if each.destination not in others and not each.destination.startswith(REMOTE)
+        ]
+        is_hub_idle = not any(each.has_addresses for each in clusters if not each.destination)
+        ours = [each for each in remote if each.destination == (own.destination or own.name)]
+        ours = ours or (unclaimed if len(remote) == 1 and is_hub_idle else [])
+        local = [each for each in clusters if not each.destination]
+        if not ours:
+            return local + [each for each in remote if not others.get(each.destination)]
+        hubs = [dataclasses.replace(each, name=IN_CLUSTER, destination=IN_CLUSTER) for each in local]
+        rest = [each for each in hubs + remote if each is not ours[0] and not others.get(each.destination)]
+        return [dataclasses.replace(ours[0], name=own.name, destination=""), *rest]
+
+    def names_read(self) -> Iterator[str]:
+        """Of the files and folders that its sources account for, in either revision."""
+        for revision in (self.sources.head, self.sources.base):
+            yield from (revision.tree.shown(path) for path in revision.reached)
+            yield from (family.unit.source.name for family in revision.families)
+
+    @cached_property
+    def judged(self) -> list[Judged]:
+        job, policy = self._job, self._policy
+        clusters = self.chosen()
+        live = job.read_state({kind for each in clusters for kind in kinds_needed(each, policy, job.with_derived)})
+        plan = Context(live.state.copy(), Clock(live.now), policy).plan
+        applied = [each for each in clusters if each.is_applied]
+        ours = applied[:1] if job.only or job.options.cluster else of_the_state(clusters, plan) if job.has_state else []
+        if job.has_state and len(ours) == 1:  # what no root reaches, and the cluster has all the same, is its own
+            strays = [each for each in clusters if not each.is_applied and each.likeness(plan)]
+            joined = ours[0].joined(strays) if strays else ours[0]
+            clusters, ours = [joined, *(each for each in clusters if each not in (*ours, *strays))], [joined]
+        judged = [self._judge(each, live if each in ours else Live(State(), live.now)) for each in clusters]
+        notices = [Unjudged.path(each.file, each.why) for each in job.unknown_at_base] + list(self._doubts(ours))
+        judged[0].findings.extend(self._not_judged(notices))
+        return judged
+
+    def chosen(self) -> list[Cluster]:
+        only = self._job.only
+        if not only or self._job.options.cluster:
+            return self.clusters
+        names = [each.name for each in self.clusters if each.is_applied and each.name]
+        if only not in names:
+            raise UserError(
+                f"there is no cluster {quoted(only)}; these PATHs have {listing(names, shown=20) or 'no named one'}"
             )
-    yield from (SourceRow(path, "plain", count, None, cluster) for path, count in counts.items())
-    yield from rows
+        return [each for each in self.clusters if each.is_applied and each.name == only]
+
+    def _doubts(self, ours: list[Cluster]) -> Iterator[Unjudged]:
+        path, applied = (
+            self._job.head.entries[0].name if self._job.head.entries else ".",
+            [c for c in self.clusters if c.is_applied],
+        )
+        if folders := sorted(self.found.conflicting):
+            yield Unjudged.path(
+                folders[0],
+                f"{listing(map(plain, folders))} give one object different addresses, and nothing says which cluster "
+                "each is for. So each is judged by itself, and not against what they share. To name the clusters, "
+                f"edit what this prints, and save it as {CONFIG_FILE}:\n{shell('ipwarden', 'init', path)}",
+            )
+        if self._job.has_state and not ours and sum(not each.destination for each in applied) > 1:
+            names = listing(plain(each.name) for each in applied)
+            yield Unjudged.path(
+                path, f"the state was not used, since it could be of any of {names}; say which with --only"
+            )
+
+    def _judge(self, cluster: Cluster, live: Live) -> Judged:
+        check = Check(cluster, live.state, self._policy, live.now)
+        findings = _merged_by_cause(check.findings)
+        if not live.description and (cluster.destination or self._job.has_state):
+            findings = list(self._without_state(findings, cluster))
+        findings += self._not_judged(self.sources.unjudged(cluster.sides))
+        if not cluster.is_applied and self._job.base is None:  # nothing has changed, and nothing is applied
+            findings = [finding for finding in findings if finding.level != "unchecked"]
+        if cluster.is_applied:
+            findings += self._still_mentioned(cluster, check)
+        name = (self._job.options.cluster or cluster.name or None) if cluster.is_applied else None
+        return Judged(cluster, check, [replace(finding, cluster=name) for finding in findings], live)
+
+    def _not_judged(self, unjudged: Iterable[Unjudged]) -> list[Finding]:
+        by_cause: defaultdict[object, list[Finding]] = defaultdict(list)
+        for each in unjudged:
+            for finding in self._policy.inspect(not_judged, each.reference, Violation("", each.why)):
+                by_cause[each.cause or each.why].append(replace(finding, file=each.file, line=each.line))
+        return [finding for group in by_cause.values() for finding in _merged(group)]
+
+    def _without_state(self, findings: list[Finding], cluster: Cluster) -> Iterator[Finding]:
+        """For a cluster that the state is not of, what needs state is one finding for each object."""
+        yield from (finding for finding in findings if finding.level != "unchecked" or finding.rule == not_judged.id)
+        why = f"it goes to another cluster, {quoted(cluster.name)}, whose state is not known; give these paths to its "
+        why += "entry of `clusters` in the config" + f", with destination: {plain(cluster.destination)}" * bool(
+            cluster.destination
+        )
+        if not cluster.is_applied:
+            why = "no root reaches it, so it is not compared with the state; if it is applied, give it as the PATH"
+        lacking = {f.object: f for f in findings if f.level == "unchecked" and f.rule != not_judged.id}
+        yield from self._not_judged(Unjudged(f.object, f.file or "", f.line or 1, why) for f in lacking.values())
+
+    def _still_mentioned(self, cluster: Cluster, check: Check) -> Iterator[Finding]:
+        if not (pins := mentions.vacated(check.pins_before(), check.context)):
+            return
+        files = sorted(
+            {
+                file
+                for each in cluster.sides.new
+                for file in (*each.inputs, *(each.source.variables.files if each.source.variables else ()))
+            }
+        )
+        if sum(each.is_applied for each in self.clusters) == 1:
+            files += mentions.loose_files(self.sources.head)
+        for pin in pins:
+            if pin.owner and (places := list(mentions.mentions_of(pin, files, cluster.claimed[0].locator))):
+                related = tuple(
+                    Related(f"a mention of {pin.span}", str(pin.span), None, "", *place) for place in places
+                )
+                for finding in self._policy.inspect(still_mentioned, Reference.to(pin.owner), (pin, places)):
+                    yield replace(finding, file=places[0].file, line=places[0].line, related=related)
+
+
+def _named(clusters: list[Cluster]) -> list[Cluster]:
+    """Those that are applied come first. Beside others, the one that its tools run in needs a name."""
+    has_others = sum(each.is_applied for each in clusters) > 1
+    name = IN_CLUSTER if any(each.destination for each in clusters) else "shared"
+    named = [dataclasses.replace(each, name=name) if has_others and not each.name else each for each in clusters]
+    return sorted(named, key=lambda each: (not each.is_applied, bool(each.destination), each.name))
+
+
+def _merged(findings: list[Finding]) -> list[Finding]:
+    if len(findings) < _FEWEST_MERGED:
+        return findings
+    first, *others = findings
+    related = tuple(Related(each.message, "", each.object, each.field, each.file, each.line) for each in others)
+    also = f"Likewise {listing(plain(f'{each.file}:{each.line}') for each in others)}."
+    return [replace(first, message=f"{first.message}.\n{also}", related=related)]
+
+
+def _merged_by_cause(findings: list[Finding]) -> list[Finding]:
+    """A variable that cannot be had is one cause, whatever its name."""
+    groups: defaultdict[object, list[Finding]] = defaultdict(list)
+    for index, finding in enumerate(findings):
+        is_single = finding.rule == not_judged.id and not finding.related
+        groups[re.sub(r'"[^"]*"|\w+=VALUE', "", finding.message) if is_single else index].append(finding)
+    return [finding for group in groups.values() for finding in _merged(group)]

@@ -1,52 +1,120 @@
-"""Services that something else will make: their pins, wherever in a chart's values or another document they stand."""
+"""Pins, wherever in a chart's values or another document they stand: the Services that something else will make."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from webhook.addressplan.claims import EXTERNAL_IPS
 from webhook.engine.allocator import Allocator, pins
 from webhook.engine.claim import Claim, pin
 from webhook.model.providers import LOAD_BALANCER_ANNOTATIONS
-from webhook.model.shape import child
+from webhook.model.shape import child, value_at
+from webhook.repository.plain import mappings_in, yaml_in
+from webhook.repository.unread import WORDS, mentions
 
+_MULTUS = "k8s.v1.cni.cncf.io/networks"
 # Keys under which the fields of one Service are spread.
-_WRAPPER = re.compile(r"(?i)\w*annotations\w*|metadata|spec")
+_WRAPPER = re.compile(r"(?i)\w*annotations\w*|metadata|spec|options|infrastructure|patch|value")
+_MOST_NESTED_STRINGS = 3
 
 
 class Template(NamedTuple):
-    """What is written of one Service."""
+    """What is written of one Service, or of one pod's attachments."""
 
     path: str
     claims: list[Claim]
-    annotations: dict[str, str]
+    annotations: dict[str, str] = {}
+    ports: frozenset[tuple[str, object]] = frozenset()
+    in_a_string: bool = False
 
 
-def _fields(value: Any, path: str, service: str) -> Iterator[tuple[str, str, str, Any]]:
-    """Each key at any depth: the path of the Service that it would belong to, its own path, itself and its value."""
-    if isinstance(value, list):
-        value = {str(index): item for index, item in enumerate(value)}
-    if isinstance(value, dict) and value.get("enabled") is not False:
-        for key, item in value.items():
-            field = child(path, key)
-            yield service, field, key, item
-            yield from _fields(item, field, service if _WRAPPER.fullmatch(key) else f"{service}.{key}".lstrip("."))
+class _Field(NamedTuple):
+    path: str
+    value: Any
+    depth: int  # of YAML within strings
 
 
-def _claims(field: str, key: str, value: Any, products: Mapping[str, str]) -> list[Claim]:
-    ips = [each.ip for each in pins(field, *value.split(","))] if isinstance(value, str) else []
-    if key in products:
-        return [pin(ip, "load-balancers", field, product=products[key]) for ip in ips]
-    if key.lower() == "loadbalancerip":
-        return [pin(ip, "load-balancers", field) for ip in ips]
-    return [pin(ip, "services", field, "the ClusterIP") for ip in ips] if key.lower() == "clusterip" else []
+def _as_mapping(items: list[Any]) -> Iterator[tuple[str, Any]]:
+    """An entry with a name and a value, as in `env` or a JSON patch, is a key and its value."""
+    for index, item in enumerate(items):
+        name = (item.get("name") or item.get("key") or item.get("path")) if isinstance(item, dict) else None
+        if isinstance(name, str) and isinstance(item.get("value"), str):
+            yield (name.rpartition("/")[2].replace("~1", "/") if "op" in item else name), item["value"]
+        else:
+            yield str(index), item
 
 
-def templates_in(data: Any, allocators: Sequence[Allocator]) -> Iterator[Template]:
+def _gather(value: Any, path: str, service: str, depth: int, found: dict[str, dict[str, _Field]]) -> None:
+    """Files each key, at any depth, under the path of the Service that it would belong to."""
+    if isinstance(value, str) and depth < _MOST_NESTED_STRINGS and ":" in value and mentions(value, (*WORDS, "ipam")):
+        for inner in mappings_in(value):
+            _gather(inner, path, service, depth + 1, found)
+    elif isinstance(value, list) or (isinstance(value, dict) and value.get("enabled") not in (False, "false")):
+        for key, item in value.items() if isinstance(value, dict) else _as_mapping(value):
+            field = f"{path}[{key}]" if key.isdecimal() else child(path, key)
+            found.setdefault(service, {}).setdefault(key, _Field(field, item, depth))
+            _gather(item, field, service if _WRAPPER.fullmatch(key) else f"{service}.{key}".lstrip("."), depth, found)
+
+
+def _addresses(value: Any) -> list[int]:
+    texts = [text for text in (value if isinstance(value, list) else [value]) if isinstance(text, str)]
+    return [each.ip for text in texts for each in pins("", *(part.partition("/")[0] for part in text.split(",")))]
+
+
+def _attachments(field: _Field, namespace: str) -> Iterator[Claim]:
+    networks = yaml_in(field.value) if isinstance(field.value, str) else None
+    for each in (each for each in (networks if isinstance(networks, list) else ()) if isinstance(each, dict)):
+        name = str(each.get("name"))
+        network = name if "/" in name else f"{each.get('namespace') or namespace}/{name}"
+        yield from (pin(ip, "multus", field.path, product=network) for ip in _addresses(each.get("ips")))
+
+
+def _static_addresses(field: _Field, master: _Field | None) -> Iterator[Claim]:
+    """Of a NetworkAttachmentDefinition. Its network is that of its interface, and perhaps no pod uses it."""
+    entries = value_at(field.value, "addresses") if value_at(field.value, "type") == "static" else None
+    for index, entry in enumerate(entries if isinstance(entries, list) else ()):
+        for ip in _addresses(value_at(entry, "address")):
+            path, network = f"{field.path}.addresses[{index}].address", str(master.value if master else "")
+            yield pin(ip, "multus", path, product=network, evidence="unattached")
+
+
+def _claims(fields: Mapping[str, _Field], products: Mapping[str, str], namespace: str) -> Iterator[Claim]:
+    is_balanced = "type" not in fields or fields["type"].value not in ("ClusterIP", "NodePort", "ExternalName")
+    for key, field in fields.items():
+        if is_balanced and (key in products or key.lower() in ("loadbalancerip", "loadbalancerips")):
+            yield from (
+                pin(ip, "load-balancers", field.path, product=products.get(key, "")) for ip in _addresses(field.value)
+            )
+        elif key == "externalIPs":
+            for ip in _addresses(field.value):
+                yield pin(ip, "load-balancers", field.path, "the external IP", product=EXTERNAL_IPS)
+        elif key.lower() == "clusterip" or (key == "clusterIPs" and "clusterIP" not in fields):
+            yield from (pin(ip, "services", field.path, "the ClusterIP") for ip in _addresses(field.value))
+        elif key == _MULTUS:
+            yield from _attachments(field, namespace)
+        elif key == "ipam" and field.depth:
+            yield from _static_addresses(field, fields.get("master"))
+
+
+def _ports(fields: Mapping[str, _Field]) -> Iterator[tuple[str, object]]:
+    """As a list or a mapping of `port` and `protocol`, or as plain numbers."""
+    written = fields["ports"].value if "ports" in fields else [{key: each.value for key, each in fields.items()}]
+    for entry in written.values() if isinstance(written, dict) else written if isinstance(written, list) else ():
+        entry = entry if isinstance(entry, dict) else {"port": entry}
+        if type(entry.get("port")) is int and entry.get("enabled") is not False:
+            yield "UDP" if entry.get("protocol") == "UDP" else "TCP", entry["port"]
+
+
+def templates_in(data: Any, allocators: Sequence[Allocator], namespace: str) -> Iterator[Template]:
     products = {key: allocator.product for allocator in allocators for key in allocator.pin_keys}
-    services: dict[str, Template] = {}
-    for service, field, key, value in _fields(data, "", ""):
-        template = services.setdefault(service, Template(service, [], {}))
-        if key.startswith(LOAD_BALANCER_ANNOTATIONS):
-            template.annotations[key] = str(value)
-        template.claims.extend(_claims(field, key, value, products))
-    return (template for template in services.values() if template.claims)
+    found: dict[str, dict[str, _Field]] = {}
+    _gather(data, "", "", 0, found)
+    is_scaled_down = any(fields["replicas"].value == 0 for fields in found.values() if "replicas" in fields)
+    for path, fields in found.items():
+        if claims := list(_claims(fields, products, namespace)):
+            claims = [c._replace(evidence="unattached") if is_scaled_down and c.use == "multus" else c for c in claims]
+            annotations = {
+                key: str(each.value) for key, each in fields.items() if key.startswith(LOAD_BALANCER_ANNOTATIONS)
+            }
+            in_a_string = any(each.depth for each in fields.values())
+            yield Template(path, claims, annotations, frozenset(_ports(fields)), in_a_string)

@@ -1,24 +1,23 @@
-"""Everything that has addresses, as one tree by containment, and what lies in any CIDR."""
+"""Everything that has addresses, as one tree by containment."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 from msgspec import Struct, field, structs
 
-from webhook.engine.address_plan import Branch, Fullness
-from webhook.engine.claim import Claim
+from webhook.engine.address_plan import USES, Branch, Fullness
+from webhook.engine.claim import Claim, Origin, Place
 from webhook.engine.context import Context
 from webhook.engine.feature import Features
 from webhook.engine.finding import Reference
 from webhook.engine.policy import Policy
 from webhook.model import net
 from webhook.model.meta import Change, Object
-from webhook.model.text import abridged, counted
+from webhook.model.networking import IPAddress
+from webhook.model.service import Service
+from webhook.model.text import counted, printable
 from webhook.servicecidr.coverage import ADDRESSES
 
-_SHOWN = 15
 _LISTED = 3  # taken spans of one sort in one place, before they share a row
 _OVERLAP_RULES = ("range-overlaps-", "range-reserved", "pool-overlaps")
 
@@ -43,6 +42,12 @@ class PlanRow(Struct):
     fullness: str = ""
     collisions: list[Collision] = []
     depth: int = 0
+    file: str | None = None  # in a repository
+    line: int | None = None
+
+
+def at(place: Place | None) -> str:
+    return f", at {printable(place.file)}:{place.line}" if place else ""
 
 
 def _name(claim: Claim) -> str:
@@ -86,45 +91,21 @@ def _row(branch: Branch, ctx: Context) -> PlanRow:
     return PlanRow(str(branch.span), first.use, owner, first.is_taken, first.product, size=size)
 
 
-def address_plan(ctx: Context, features: Features) -> list[PlanRow]:
+def written_cluster_ips(span: net.Span, ctx: Context) -> Iterator[Claim]:
+    """Those that a manifest pins, and that no cluster has allocated."""
+    for service in ctx.state.store(Service) if IPAddress not in ctx.state.complete else ():
+        for ip in map(net.parse_ip, service.cluster_ips):
+            if ip is not None and span.first <= ip <= span.last:
+                yield Claim(net.Span(ip, ip), "services", "pin", "the ClusterIP", Origin("spec.clusterIP", service))
+
+
+def address_plan(ctx: Context, features: Features, each_pin: bool = False) -> list[PlanRow]:
     """Each row, followed by those inside it."""
     ctx = replace(ctx, policy=Policy(features, ctx.config, "audit"), memo={})
-    return [structs.replace(_row(branch, ctx), depth=branch.depth) for branch in ctx.plan.tree(_LISTED)]
-
-
-class Occupant(Struct):
-    addresses: str
-    use: str
-    taken: bool = field(name="held")
-    description: str
-
-
-class SpanExplanation(Struct, rename="camel", tag_field="kind", tag="CIDR"):
-    """What lies in a CIDR that is not a range's own."""
-
-    name: str
-    free: bool
-    cluster_ips: int
-    occupants: list[Occupant]
-    counts: dict[str, int]  # of the addresses and blocks that are taken there, by use
-
-    def lines(self) -> Iterator[str]:
-        if self.free:
-            yield f"{self.name} is free: no range, pool or address that ipwarden knows of lies there."
-            return
-        totals = [counted(self.cluster_ips, "ClusterIP")] * bool(self.cluster_ips)
-        totals += [f"{count:,} in use by {use}" for use, count in self.counts.items()]
-        yield f"{self.name} is not free{': it has ' + ', '.join(totals) if totals else ''}."
-        yield from (f"  * {line}" for line in abridged([each.description for each in self.occupants], _SHOWN))
-
-
-def explain_span(span: net.Span, ctx: Context) -> SpanExplanation:
-    claims = sorted([*ctx.plan.pools(span, "services"), *ctx.plan.overlapping(span)], key=lambda claim: claim.is_taken)
-    found = [
-        Occupant(str(c.span), c.use, c.is_taken, f"{c}{'' if c.enabled or c.is_taken else ', disabled'}")
-        for c in islice(claims, 1000)
-    ]
-    count = ctx.state.index(ADDRESSES).count(span)
-    # An address that is both pinned and assigned is one address.
-    taken = Counter[str](use for use, _ in dict.fromkeys((claim.use, claim.span) for claim in claims if claim.is_taken))
-    return SpanExplanation(str(span), not (found or count), count, found, dict(taken))
+    rows, pins = [], list[Claim]()
+    for span in net.FAMILIES.values() if each_pin else ():
+        pins += [*ctx.plan.overlapping(span, *USES, roles=("pin",)), *written_cluster_ips(span, ctx)]
+    for branch in ctx.plan.tree(_LISTED, pins):
+        file, line = (ctx.locate(branch.claims[0]) if len(branch.claims) == 1 else None) or (None, None)
+        rows.append(structs.replace(_row(branch, ctx), depth=branch.depth, file=file, line=line))
+    return rows

@@ -39,7 +39,7 @@ class Audit:
             map(kind_of, self._policy.sources), *((d.source, d.derived) for d in self._derivations)
         )
 
-    def findings(self, state: State, now: float, progress: Callable[[int], None]) -> list[Finding]:
+    def findings(self, state: State, now: float, progress: Callable[[int], None] = lambda _: None) -> list[Finding]:
         """A rule that lacks state says so once, and not for every object."""
         ctx = Context(state, Clock(now), self._policy)
         findings: list[Finding] = []

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from webhook.engine.context import Context
-from webhook.insight.address_plan import SpanExplanation, explain_span
+from webhook.insight.address_plan import at
 from webhook.insight.explain_range import RangeExplanation, explain_range
 from webhook.insight.impact import in_mesh, known_ready, visibility
+from webhook.insight.occupants import OwnerExplanation, SpanExplanation, explain_owner, explain_span
 from webhook.insight.usage import RangeState, state_of
 from webhook.integrations.mesh.services import MeshService, Modeller, attached_to
 from webhook.model import net
@@ -48,6 +49,7 @@ class ClusterIP(Struct):
     ranges: list[Holder]
     notes: list[str]
     remedy: str | None
+    is_claimed: bool = field(default=False, name="claimed")  # by a pool, a Node, a pod or a pin
 
     def lines(self) -> Iterator[str]:
         yield f"{self.address} {_STANDING[self.standing]}."
@@ -96,6 +98,10 @@ class Explanation(Struct):
     addresses: list[ClusterIP]
     services: list[Backing]  # for a pod's address, those that have it as an endpoint
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.services and all(each.standing == "outside" and not each.is_claimed for each in self.addresses)
+
     def lines(self) -> Iterator[str]:
         parts: list[ClusterIP | Backing] = [*self.addresses, *self.services]
         for index, part in enumerate(parts):
@@ -112,7 +118,7 @@ def _other_uses(ip: int, ctx: Context) -> Iterator[str]:
             f"it is {claim.noun} of {claim.owner.title}"
             if claim.owner and claim.span.size == 1
             else f"it is in {claim}"
-        )
+        ) + at(ctx.locate(claim))
     for prefix, range_ in state.containing(RANGES, host):
         if not prefix.holds(ip):
             which = "network" if ip == prefix.first else "broadcast"
@@ -123,7 +129,7 @@ def _cluster_ip(ip: int, ctx: Context) -> ClusterIP:
     state = ctx.state
     text, ranges = net.format_ip(ip), holders(state, ip)
     record, users = state.store(IPAddress).get(text), state.find(BY_IP, text)
-    notes = []
+    notes, uses = [], list(_other_uses(ip, ctx))
     if record:
         missing = " (Service missing)" if record.service_key and Service in state.complete and not users else ""
         notes.append(f"its IPAddress names {plain(record.service_key or record.spec.parent_ref.name)}{missing}")
@@ -132,7 +138,7 @@ def _cluster_ip(ip: int, ctx: Context) -> ClusterIP:
     if len(users) > 1:
         notes.append(f"{listing(user.title for user in users)} share it; `ipwarden audit` says how to fix that")
     around = [Holder(r.name, str(p), state_of(r)) for r in ranges for p in r.prefixes if p.holds(ip)]
-    found = ClusterIP(text, "covered", around, [*notes, *_other_uses(ip, ctx)], None)
+    found = ClusterIP(text, "covered", around, [*notes, *uses], None, bool(uses))
     if not (record or users or around or found.notes):
         unknown = "it may be a pod's; this state lists no pods, and a new snapshot would"
         found.notes.append("it is free: no pool, Node or pod has it" if Pod in state.complete else unknown)
@@ -172,7 +178,15 @@ def _served_by(text: str, state: State) -> list[Service]:
     return [service for service in map(state.store(Service).get, keys) if service]
 
 
-def explain(target: str, ctx: Context) -> RangeExplanation | SpanExplanation | Explanation:
+Answer = RangeExplanation | SpanExplanation | OwnerExplanation | Explanation
+
+
+def explain(target: str, ctx: Context, has_state: bool = True) -> Answer:
+    """Without a state, nothing is known of ClusterIPs that were allocated, nor whether a range can go."""
+    if not has_state and "," not in target and (span := next(net.read_spans(target), None)):
+        return explain_span(span, ctx)
+    if not has_state and (owned := explain_owner(target, ctx)):
+        return owned
     state, config = ctx.state, ctx.config
     ranges, services = state.store(ServiceCIDR), state.store(Service)
     name = target.partition("/")[2] if target.lower().startswith(("servicecidr/", "servicecidrs/")) else target
@@ -196,10 +210,12 @@ def explain(target: str, ctx: Context) -> RangeExplanation | SpanExplanation | E
         ips = [ip for ip in map(net.parse_ip, service.cluster_ips) if ip is not None]
         addresses = [_cluster_ip(ip, ctx) for ip in ips]
         return Explanation("Service", service.key, addresses, [_backing(service, state, config)])
+    if owned := explain_owner(target, ctx):
+        return owned
     namesakes = sorted(service.key for service in services if service.name == target)
     known = namesakes or [*ranges.keys(), *islice(services.keys(), 20_000)]
     hint = did_you_mean(target, known, 0 if namesakes else 0.7)
-    unlisted = "" if Service in state.complete else " (the state lists no Services)"
+    unlisted = "" if Service in state.complete or not has_state else " (the state lists no Services)"
     raise UserError(
-        f"no range, CIDR, address, namespace/service or hostname {quoted(target)} was found{unlisted}{hint}"
+        f"no range, pool, CIDR, address, namespace/service or hostname {quoted(target)} was found{unlisted}{hint}"
     )

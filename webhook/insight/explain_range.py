@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -32,6 +32,8 @@ class RangeExplanation(Struct, rename="camel", tag_field="kind", tag="ServiceCID
     ways: list[Step]  # any one will do
     renumbering: list[Step]  # all, in order
     dropping_family: list[Step]  # likewise
+
+    is_empty: ClassVar[bool] = False
 
     def lines(self) -> Iterator[str]:
         yield f"ServiceCIDR {plain(self.name)} is {_STATES.get(self.state, self.state)}."

@@ -1,11 +1,13 @@
-"""Free ranges that pass every rule."""
+"""Free ranges that pass every rule, and free load-balancer addresses."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
 from webhook.addressplan.ranges import not_followed
+from webhook.engine.address_plan import NEIGHBOURHOOD, USES
+from webhook.engine.claim import Claim
 from webhook.engine.context import Context
 from webhook.engine.feature import Features
 from webhook.engine.finding import Finding
@@ -16,8 +18,6 @@ from webhook.servicecidr.commands import new_range
 from webhook.servicecidr.coverage import live_ranges
 from webhook.state.state import kind_of
 
-# The nodes of tomorrow get their addresses and pod CIDRs from beside those of today.
-_MARGIN = {"IPv4": 16, "IPv6": 48}
 _MOST_REFUSALS = 1000
 
 
@@ -38,8 +38,9 @@ def kinds_needed(features: Features) -> set[type[Object]]:
 
 
 def _margins(ctx: Context, family: net.Family) -> list[net.Span]:
+    """The nodes of tomorrow get their addresses and pod CIDRs from beside those of today."""
     growing = ctx.plan.taken(net.FAMILIES[family], "pods", "nodes", "machines")
-    return list({net.Prefix.around(claim.span.first, _MARGIN[family]).span for claim in growing})
+    return list({net.Prefix.around(claim.span.first, NEIGHBOURHOOD[family]).span for claim in growing})
 
 
 def _nearest_first(gaps: list[net.Span], edges: list[int], start: int) -> list[tuple[net.Span, bool]]:
@@ -88,3 +89,16 @@ def suggest(ctx: Context, family: net.Family, length: int, count: int) -> Sugges
         if len(found.prefixes) == count:
             break
     return found
+
+
+def free_addresses(pools: Iterable[Claim], contexts: list[Context]) -> Iterator[tuple[int, Claim]]:
+    """Lowest first, and taken in none of the clusters. Some routers drop addresses that end in .0 or .255."""
+    seen = set()
+    for pool in pools:
+        claims = (claim for ctx in contexts for claim in ctx.plan.overlapping(pool.span, *USES))
+        around = (c for c in claims if c.is_taken or not (c.use == pool.use or c.span.contains(pool.span)))
+        for gap in net.subtract(pool.span, (claim.span for claim in around)):
+            for ip in range(gap.first, gap.last + 1):
+                if ip not in seen and ip % 256 not in (0, 255):
+                    seen.add(ip)
+                    yield ip, pool

@@ -26,6 +26,11 @@ def files_named(kubeconfig: str | None) -> list[Path]:
     return [Path(name).expanduser() for name in named if name]
 
 
+def is_at_hand() -> bool:
+    """Whether anything says how to reach a cluster."""
+    return any(file.exists() for file in files_named(None)) or "KUBERNETES_SERVICE_HOST" in os.environ
+
+
 def _read(file: Path) -> dict[str, Any]:
     try:
         content = yaml.safe_load(file.read_bytes()) or {}

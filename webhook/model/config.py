@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 else:
     Guarded = Literal[GUARDABLE]
 
+CONFIG_FILE = ".ipwarden.yaml"  # at the root of a repository
 # How long Kubernetes gives API servers to notice that a range is terminating.
 DEFAULT_GRACE_SECONDS = 10.0
 

@@ -7,13 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.files.discover import CHART, KUSTOMIZATIONS, discover, excluded
 from webhook.files.text import STDIN, decode_text, read_bytes
 from webhook.model.errors import UserError
+from webhook.repository.plain import rough_text
 from webhook.repository.source import Output, Reading, Rendering, Source, SourceType, Variables
 from webhook.repository.tree import Entry
+from webhook.repository.unread import Unread, fingerprint_of
 
+# Nothing here renders these. A change to an address in one is still to be noticed.
+_TEMPLATES = (".j2", ".jinja", ".tpl", ".tmpl", ".gotmpl", ".jsonnet", ".libsonnet", ".cue", ".tf", ".tfvars", ".tftpl")
 _RENDER = "<render>"
 
 
@@ -36,10 +41,10 @@ def units_in(reading: Reading) -> list[Unit]:
         return [Unit("", _source("render", _RENDER, _RENDER, partial(_run_command, reading), reading, strict=True))]
     units: dict[str, Unit] = {}
     for entry in reading.tree.entries:
-        for file in discover(entry.path, _skipper(entry, reading)):
+        for file in discover(entry.path, _skipper(entry, reading), _TEMPLATES * reading.options.has_base):
             if file not in units:
                 units[file] = _unit(file, entry, reading)
-    return list(units.values())
+    return [unit for unit in units.values() if unit.source.name not in reading.options.read_elsewhere]
 
 
 def _source(
@@ -76,15 +81,29 @@ def _unit(file: str, entry: Entry, reading: Reading) -> Unit:
         real = Path(os.path.realpath(folder or "."))
         given = real == Path(os.path.realpath(entry.path)) or file == entry.path
         names = os.path.dirname(name) or ".", os.path.dirname(key) or "."  # noqa: PTH120
-        return (_chart if base == CHART else _kustomization)(real, *names, given, reading)
+        return replace((_chart if base == CHART else _kustomization)(real, *names, given, reading), entry=entry.name)
     alone = file == entry.path
     strict = file == STDIN or (alone and len(reading.tree.entries) == 1)
-    source = _source("plain", name, key, partial(_as_written, file, name), reading, strict=strict)
+    source = _source(
+        "plain",
+        name,
+        key,
+        partial(_as_written if alone or not file.lower().endswith(_TEMPLATES) else _template, file, name),
+        reading,
+        strict=strict,
+    )
     return Unit(file, source, name if alone else entry.name)
 
 
 def _as_written(file: str, name: str) -> Rendering:
     return Rendering([Output(name, path=file)], frozenset({Path(os.path.realpath(file))}))
+
+
+def _template(file: str, name: str) -> Rendering:
+    why = "it is a template or a program, and seems to have a pool or a pin; to judge it, use --render"
+    fingerprint = fingerprint_of([rough_text(file)])
+    unread = (Unread("unsupported", why, fingerprint, True, name),) if fingerprint else ()
+    return Rendering((), frozenset({Path(os.path.realpath(file))}), unread)
 
 
 # kustomize, helm and all that they need are imported only here: they would be a third of the time to check one file.

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from webhook.engine.claim import Place
 from webhook.files.builder import Malformed, OverLimit, check_syntax
 from webhook.files.documents import Document, documents
 from webhook.files.items import Item, folded, group_of, items, kind_meant, kind_of
@@ -20,16 +21,19 @@ from webhook.model.templates import PLACEHOLDER, TEMPLATE
 from webhook.model.text import nearest
 from webhook.model.wire import STRICT
 from webhook.repository.origin import WrittenIn, as_applied
-from webhook.repository.source import AppObject, Output, Reading, Rendering, Source, Values
-from webhook.repository.unread import Unread, resembles_range, searchable
+from webhook.repository.source import AppObject, Output, Reading, Rendering, Skipped, Source, Values
+from webhook.repository.unread import WORDS, Unread, fingerprint_of, mentions, pools_in, resembles_range, searchable
 
 _APPS = {
     "Kustomization": "kustomize.toolkit.fluxcd.io",
     "HelmRelease": "helm.toolkit.fluxcd.io",
     "Application": "argoproj.io",
     "ApplicationSet": "argoproj.io",
+    "FluxInstance": "fluxcd.controlplane.io",
 }
 _REFERENCES = {"ConfigMap", "Secret", "GitRepository", "ArtifactGenerator"}
+# They name fields and patches, which others fill in or apply.
+_DECLARE_NOTHING = {"CustomResourceDefinition", "Component", "Kustomization", "Secret", "ClusterPolicy", "Policy"}
 _ALSO_PARSED = {"namespace", *map(str.lower, _APPS)}
 _KIND = re.compile(r"""\bkind["']?\s*:\s*["']?(\w+)""")
 _API_VERSION = re.compile(r"^apiVersion: +[\"']?([\w./-]+)", re.MULTILINE)
@@ -45,13 +49,18 @@ class Parsed(Struct, frozen=True):
     written_in: WrittenIn | None = None  # None unless a tool rendered it
     not_yaml: str | Malformed = ""  # the template in it, or the error
 
+    def place(self, field: str) -> Place:
+        if self.written_in:
+            return self.written_in.place(self.item, field or "metadata.name")
+        return Place(self.item.document.file, self.item.line(field))
+
 
 class Contents(Struct, frozen=True, eq=False):
     """All that one source gives a cluster."""
 
     source: Source
     inputs: frozenset[Path]
-    values: Values | None
+    values: tuple[Values, ...]
     objects: tuple[Parsed, ...]
     apps: tuple[AppObject, ...]
     references: tuple[Parsed, ...]  # ConfigMaps and the like, which an app may refer to. They are parsed when it does
@@ -59,6 +68,7 @@ class Contents(Struct, frozen=True, eq=False):
     unread: tuple[Unread, ...]
     documents: int
     skipped: int
+    unbuilt: Skipped | None = None
 
     @property
     def problems(self) -> list[Unread]:
@@ -74,7 +84,7 @@ def parse(source: Source, rendering: Rendering, reading: Reading) -> Contents:
     parser = _Parser(source, reading)
     for output in rendering.outputs:
         parser.read(output)
-    unread = rendering.unread
+    unread, unbuilt = rendering.unread, rendering.skipped.objects if rendering.skipped else 0
     if variables := source.parent and source.parent.variables:
         unread = tuple(replace(u, fingerprint=u.fingerprint + variables.behind("".join(u.fingerprint))) for u in unread)
     return Contents(
@@ -86,8 +96,9 @@ def parse(source: Source, rendering: Rendering, reading: Reading) -> Contents:
         tuple(parser.references),
         tuple(parser.namespaces),
         (*unread, *parser.unread),
-        parser.documents,
-        parser.skipped,
+        parser.documents + unbuilt,
+        parser.skipped + unbuilt,
+        rendering.skipped,
     )
 
 
@@ -135,10 +146,12 @@ class _Parser:
         self.namespaces: list[str] = []
         self.unread: list[Unread] = []
         self.documents = self.skipped = 0
+        self._words, self._may_declare = (*WORDS, *reading.options.declaring, "mergegateways"), False
 
     def read(self, output: Output) -> None:
         try:
             text = read_text(output.path, output.name) if output.path else output.text
+            self._may_declare = mentions(text, self._words)  # most files have none, so their documents are not searched
             if self._source.strict or not looks_like_snapshot(text):
                 for document in documents(text, output.name):
                     self._read_document(document, output)
@@ -172,10 +185,14 @@ class _Parser:
     def _is_parsed(self, kind: str, text: str) -> bool:
         if any(each.only_named in text for each in self._by_name.get(folded(kind), ())):
             return True
-        return kind.lower() in _ALSO_PARSED or kind.endswith("List") or self._declares(text)
+        return (
+            kind.lower() in _ALSO_PARSED
+            or kind.endswith("List")
+            or (kind not in _DECLARE_NOTHING and self._declares(text))
+        )
 
     def _declares(self, text: str) -> bool:
-        return self._reading.options.declaring.search(text) is not None
+        return self._may_declare and mentions(text, self._words)
 
     def _substituted(self, document: Document) -> Document:
         variables = self._source.variables
@@ -206,8 +223,8 @@ class _Parser:
             return
         name = data.get("kind") if isinstance(data, dict) and isinstance(data.get("kind"), str) else None
         is_app = name in _APPS and _APPS[name] == group_of(data)
-        if not (is_app or output.unrendered) and self._declares(searchable(data) if item.path else item.document.text):
-            self.objects.append(Parsed(item, None, output, self._written_in(item, output)))
+        if self._may_declare and not (is_app or output.unrendered or name in _DECLARE_NOTHING):
+            self._read_other(item, output)
         if name in _REFERENCES:  # in JSON or in a List, where its text is not a document by itself
             body = "".join(f"{key}: {json.dumps(value)}\n" for key, value in data.items() if key != "kind")
             self._skip(Document(item.document.file, f"kind: {name}\n{body}", 1), name, output)
@@ -218,10 +235,21 @@ class _Parser:
         if name == "Namespace" and kind_of(data):
             self.namespaces.append(str(data["metadata"].get("name")))
         elif is_app and not output.unrendered:
-            written_in, field = self._written_in(item, output), "metadata.name"
-            place = written_in.place(item, field) if written_in else (item.document.file, item.line(field))
+            place = Parsed(item, None, output, self._written_in(item, output)).place("metadata.name")
             namespace = output.namespace or str(data["metadata"].get("namespace") or self._source.namespace)
             self.apps.append(AppObject(as_applied(data), namespace, *place))
+
+    def _read_other(self, item: Item, output: Output) -> None:
+        """Its literal pins are judged. Any others are not, nor is what looks like a pool."""
+        if not self._declares(text := searchable(item.data)):
+            return
+        parsed = Parsed(item, None, output, self._written_in(item, output))
+        self.objects.append(parsed)
+        unresolved = (part for part in fingerprint_of([text]) if part.startswith(("${", "ENC[")) and "\n" not in part)
+        if fingerprint := (*pools_in([text]), *unresolved):
+            variables = self._source.variables.behind("".join(fingerprint)) if self._source.variables else ()
+            why = "it seems to have a pool or a pin that cannot be read; give its variables with --var"
+            self.unread.append(Unread("not-understood", why, fingerprint + variables, True, *parsed.place("")))
 
     def _read_broken(self, document: Document, error: Malformed, output: Output) -> None:
         """A template is not YAML until it is rendered. Other broken YAML is an error only if it may be of our kinds."""
@@ -237,6 +265,11 @@ class _Parser:
             self.objects.append(Parsed(Item(None, document), kind, output, None, template[0] if template else error))
             return
         self._skip(document, None if evident in _REFERENCES else evident, output)
-        if names_sources and not output.unrendered:
+        if output.unrendered:
+            return
+        if not names_sources and not resembles_range(text, evident) and (fingerprint := fingerprint_of([text])):
+            why = "it is not YAML, and seems to have a pool or a pin; to judge it, use --render"
+            self.unread.append(Unread("unsupported", why, fingerprint, True, *place))
+        elif names_sources:
             why = f"the {evident} at {document.file}:{document.first_line} is not YAML; use --render"
             self.unread.append(Unread("unsupported", why, (text,), False, *place))

@@ -1,7 +1,7 @@
 """Files that are applied as they are written."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
@@ -12,6 +12,7 @@ from webhook.files.documents import documents
 from webhook.files.text import read_bytes, read_text
 from webhook.model.errors import UserError
 from webhook.repository.source import Output, Reading
+from webhook.repository.unread import Fingerprint, beyond_literal_pins, fingerprint_of, searchable
 
 
 def file_output(path: Path, reading: Reading, namespace: str = "", unrendered: bool = False) -> Output:
@@ -31,6 +32,13 @@ def mappings_in(text: str) -> list[dict[str, Any]]:
     with suppress(Malformed, UserError):
         return [document.value for document in documents(text, "") if isinstance(document.value, dict)]
     return []
+
+
+def yaml_in(text: str) -> Any:
+    """The first value in a string; None if it is broken."""
+    with suppress(Malformed, UserError):
+        return next((document.value for document in documents(text, "")), None)
+    return None
 
 
 def settings_in(path: Path) -> dict[str, Any] | None:
@@ -75,3 +83,9 @@ def merged_values(layers: Iterable[str]) -> dict[str, Any]:
             mappings = [mapping]
         values = reduce(merged, mappings, values)
     return values
+
+
+def fingerprint_of_values(layers: Sequence[str]) -> Fingerprint:
+    """Literal pins are judged, so they are no part of it; except in a layer that is not YAML."""
+    unparsed = [text for text in layers if not (text.startswith("--") or mappings_in(text))]
+    return beyond_literal_pins(fingerprint_of([searchable(merged_values(layers))])) + fingerprint_of(unparsed)

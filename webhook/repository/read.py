@@ -5,6 +5,7 @@ Each source is rendered, then parsed, and then the sources that it names are rea
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct, ValidationError
@@ -15,9 +16,9 @@ from webhook.repository.discover import Unit, units_in
 from webhook.repository.parse import Contents, parse
 from webhook.repository.plain import files_below, rough_text
 from webhook.repository.references import References
-from webhook.repository.source import AppObject, Reading, Rendering, Source, unrendered
+from webhook.repository.source import AppObject, Options, Reading, Rendering, Source, unrendered
 from webhook.repository.tree import Tree
-from webhook.repository.unread import Unread
+from webhook.repository.unread import Unread, fingerprint_of, mentions, searchable
 
 MOST_SOURCES = 20_000  # that Flux and Argo CD objects name, in one revision
 # A variable may come from a ConfigMap that is rendered later, and that one's content from another variable.
@@ -32,16 +33,22 @@ class Family(Struct, frozen=True, eq=False):
     reaches: Mapping[Path, Source]
 
 
-class Revision(Struct, frozen=True):
+class Revision(Struct, frozen=True, dict=True):
     """The sources of one revision, read."""
 
     families: Sequence[Family] = ()
     tree: Tree = Tree([])
     reached: Mapping[Path, Source] = {}  # each file and folder that a source includes
+    referred: frozenset[str] = frozenset()  # the ConfigMaps and Secrets that apps take values or variables from
 
     @property
     def contents(self) -> list[Contents]:
         return [each for family in self.families for each in family.contents]
+
+    @cached_property
+    def entries(self) -> dict[Source, str]:
+        """For each unit, what to call the PATH that it is in."""
+        return {family.unit.source: family.unit.entry for family in self.families}
 
     def reacher(self, key: str) -> Source | None:
         """The source that includes the file or folder of that key."""
@@ -49,7 +56,22 @@ class Revision(Struct, frozen=True):
         return next((self.reached[path] for path in paths if path in self.reached), None)
 
 
-def read_revision(reading: Reading) -> Revision:
+def read_revisions(head: Tree, base: Tree | None, options: Options) -> tuple[Revision, Revision]:
+    """The base goes first, so that a kustomization which cannot bear on an address is built only if it changed."""
+    if base is None:
+        return _read_revision(head, options), Revision()
+    old = _read_revision(base, options)
+    if options.skipped_at_base is None:
+        options = replace(options, skipped_at_base={each.unbuilt.text for each in old.contents if each.unbuilt})
+    new = _read_revision(head, options)
+    broken = {each.source.identity for each in new.contents if any(u.cause == "broken" for u in each.unread)}
+    if any(each.unbuilt and each.source.identity in broken for each in old.contents):  # was it broken before?
+        old = _read_revision(base, replace(options, skipped_at_base=()))
+    return new, old
+
+
+def _read_revision(tree: Tree, options: Options) -> Revision:
+    reading = Reading(tree, replace(options, referred=set()))
     units = units_in(reading)
     listed = _listed(units)
     units = [unit for unit in units if not unit.is_component and not (listed and unit.real in listed)]
@@ -60,7 +82,7 @@ def read_revision(reading: Reading) -> Revision:
             break
         families = reader.families(units)
     reached = listed | {path: source for family in families for path, source in family.reaches.items()}
-    return Revision(families, reading.tree, reached)
+    return Revision(families, reading.tree, reached, frozenset(reading.options.referred))
 
 
 def _listed(units: list[Unit]) -> dict[Path, Source]:
@@ -91,6 +113,12 @@ def _may_name_sources(unit: Unit) -> bool:
     return any("toolkit.fluxcd.io/v" in text or "argoproj.io/v1alpha1" in text for text in texts)
 
 
+def _may_bear_on_an_address(app: AppObject) -> bool:
+    text = searchable(app.data)
+    leads_on = app.data["kind"] != "HelmRelease" or mentions(text, ("gitrepository", "externalartifact", "valuesfrom"))
+    return leads_on or bool(fingerprint_of([text]))
+
+
 class _Reader:
     """Reads the units, and does so again if a reference could have had a better answer."""
 
@@ -106,7 +134,18 @@ class _Reader:
             return False
         self._references = References(self._reading, (each for family in families for each in family.contents))
         self._is_first_pass, self._followed = False, 0
-        return not self._references.agrees_with(earlier)
+        return self._has_skipped_an_answer(families) or not self._references.agrees_with(earlier)
+
+    def _has_skipped_an_answer(self, families: list[Family]) -> bool:
+        unbuilt = {each: each.unbuilt for family in families for each in family.contents if each.unbuilt}
+        if not unbuilt:
+            return False
+        from webhook.repository.render.shortcut import is_referred_to
+
+        wanted = [each for each, skipped in unbuilt.items() if is_referred_to(skipped, self._reading.options.referred)]
+        for each in wanted:
+            self._alone.pop(each.source, None)
+        return bool(wanted)
 
     def families(self, units: list[Unit]) -> list[Family]:
         """Units that name sources go first, so that those sources are not built by themselves in vain."""
@@ -152,7 +191,8 @@ class _Reader:
                         children += [child for child in named if not (child.app and child.app.reference in above)]
                     except (ValidationError, UserError, OSError, ValueError) as error:
                         why = f"the {app.data['kind']} at {app.file}:{app.line} cannot be read: {error}"
-                        unread = Unread("failed", why, (repr(app.data),), False, app.file, app.line)
+                        fingerprint = (repr(app.data),) if _may_bear_on_an_address(app) else ()
+                        unread = Unread("failed", why, fingerprint, False, app.file, app.line)
                         parent = replace(parent, unread=(*parent.unread, unread))
                 found.append(parent)
             self._followed += len(children)
@@ -169,8 +209,8 @@ class _Reader:
             "HelmRelease": flux.helm_release,
             "Application": argocd.application,
             "ApplicationSet": argocd.application_set,
-        }[app.data["kind"]]
-        return list(follow(app, parent, self._references))
+        }.get(app.data["kind"])
+        return list(follow(app, parent, self._references)) if follow else []
 
     def _read_alone(self, units: list[Unit]) -> list[Contents]:
         new = [unit.source for unit in units if unit.source not in self._alone]

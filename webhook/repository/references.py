@@ -18,9 +18,9 @@ from webhook.files.documents import Document
 from webhook.model.text import without_passwords
 from webhook.repository.envsubst import substitute
 from webhook.repository.parse import Contents, Parsed
-from webhook.repository.plain import files_below, rough_text
-from webhook.repository.source import Reading, Rendering, Source, Values, unrendered
-from webhook.repository.unread import Cause, Fingerprint, beyond_literal_pins, fingerprint_of
+from webhook.repository.plain import files_below, fingerprint_of_values, rough_text
+from webhook.repository.source import Reading, Rendering, Source, Values
+from webhook.repository.unread import Cause, Fingerprint, Unread, fingerprint_of
 
 _URL = re.compile(r"(?:(?!file:)\w+://[^/]+/|[\w.@-]+:(?!//))(.+?)(?:\.git)?/*")
 _DEFAULT_BRANCHES = ("", "HEAD", "main", "master")
@@ -36,11 +36,13 @@ class Elsewhere(Struct, frozen=True):
     fingerprint: Fingerprint = ()  # of the folder that has its path here, in case that is wrong
     cause: Cause = "elsewhere"
 
-    def rendering(self, fingerprint: Fingerprint, values: Values | None = None) -> Rendering:
-        """A chart's literal pins are judged from its values, so they are no part of the fingerprint."""
-        if values:
-            fingerprint += beyond_literal_pins(fingerprint_of(text.replace("\\n", "\n") for text in values.layers))
-        return unrendered(self.cause, self.why, self.fingerprint + fingerprint, values)
+    def rendering(
+        self, fingerprint: Fingerprint, values: Values | None = None, inputs: Iterable[Path] = ()
+    ) -> Rendering:
+        fingerprint = self.fingerprint + fingerprint + (fingerprint_of_values(values.layers) if values else ())
+        return Rendering(
+            (), frozenset(inputs), (Unread(self.cause, self.why, fingerprint),), (values,) if values else ()
+        )
 
 
 REMOTE_CHART = Elsewhere("its chart is remote", cause="remote-chart")
@@ -69,6 +71,7 @@ class References:
         self._inputs: dict[Source, frozenset[Path]] = {}
         self._answers: dict[Question, dict[str, Any] | None] = {}
         self._files: dict[Question, list[Path]] = {}
+        self._all: dict[str, list[dict[str, Any]]] = {}
         self.learn(contents)
 
     def learn(self, contents: Iterable[Contents]) -> None:
@@ -79,10 +82,11 @@ class References:
 
     @property
     def asked(self) -> bool:
-        return bool(self._answers)
+        return bool(self._answers or self._all)
 
     def agrees_with(self, earlier: "References") -> bool:
-        return all(self._search(*question) == answer for question, answer in earlier._answers.items())
+        same = all(self._search(*question) == answer for question, answer in earlier._answers.items())
+        return same and all(self.every(kind) == answer for kind, answer in earlier._all.items())
 
     def find(self, kind: str, namespace: str, name: str, near: Source) -> dict[str, Any] | None:
         """The object without its metadata. Each cluster may have its own, so the one nearest to `near` wins."""
@@ -119,10 +123,13 @@ class References:
                             yield source, parsed, document.value
 
     def every(self, kind: str) -> list[dict[str, Any]]:
-        return [data for *_, data in self._named(kind, "")]
+        if kind not in self._all:
+            self._all[kind] = [data for *_, data in self._named(kind, "")]
+        return self._all[kind]
 
     def data(self, kind: str, namespace: str, name: str, near: Source) -> dict[str, str] | None:
         """The entries of a ConfigMap or a Secret in the repository, or else of a ConfigMap in the cluster."""
+        self.reading.options.referred.add(name)
         found = self.find(kind, namespace, name, near)
         if found is None:
             return (

@@ -1,7 +1,6 @@
 """What a source is, and what rendering one gives."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,7 +21,7 @@ class Options(Struct, frozen=True):
     """What the command line and the config say about reading sources."""
 
     judged: frozenset[Kind]  # the kinds that are read from manifests
-    declaring: re.Pattern[str]  # any other document is read if its text has this
+    declaring: tuple[str, ...]  # any other document is read too if it has one of these words, in lower case
     exclude: Sequence[str] = ()
     namespace: str = ""  # for manifests without one; empty if it is not known
     variables: Mapping[str, str] = {}
@@ -35,6 +34,10 @@ class Options(Struct, frozen=True):
     live_config_map: Callable[[str, str], dict[str, str] | None] = lambda namespace, name: None
     # What kustomize and helm answered, by a digest of all that they were given. The revisions share it.
     builds: dict[bytes, str | UserError] = {}
+    read_elsewhere: Container[str] = ()  # the names of files and folders that a cluster of the config has read
+    # For the shortcut of `render/shortcut.py`. With an empty `skipped_at_base`, everything is built.
+    skipped_at_base: Container[str] | None = None
+    referred: set[str] = set()  # the names of the ConfigMaps and Secrets that apps have asked for, in this revision
 
 
 class Reading(Struct, frozen=True):
@@ -71,6 +74,15 @@ class Values(Struct, frozen=True):
     namespace: str = ""
     charts: Mapping[str, str] = {}  # the name of each chart that they are for, and the key under which it has its own
     files: Sequence[Path] = ()  # where they are written, as far as that is known
+    variant: str = ""  # the values file that sets it apart, if nothing says whether that one is used
+
+
+class Skipped(Struct, frozen=True):
+    """A kustomization that was not built, since it cannot bear on an address."""
+
+    text: str  # of all its files
+    objects: int
+    renames: bool
 
 
 class Rendering(Struct, frozen=True):
@@ -79,7 +91,8 @@ class Rendering(Struct, frozen=True):
     outputs: Sequence[Output] = ()
     inputs: frozenset[Path] = frozenset()  # the files and folders that it accounts for, and that are not read alone
     unread: tuple[Unread, ...] = ()
-    values: Values | None = None
+    values: tuple[Values, ...] = ()
+    skipped: Skipped | None = None
 
 
 class Variables(Struct, frozen=True):
@@ -158,6 +171,6 @@ class Source(Struct, frozen=True, eq=False):
         return (str(self.app.reference), self.destination) if self.app else self.key
 
 
-def unrendered(cause: Cause, why: str, fingerprint: Fingerprint = (), values: Values | None = None) -> Rendering:
+def unrendered(cause: Cause, why: str, fingerprint: Fingerprint = ()) -> Rendering:
     """Of a source of which nothing can be read."""
-    return Rendering(unread=(Unread(cause, why, fingerprint),), values=values)
+    return Rendering(unread=(Unread(cause, why, fingerprint),))

@@ -66,9 +66,15 @@ class Tree:
         around = [f for f in dict.fromkeys(around) if f != f.parent and f.is_relative_to(self.top or f) and f.is_dir()]
         return around if self.top is None or self._stands_alone else list(dict.fromkeys([self.top, *around]))
 
-    def locate(self, path: str) -> tuple[Path, Path] | None:
+    def locate_in_artifact(self, path: str) -> tuple[Path, Path] | None:
+        """An OCI artifact is made of the repository, or of one folder at its top. Its root alone proves nothing."""
+        tops = [each for root in self.roots[:1] for each in sorted(root.iterdir()) if each.name[0] != "."]
+        found = self.locate(path) or self.locate(path, tops)
+        return found if found and found[0] != found[1] else None
+
+    def locate(self, path: str, roots: Sequence[Path] = ()) -> tuple[Path, Path] | None:
         """The root and the folder that a path from the root of the repository stands for."""
-        for root in self.roots:
+        for root in roots or self.roots:
             folder = Path(os.path.realpath(root / path.lstrip("/"))) if "\0" not in path else None
             if folder and folder.is_relative_to(root) and os.path.isdir(folder):  # noqa: PTH112 (never raises)
                 return root, folder
@@ -91,6 +97,16 @@ class Tree:
         """The real paths that a name stands for which is the same in both revisions."""
         relative = [(real, os.path.relpath(key, entry.key)) for real, entry in self._real]
         return [Path(os.path.realpath(real / rest)) for real, rest in relative if not rest.startswith("..")]
+
+    def key(self, path: Path) -> str:
+        """What a real path is called in both revisions."""
+        found = self._within(path)
+        return os.path.normpath(f"{found[0].key}/{found[1]}") if found else self.shown(path)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether a PATH is the whole repository, or outside one, a folder."""
+        return any(real == (self.top or real) and real.is_dir() for real, _ in self._real)
 
     def shown(self, path: Path) -> str:
         """The name of a real path in a report."""

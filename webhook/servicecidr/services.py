@@ -7,7 +7,7 @@ a taken address, and judges against one range picked at random.
 from collections.abc import Iterator
 from typing import Any
 
-from webhook.engine.claim import Claim, pin
+from webhook.engine.claim import Claim, are_exclusive, pin
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, Violation, Violations, change_rule
 from webhook.model import net
@@ -47,7 +47,7 @@ def _taken(ip: str, field: str, change: Change[Any], ctx: Context) -> Violation 
         owner = plain(address.service_key or address.spec.parent_ref.name)
         return Violation(field, f"{ip} is taken by the IPAddress of {owner}{missing}", fix="pick another address")
     for claim in ctx.plan.overlapping(net.Span(value, value), "services", roles=("pin",)):
-        if claim.owner and claim.owner.key != subject.key:
+        if claim.owner and not are_exclusive(claim.owner, subject):
             return Violation(field, f"{ip} is also pinned by {claim.owner.title}", fix=fix, against=(claim,))
     if change.old is None and Service in before.complete and before.store(IPAddress).get(ip):
         return Violation(
@@ -98,7 +98,7 @@ def service_cluster_ip(change: Change[Any], ctx: Context) -> Violations:
         yield violation
     for ip, claim in pins.items():
         if taken := _taken(ip, claim.field, change, ctx):
-            yield taken._replace(about=claim, proof="rendered")
+            yield taken._replace(about=claim)
     for ip, claim in pins.items():
         if not covered(ctx.state, claim.span.first):
             yield Read(ServiceCIDR)
@@ -108,5 +108,4 @@ def service_cluster_ip(change: Change[Any], ctx: Context) -> Violations:
                 f"no live range holds {ip}, so the Service would be refused",
                 fix=(fix + ctx.caveat(None)).removesuffix("."),
                 about=claim,
-                proof="rendered",
             )

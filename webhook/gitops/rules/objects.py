@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from webhook.engine.claim import Claim, Place
 from webhook.engine.context import Context
-from webhook.engine.rule import DENY, Violation, Violations, change_rule, inspection
+from webhook.engine.rule import DENY, WARN, Violation, Violations, change_rule, inspection
 from webhook.model.kind import Kind
 from webhook.model.meta import Change, Object
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
-from webhook.model.text import plain
+from webhook.model.text import listing, plain
 from webhook.state.state import State
 
 
@@ -69,3 +70,13 @@ def not_judged(cause: Violation) -> Iterator[Violation]:
     """Something changed that may bear on an address, and could not be rendered or read. The finding gives the cause and
     the way out. It fails a run with `--strict`."""
     yield cause
+
+
+@inspection("address-still-mentioned", WARN, "check")
+def still_mentioned(found: tuple[Claim, list[Place]]) -> Iterator[Violation]:
+    """A pin has moved or gone, and another file of its cluster still has the old address, such as a DNS record or a
+    client's settings."""
+    pin, places = found
+    where = listing(plain(f"{file}:{line}") for file, line in places)
+    message = f"{pin.span} is no longer pinned{f' by {pin.owner.title}' if pin.owner else ''}, and is still in {where}"
+    yield Violation(pin.field, message, fix="change it there too, unless it means something else", about=pin)

@@ -1,3 +1,6 @@
+from functools import reduce
+from operator import add
+
 from webhook.output.reports.report import Report
 from webhook.output.writer import dump_json
 
@@ -5,9 +8,10 @@ from webhook.output.writer import dump_json
 def render(report: Report) -> str:
     body: dict[str, object] = {"findings": report.findings, "summary": report.summary}
     if report.clusters:
-        if report.clusters[0].name is None:
-            body["plan"] = report.clusters[0].plan
-        else:
-            body["clusters"] = [{"name": cluster.name, "plan": cluster.plan} for cluster in report.clusters]
+        if not report.is_fleet:
+            body["plan"] = reduce(add, (cluster.plan for cluster in report.clusters if cluster.plan))
+        named = (cluster for cluster in report.clusters if cluster.name)
+        if clusters := [{"name": each.name, "plan": each.plan, **each.counts._asdict()} for each in named]:
+            body["clusters"] = clusters
         body["sources"] = [row for cluster in report.clusters for row in cluster.sources]
     return dump_json(body)

@@ -21,7 +21,11 @@ def _block(lines: list[str]) -> str:
 
 def render(report: Report) -> str:
     parts = ["### ipwarden", report.closing_line]
-    parts += [_block([*cluster.plan_lines(), *cluster.basis_lines()]) for cluster in report.clusters]
+    parts += (
+        [_block(lines)]
+        if (lines := [*(line for each in report.clusters for line in each.plan_lines()), *report.basis_lines()])
+        else []
+    )
     for finding in report.findings:
         place = f" in {_code(place_of(finding))}" if finding.file else ""
         parts += [

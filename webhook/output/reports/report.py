@@ -1,53 +1,60 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
-from typing import Protocol
+from typing import NamedTuple, Protocol, Self
 
 from msgspec import Struct
 
 from webhook.engine.finding import Finding, Level
 from webhook.engine.rule import Rule
-from webhook.model.text import abridged, counted, plain, printable
+from webhook.model.text import abridged, counted, listing, plain, printable
 
 FORMATS = ("text", "json", "junit", "sarif", "github", "markdown")
-_SOURCES_SHOWN = 10
+_CLUSTERS_SHOWN, _SOURCES_SHOWN = 12, 3
 
 
 class Printable(Protocol):
     def lines(self) -> list[str]: ...
+    def __add__(self, other: Self) -> Self: ...
 
 
-class SourceRow(Struct, frozen=True, omit_defaults=True):
+class SourceRow(Struct, frozen=True, omit_defaults=True, rename="camel"):
     path: str
     type: str
     objects: int
     problem: str | None  # what was not rendered, and why
     cluster: str | None = None
+    may_bear_on_addresses: bool = False  # what was not rendered
+
+
+class Counts(NamedTuple):
+    networks: int
+    pools: int
+    pins: int
+
+    def __str__(self) -> str:
+        return f"{counted(self.networks, 'network')}, {counted(self.pools, 'pool')}, {counted(self.pins, 'pin')}"
 
 
 class ClusterReport(Struct, frozen=True):
-    """What `check` found for one cluster."""
+    """What `check` found for one cluster, or for a folder that no root reaches."""
 
-    name: str | None  # None unless it is from the config
+    name: str | None  # None if nothing names it
     findings: list[Finding]
     checked: int
     skipped: int
-    plan: Printable
+    plan: Printable | None  # an audit has none
     sources: list[SourceRow]
-    state: str  # where it is from, and how old
+    state: str  # where it is from, and how old; empty if there is none
+    counts: Counts
+    unreached: str = ""  # that folder
 
     def plan_lines(self) -> list[str]:
-        return [f"Cluster {plain(self.name)}", *self.plan.lines()] if self.name else self.plan.lines()
+        lines, title = self.plan.lines() if self.plan else [], f"Cluster {self.name}" if self.name else self.unreached
+        return [plain(title), *lines] if title and lines else lines
 
-    def basis_lines(self) -> Iterator[str]:
-        """What the verdict rests on."""
-        of = f" of {plain(self.name)}" if self.name else ""
-        # Remote charts are many, and expected, so the others come first.
-        problems = sorted((row for row in self.sources if row.problem), key=lambda row: "is remote" in str(row.problem))
-        rest = f", {len(problems):,} not, or only in part:" if problems else ""
-        yield f"Sources{of}: {len(self.sources) - len(problems):,} rendered{rest}"
-        lines = list(dict.fromkeys(printable(f"{row.path} ({row.type}): {row.problem}") for row in problems))
-        yield from (f"  * {line}" for line in abridged(lines, _SOURCES_SHOWN))
-        yield f"State{of}: {printable(self.state)}"
+    def __str__(self) -> str:
+        state = f"state: {printable(self.state)}" if self.state else "no state"
+        return f"{f'Cluster {plain(self.name)}' if self.name else 'One cluster'}: {self.counts}; {state}"
 
 
 class Report:
@@ -61,21 +68,52 @@ class Report:
         strict: bool,
         rules: Mapping[str, Rule],
         clusters: Sequence[ClusterReport] = (),
+        is_fleet: bool = False,
     ) -> None:
         self.findings = sorted(
             findings, key=lambda f: (f.cluster or "", f.file or "", f.line or 0, str(f.object), f.rule, f.field)
         )
         self.strict, self.rules, self.clusters = strict, rules, clusters
+        self.is_fleet = is_fleet  # the clusters are those of the config
         self.summary = {"checked": checked, "skipped": skipped, "deny": 0, "warn": 0, "unchecked": 0}
         for finding in self.findings:
             self.summary[finding.level] += 1
 
     @classmethod
-    def of_clusters(cls, clusters: Sequence[ClusterReport], strict: bool, rules: Mapping[str, Rule]) -> "Report":
+    def of_clusters(
+        cls, clusters: Sequence[ClusterReport], strict: bool, rules: Mapping[str, Rule], is_fleet: bool
+    ) -> "Report":
         findings = [finding for cluster in clusters for finding in cluster.findings]
         return cls(
-            findings, sum(c.checked for c in clusters), sum(c.skipped for c in clusters), strict, rules, clusters
+            findings,
+            sum(c.checked for c in clusters),
+            sum(c.skipped for c in clusters),
+            strict,
+            rules,
+            clusters,
+            is_fleet,
         )
+
+    def basis_lines(self) -> Iterator[str]:
+        """What the verdict rests on."""
+        if not self.clusters:
+            return
+        yield from abridged([each for each in self.clusters if not each.unreached], _CLUSTERS_SHOWN, " clusters")
+        if unreached := [each for each in self.clusters if each.unreached and any(each.counts)]:
+            counts = Counts(*map(sum, zip(*(each.counts for each in unreached), strict=True)))
+            folders = listing(plain(each.unreached) for each in unreached)
+            yield f"Judged alone, since no root reaches them: {folders} ({counts})"
+        rows = [row for each in self.clusters for row in each.sources]
+        doubtful = [
+            row for each in self.clusters if not each.unreached for row in each.sources if row.may_bear_on_addresses
+        ]
+        harmless = sum(bool(row.problem) for row in rows) - len(doubtful)
+        parts = [f"{sum(not row.problem for row in rows):,} read"]
+        parts += [f"{harmless:,} not rendered, such as remote charts, that hide no address"] * bool(harmless)
+        parts += [f"{len(doubtful):,} not rendered, or only in part:"] * bool(doubtful)
+        yield f"Sources: {'; '.join(parts)}"
+        lines = list(dict.fromkeys(plain(f"{row.path} ({row.type}): {row.problem}") for row in doubtful))
+        yield from (f"  * {line}" for line in abridged(lines, _SOURCES_SHOWN))
 
     def fails(self, level: Level) -> bool:
         return level == "deny" or self.strict

@@ -179,7 +179,9 @@ def application(found: AppObject, parent: Source, refs: References) -> Iterator[
         place = REMOTE_CHART if source.chart else refs.locate(source.repo_url, revision, source.path)
         if isinstance(place, Elsewhere):
             values = application.release(source.helm or argocd.Helm(), None).given_to(source.chart or source.path)
-            render = partial(place.rendering, fingerprint_of([searchable(written.get("kustomize"))]), values)
+            render = partial(
+                place.rendering, fingerprint_of([searchable(written.get("kustomize"))]), values, values.files
+            )
             yield Source("argocd", found.file, render, app, parent, destination=cluster)
         elif not reading.excludes(place[1], place[0]):
             source = application.overridden(written, place[1])

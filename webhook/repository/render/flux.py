@@ -47,6 +47,8 @@ def _locate(
     """The root, the folder and the patterns to ignore; or why the source is not in this checkout."""
     if ref.kind == "ExternalArtifact" and (copied := _copied_from(ref.name, path, refs)):
         ref, path = copied
+    if (ref.kind, ref.name) == ("OCIRepository", "flux-system") and (own := refs.reading.tree.locate_in_artifact(path)):
+        return (*own, "")  # Flux was set up from it
     if ref.kind != "GitRepository":
         return Elsewhere(f"its {ref.kind or 'source'} {ref.name} is not in this checkout")
     written = refs.find(ref.kind, ref.namespace or found.namespace, ref.name, parent) or {}
@@ -64,10 +66,11 @@ def _copied_from(artifact: str, path: str, refs: References) -> tuple[SourceRef,
         for copy in (copy for each in spec.artifacts if each.name == artifact for copy in each.copy):
             alias, _, origin = copy.origin.removeprefix("@").partition("/")
             target = Path(copy.to.removeprefix("@artifact").lstrip("/"))
-            if origin.endswith("**") and wanted.is_relative_to(target):
+            if origin.endswith(("**", "/")) and wanted.is_relative_to(target):
                 folder = str(Path(origin.removesuffix("**"), wanted.relative_to(target)))
                 choices += [(ref, folder) for ref in spec.sources if ref.alias == alias]
-    return next((choice for choice in choices if refs.reading.tree.locate(choice[1])), None)
+    tree = refs.reading.tree
+    return next((choice for choice in choices if tree.locate(choice[1]) or tree.locate_in_artifact(choice[1])), None)
 
 
 def _ignorer(root: Path, patterns: str) -> Callable[[Path], bool]:
@@ -109,7 +112,9 @@ def _listed(folder: Path, left_out: Callable[[Path], bool], seen: set[Path]) -> 
             yield path
 
 
-def _build(root: Path, folder: Path, ignore: str, spec: flux.KustomizationSpec, reading: Reading) -> Rendering:
+def _build(
+    root: Path, folder: Path, ignore: str, spec: flux.KustomizationSpec, variables: Variables | None, reading: Reading
+) -> Rendering:
     ignored, seen = _ignorer(root, ignore), {folder}
     if kustomization_in(folder):
         settings = kustomize.settings_of(folder)
@@ -130,7 +135,7 @@ def _build(root: Path, folder: Path, ignore: str, spec: flux.KustomizationSpec, 
         labels = [*entries(settings, "labels"), {"pairs": spec.common_metadata.labels}]
         annotations = {**(settings.get("commonAnnotations") or {}), **spec.common_metadata.annotations}
         settings |= {"labels": labels, "commonAnnotations": annotations}
-    rendering = kustomize.render(kustomize.inputs_of(folder, settings, reading, ignored), reading)
+    rendering = kustomize.render(kustomize.inputs_of(folder, settings, reading, ignored), reading, variables)
     return replace(rendering, inputs=rendering.inputs | seen)
 
 
@@ -172,7 +177,7 @@ def kustomization(found: AppObject, parent: Source, refs: References) -> Iterato
         yield Source(
             "flux",
             reading.tree.shown(place[1]),
-            partial(_build, *place, spec, reading),
+            partial(_build, *place, spec, variables, reading),
             app,
             parent,
             place[1],

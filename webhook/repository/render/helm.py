@@ -16,12 +16,18 @@ from webhook.files.discover import CHART
 from webhook.files.text import read_bytes
 from webhook.model.errors import UserError
 from webhook.model.text import listing
-from webhook.repository.plain import file_output, files_below, rough_text, settings_in
+from webhook.repository.plain import file_output, files_below, fingerprint_of_values, rough_text, settings_in
 from webhook.repository.render.build import build, fault_in
 from webhook.repository.render.kustomization import entries
 from webhook.repository.source import Output, Reading, Rendering, Values
 from webhook.repository.tools import ToolError
-from webhook.repository.unread import Unread, beyond_literal_pins, fingerprint_of, has_address_kind
+from webhook.repository.unread import (
+    Fingerprint,
+    Unread,
+    addresses_in,
+    fingerprint_of,
+    has_address_kind,
+)
 
 _SOURCE = re.compile(r"^# Source: [^/\n]+/(.+)", re.MULTILINE)
 _MOST_NESTED = 10
@@ -96,10 +102,10 @@ class _Chart:
         self.missing[name] = str(entry.get("alias") or name)
         return False
 
-    def texts(self, templates: bool) -> list[str]:
+    def texts(self, templates: bool, but: Path | None = None) -> list[str]:
         """Its values, and perhaps its templates. Not its version, which changes with every release."""
         wanted = [f for f in self.files if f.name == "values.yaml" or (templates and "templates" in f.parts)]
-        return [self.files[file].decode(errors="replace") for file in wanted]
+        return [self.files[file].decode(errors="replace") for file in wanted if file != but]
 
 
 def render(folder: Path, release: Release, reading: Reading) -> Rendering:
@@ -124,13 +130,13 @@ def render(folder: Path, release: Release, reading: Reading) -> Rendering:
         why = str(error) if release.unknown or not shutil.which("helm") else f"{error}; {way_out}"
         fingerprint = fingerprint_of([*chart.texts(True), *release.texts])
         unread = Unread("broken" if fault_in(error, complete=not chart.missing) else "failed", why, fingerprint)
-        return Rendering(written, inputs, (unread,), values)
+        return Rendering(written, inputs, (unread,), (values,))
     outputs = [Output(reading.tree.shown(folder / CHART), text, origin=partial(_origin, folder, chart))]
     if not chart.missing:
         return Rendering(outputs, inputs)
     why = f"rendered without the remote chart {listing(chart.missing)}; to render it all, {way_out}"
-    fingerprint = beyond_literal_pins(fingerprint_of([*chart.texts(False), *release.texts]))
-    return Rendering(outputs, inputs, (Unread("remote-chart", why, fingerprint, partial=True),), values)
+    fingerprint = fingerprint_of_values(layers) + fingerprint_of(chart.texts(False, but=folder / "values.yaml"))
+    return Rendering(outputs, inputs, (Unread("remote-chart", why, fingerprint, partial=True),), (values,))
 
 
 def render_alone(folder: Path, release: Release, reading: Reading) -> Rendering:
@@ -143,13 +149,30 @@ def render_alone(folder: Path, release: Release, reading: Reading) -> Rendering:
     others = [file for file in others if not {"templates", "charts", "ci"} & set(file.relative_to(folder).parts)]
     if release.values or not others:
         return rendering
-    texts = [rough_text(file) for file in others]
-    ranges = has_address_kind(rough_text(file) for file in files if "templates" in file.relative_to(folder).parts)
-    if not (fingerprint := tuple(texts) if ranges else fingerprint_of(texts)):
-        return rendering
+    texts = {file: rough_text(file) for file in others}
+    templates = [rough_text(file) for file in files if "templates" in file.relative_to(folder).parts]
+    if has_address_kind(templates):
+        fingerprint = tuple(texts.values())
+    else:
+        fingerprint = tuple(part for text in texts.values() for part in _beyond_its_pins(text, templates))
+    own = rendering.values[0] if rendering.values else Values([rough_text(folder / "values.yaml")], release.namespace)
+    variants = (
+        replace(own, layers=[*own.layers, text], files=[file], variant=file.name) for file, text in texts.items()
+    )
     names = listing(str(file.relative_to(folder)) for file in others)
-    why = f"rendered without {names}; check the chart with --values for each"
-    return replace(rendering, unread=(*rendering.unread, Unread("unsupported", why, fingerprint, partial=True)))
+    unread = Unread(
+        "unsupported", f"rendered without {names}; check the chart with --values for each", fingerprint, True
+    )
+    return replace(
+        rendering, unread=rendering.unread + (unread,) * bool(fingerprint), values=(*rendering.values, *variants)
+    )
+
+
+def _beyond_its_pins(values: str, templates: list[str]) -> Fingerprint:
+    """If the templates make pins or pools of values, any other address there may become one."""
+    pins, others = fingerprint_of([values]), fingerprint_of([*templates, values])
+    used = (address for address in addresses_in(values) if any(part.endswith(f" {address}") for part in others))
+    return fingerprint_of_values([values]) + tuple(f"may be {address}" for address in used if address not in pins)
 
 
 def _build(folder: Path, chart: _Chart, release: Release, reading: Reading) -> str:

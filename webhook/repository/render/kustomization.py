@@ -18,6 +18,7 @@ from webhook.repository.unread import searchable
 _RESOURCES = ("resources", "bases", "components")
 _PLUGINS = ("generators", "transformers", "validators")
 _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
+_GENERATORS = ("configMapGenerator", "secretGenerator")
 _CHARTS = ("helmCharts", "helmChartInflationGenerator", "helmGlobals")
 # Any other string in a kustomization may name a file.
 _NO_FILES = {"literals", "metadata", "labels", "commonLabels", "commonAnnotations", "options", "valuesInline", "target"}
@@ -65,10 +66,12 @@ class Inputs:
         self.charts: set[Path] = set()
         self.chart_values: list[str] = []  # each under the name of its chart
         self.chart_names: dict[str, str] = {}
+        self._values_files: set[Path] = set()
         self._inline_values: list[Any] = []
         self.excluded: set[Path] = set()
         self.left_out: dict[str, str] = {}  # what it is, and the text by which to tell whether it has changed
         self.broken: list[str] = []  # what kustomize would refuse
+        self._has_remote = False
         self._add(folder, settings)
 
     def local_part(self) -> "Inputs":
@@ -79,16 +82,27 @@ class Inputs:
         return frozenset({*self.kustomizations, *self.files, *self.excluded, *(file.parent for file in self.charts)})
 
     @property
+    def needs_more_than_its_files(self) -> bool:
+        """It has a remote resource or patch, a plugin or a chart."""
+        return self._has_remote or any(
+            entries(settings, *_PLUGINS, *_CHARTS)
+            or "://" in str([g.get("files") for g in entries(settings, *_GENERATORS) if isinstance(g, dict)])
+            or "://" in str([p.get("path") for p in entries(settings, "patches") if isinstance(p, dict)])
+            for settings in self.kustomizations.values()
+        )
+
+    @property
     def transforms(self) -> bool:
         """Whether an object may end up with another name or content than its file has."""
         keys = (*_PATCHES, "transformers", "replacements", "namePrefix", "nameSuffix", "vars")
         return any(settings.get(key) for settings in self.kustomizations.values() for key in keys)
 
-    def settings_texts(self) -> list[str]:
+    def settings_texts(self, values: bool = True) -> list[str]:
         """All but the resources: patches, values and local charts, which may bear on what was left out."""
         inline = [e for settings in self.kustomizations.values() for e in entries(settings, *_PATCHES, "replacements")]
-        files = sorted(file for file in self.files - self.resources.keys() if file.name != CHART)
-        return [*map(searchable, inline + self._inline_values), *map(rough_text, files)]
+        files = self.files - self.resources.keys() - (set() if values else self._values_files)
+        inline += self._inline_values * values
+        return [*map(searchable, inline), *(rough_text(file) for file in sorted(files) if file.name != CHART)]
 
     def _add(self, folder: Path, settings: dict[str, Any] | None, namespace: str = "", depth: int = 0) -> None:
         if folder in self.kustomizations:
@@ -107,9 +121,21 @@ class Inputs:
             remote = [p for p in settings["patches"] if isinstance(p, dict) and "://" in str(p.get("path"))]
             self.left_out |= {f"the remote patch {without_passwords(p['path'])}": searchable(p) for p in remote}
             settings["patches"] = [patch for patch in settings["patches"] if patch not in remote]
+        for key in _GENERATORS if self._local_only else ():
+            if settings.get(key):
+                settings[key] = list(map(self._without_remote_files, entries(settings, key)))
         if any(settings.get(key) for key in _CHARTS):
             self._add_charts(folder, settings)
         self._add_named(folder, {key: value for key, value in settings.items() if key not in _RESOURCES + _PLUGINS})
+
+    def _without_remote_files(self, generator: Any) -> Any:
+        remote = (
+            [file for file in entries(generator, "files") if "://" in str(file)] if isinstance(generator, dict) else []
+        )
+        self.left_out |= {f"the remote file {without_passwords(str(file))}": str(file) for file in remote}
+        return (
+            generator | {"files": [file for file in generator["files"] if file not in remote]} if remote else generator
+        )
 
     def _entry(self, folder: Path, key: str, entry: Any, namespace: str, depth: int) -> Any:
         """The entry as kustomize is to get it, or None to leave it out."""
@@ -120,6 +146,7 @@ class Inputs:
             self.excluded.add(path)
             return None
         if not os.path.exists(path) or self._ignored(path):  # noqa: PTH110 (it never raises)
+            self._has_remote |= bool(_REMOTE.match(entry))
             if not _REMOTE.match(entry):
                 self.broken.append(f"{self._reading.tree.shown(path)} is missing")
             elif self._local_only:
@@ -174,7 +201,10 @@ class Inputs:
             if self._local_only:
                 self.left_out[f"the chart {name}"] = ""
             files = [chart.get("valuesFile"), *entries(chart, "additionalValuesFiles")]
-            layers = [layer for file in files if file for layer in mappings_in(rough_text(folder / str(file)))]
+            paths = [Path(os.path.normpath(folder / str(file))) for file in files if file]
+            parsed = {path: mappings_in(rough_text(path)) for path in paths}
+            self._values_files.update(path for path in paths if parsed[path])
+            layers = [layer for path in paths for layer in parsed[path]]
             self.chart_names[str(name)] = str(name)
             self.chart_values += [
                 json.dumps({str(name): layer}) for layer in [*layers, chart.get("valuesInline") or {}]

@@ -12,12 +12,13 @@ from webhook.files.discover import KUSTOMIZATIONS
 from webhook.model.errors import UserError
 from webhook.model.text import listing
 from webhook.repository.origin import ANNOTATION
-from webhook.repository.plain import file_output, files_below, rough_text, settings_in
+from webhook.repository.plain import file_output, files_below, fingerprint_of_values, rough_text, settings_in
+from webhook.repository.render import shortcut
 from webhook.repository.render.build import BrokenSource, build, fault_in
 from webhook.repository.render.kustomization import Inputs, entries, kustomization_in
-from webhook.repository.source import Output, Reading, Rendering, Values
+from webhook.repository.source import Output, Reading, Rendering, Values, Variables
 from webhook.repository.tools import ToolError
-from webhook.repository.unread import Unread, beyond_literal_pins, fingerprint_of
+from webhook.repository.unread import Unread, fingerprint_of
 
 NO_TOOL = "rendering it needs kustomize or kubectl on the PATH"
 _APPENDED = ("patches", "components")
@@ -57,7 +58,9 @@ def inputs_of(
     return Inputs(folder, settings, reading, ignored)
 
 
-def render(whole: Inputs, reading: Reading) -> Rendering:
+def render(whole: Inputs, reading: Reading, variables: Variables | None = None) -> Rendering:
+    if not reading.tree.names(whole.folder) and (skipped := shortcut.skipped(whole, variables, reading.options)):
+        return Rendering(inputs=whole.accounted_for, skipped=skipped)
     try:
         return Rendering([_build(whole, reading)], whole.accounted_for)
     except ToolError as error:
@@ -74,14 +77,14 @@ def render(whole: Inputs, reading: Reading) -> Rendering:
         else:
             way_out = f"with it, kustomize says: {fault}" if fault else _way_out(local, reading, cause)
             why = f"rendered without {listing(local.left_out)}; {way_out}"
-            rest = fingerprint_of(local.settings_texts())
-            fingerprint = left_out + (beyond_literal_pins(rest) if local.chart_values and not left_out else rest)
+            fingerprint = left_out + fingerprint_of(local.settings_texts(values=False))
+            fingerprint += fingerprint_of_values(local.chart_values)
             only_charts = all(name.startswith("the chart") for name in local.left_out)
             unread = Unread(
                 "broken" if fault else "remote-chart" if only_charts else "elsewhere", why, fingerprint, True
             )
             namespace = str(local.kustomizations[local.folder].get("namespace") or "")
-            values = Values(local.chart_values, namespace, local.chart_names) if local.chart_values else None
+            values = (Values(local.chart_values, namespace, local.chart_names),) if local.chart_values else ()
             return Rendering([output], whole.accounted_for, (unread,), values)
     written = [file_output(file, reading, namespace, local.transforms) for file, namespace in local.resources.items()]
     rest = fingerprint_of([*map(rough_text, local.resources), *local.settings_texts(), *_renames(local)])
@@ -94,7 +97,7 @@ def render_alone(inputs: Inputs, reading: Reading) -> Rendering:
     """For a kustomization that nothing names."""
     if not tool():
         raise UserError(f"{reading.tree.shown(inputs.folder)}: {NO_TOOL}; or pipe the output to `check -`")
-    return render(inputs, reading)
+    return render(inputs, reading, Variables(dict(reading.options.variables)))
 
 
 def patched(text: str, patches: list[Any], folder: Path, reading: Reading) -> str:

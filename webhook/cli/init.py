@@ -1,0 +1,36 @@
+import os
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+
+from msgspec.structs import replace
+
+from webhook.cli import repo
+from webhook.cli.config import load_config
+from webhook.engine.policy import Policy
+from webhook.features import FEATURES
+from webhook.gitops.starter import entries_for
+from webhook.model.config import CONFIG_FILE
+from webhook.output.writer import dump
+
+_HEADING = f"""\
+# For ipwarden. Save this as {CONFIG_FILE} at the root of the repository; paths start there.
+# To judge a change against what is live, give a cluster `state: FILE`, from `ipwarden snapshot`, or `context: NAME`.
+"""
+_GUESSED = "# Nothing says which folder is for which cluster. These are guesses: join or remove entries as needed.\n"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = f"It writes no file. Edit what it prints, and save it as {CONFIG_FILE}."
+    parser.add_argument("path", nargs="?", default=".", metavar="PATH", help="the repository (default: .)")
+    repo.add_reading(parser)
+    parser.set_defaults(state=None, cluster=False, context=None, kubeconfig=None, api_server=None)
+
+
+def run(args: Namespace) -> int:
+    args.paths, root = [args.path], repo.root_of(args.path)
+    policy = Policy(FEATURES, replace(load_config(args.config), clusters=()), "check")
+    with ExitStack() as stack:
+        (read,) = repo.runs_of(args, policy, stack)
+        entries = entries_for(read.chosen(), lambda path: os.path.relpath(os.path.realpath(path), root))
+    print(_HEADING + _GUESSED * bool(read.found.conflicting) + dump({"clusters": entries}), end="")
+    return 0

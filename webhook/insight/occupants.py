@@ -1,0 +1,120 @@
+"""What lies in any CIDR, and in the addresses of a pool or of any other owner."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import ClassVar
+
+from msgspec import Struct, field
+
+from webhook.engine.address_plan import USES
+from webhook.engine.claim import Claim, Place
+from webhook.engine.context import Context
+from webhook.engine.finding import Reference
+from webhook.insight.address_plan import at, written_cluster_ips
+from webhook.model import net
+from webhook.model.meta import Object
+from webhook.model.text import abridged, counted
+from webhook.servicecidr.coverage import ADDRESSES
+
+_SHOWN, _MOST_IN_A_POOL = 15, 50
+
+
+class Occupant(Struct):
+    addresses: str
+    use: str
+    taken: bool = field(name="held")
+    description: str
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.description + at(Place(self.file, self.line) if self.file and self.line else None)
+
+
+class SpanExplanation(Struct, rename="camel", tag_field="kind", tag="CIDR"):
+    """What lies in a CIDR that is not a range's own."""
+
+    name: str
+    free: bool
+    cluster_ips: int
+    occupants: list[Occupant]
+    counts: dict[str, int]  # of the addresses and blocks that are taken there, by use
+
+    @property
+    def is_empty(self) -> bool:
+        return self.free
+
+    @property
+    def is_one_address(self) -> bool:
+        return net.parse_ip(self.name) is not None
+
+    def lines(self) -> Iterator[str]:
+        if self.free:
+            yield f"{self.name} is free: no range, pool or address that ipwarden knows of lies there."
+            return
+        totals = [counted(self.cluster_ips, "ClusterIP")] * bool(self.cluster_ips)
+        totals += [f"{count:,} in use by {use}" for use, count in self.counts.items()]
+        if self.is_one_address and not totals:
+            yield f"{self.name} is neither pinned nor assigned, as far as is known. It lies in:"
+        else:
+            yield f"{self.name} is not free{': it has ' + ', '.join(totals) if totals else ''}."
+        yield from (f"  * {line}" for line in abridged(self.occupants, _SHOWN))
+
+
+def _occupant(claim: Claim, ctx: Context) -> Occupant:
+    description = f"{claim}{'' if claim.enabled or claim.is_taken else ', disabled'}"
+    return Occupant(str(claim.span), claim.use, claim.is_taken, description, *ctx.locate(claim) or ())
+
+
+def explain_span(span: net.Span, ctx: Context) -> SpanExplanation:
+    claims = [*ctx.plan.pools(span, "services"), *ctx.plan.overlapping(span), *written_cluster_ips(span, ctx)]
+    claims.sort(key=lambda claim: (claim.is_taken, claim.span.first))
+    found = [_occupant(claim, ctx) for claim in islice(claims, 1000)]
+    count = ctx.state.index(ADDRESSES).count(span)
+    # An address that is both pinned and assigned is one address.
+    taken = Counter[str](use for use, _ in dict.fromkeys((claim.use, claim.span) for claim in claims if claim.is_taken))
+    return SpanExplanation(str(span), not (found or count), count, found, dict(taken))
+
+
+class OwnerExplanation(Struct, tag_field="kind", tag="Owner"):
+    """A pool, or whatever else has claims: each of its spans."""
+
+    name: str
+    spans: list[SpanExplanation]
+    summaries: list[str]  # one for each span
+
+    is_empty: ClassVar[bool] = False
+
+    def lines(self) -> Iterator[str]:
+        for summary, span in list(zip(self.summaries, self.spans, strict=True))[:_SHOWN]:
+            yield summary
+            yield from (f"  * {line}" for line in abridged(span.occupants, _MOST_IN_A_POOL))
+        if len(self.spans) > _SHOWN:
+            yield f"And {len(self.spans) - _SHOWN:,} more; -o json lists all."
+
+
+def claims_named(name: str, ctx: Context) -> list[Claim]:
+    """Those whose owner is NAME, NAMESPACE/NAME, or either of these after its kind and a slash."""
+
+    def is_named(owner: Object) -> bool:
+        reference = Reference.to(owner)
+        names = {reference.name, f"{reference.namespace}/{reference.name}"}
+        return name.lower() in {each.lower() for each in (*names, *(f"{reference.kind}/{each}" for each in names))}
+
+    claims = (claim for everything in net.FAMILIES.values() for claim in ctx.plan.overlapping(everything, *USES))
+    found = [claim for claim in claims if claim.owner and is_named(claim.owner)]
+    return [claim for claim in found if claim.role == "pool"] or found
+
+
+def explain_owner(name: str, ctx: Context) -> OwnerExplanation | None:
+    spans, summaries = [], []
+    for claim in claims_named(name, ctx):
+        own, span = _occupant(claim, ctx), explain_span(claim.span, ctx)
+        span.occupants = [each for each in span.occupants if each != own]
+        full = (
+            f" It has {ctx.plan.fullness([claim])} in use." if claim.role == "pool" and claim.use != "services" else ""
+        )
+        spans.append(span)
+        summaries.append(f"{str(own)[0].upper()}{str(own)[1:]}.{full}")
+    return OwnerExplanation(name, spans, summaries) if spans else None
