@@ -244,7 +244,7 @@ class Planner:
             case "pinned":
                 return (
                     "It sets spec.clusterIP itself, so its manifest must change too, and clients may have the address. "
-                    'If the manifest has clusterIP: "", which looks the same after a server-side apply, it can stay so. '
+                    'If the manifest has clusterIP: "", which looks the same after a server-side apply, it can stay. '
                     f"To move it, name it:\n{self._by_name(service)}"
                 )
 
@@ -297,7 +297,7 @@ class Planner:
             notes.append(f"{plain(service.operator)} owns it. See that its operator has not stored the old address.")
         if gained := self._family_gained(service):
             notes.append(
-                f"It is PreferDualStack, so the API server gives it an {gained} address too. To keep it to one, set its "
+                f"It is PreferDualStack, so the API server gives it an {gained} address too. To have just one, set its "
                 "ipFamilyPolicy to SingleStack first."
             )
         if service.pinned:
