@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from webhook.model import net
-from webhook.state.index import Filed, Intervals, Prefixes
+from webhook.state.index import Filed, Intervals
 
 BASES = [0, net.cidr("10.0.0.224/27").first, net.cidr("fd00::/64").first]
 
@@ -33,17 +33,13 @@ def test_intervals_find_each_overlap_once_as_items_come_and_go(base):
 
 
 @pytest.mark.parametrize("base", BASES)
-def test_sets_of_spans_and_of_prefixes(base):
+def test_sets_of_spans(base):
     random = Random(2)
     for count in range(20):
-        some, index = spans(random, base, count), Prefixes()
-        prefixes = {prefix for span in some for prefix in net.prefixes_of(span)}
-        for prefix in prefixes:
-            index.add(prefix, "key")
+        some = spans(random, base, count)
         whole, shares = net.SpanSet(some), list(net.shared_out((span, span) for span in some))
         assert addresses(*(part for part, _ in shares)) == addresses(*some)
         assert sum(part.size for part, span in shares if span.contains(part)) == len(addresses(*some))
         for span in spans(random, base, 10):
             assert whole.count(span) == len(addresses(span) & addresses(*some))
             assert addresses(*whole.gaps(span)) == addresses(span) - addresses(*some)
-            assert sorted(index.touching(span)) == sorted(p for p in prefixes if p.span.overlaps(span))

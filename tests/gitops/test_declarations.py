@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness import pools as p
 from tests.harness.objects import allocated, service_cidr
-from tests.harness.repository import helm_release
+from tests.harness.repository import release
 from webhook.cli import repo
 from webhook.engine.claim import pool
 from webhook.engine.claimant import declarer
@@ -14,10 +14,6 @@ from webhook.model import net
 
 DEFAULT = service_cidr("kubernetes", "10.96.0.0/16")
 DNS = allocated("kube-system/kube-dns", "10.96.0.10")
-
-
-def release(key, chart="app", **values):
-    return helm_release(key, chart, "HelmRepository", values=values)
 
 
 def kubeadm(pods):

@@ -37,11 +37,7 @@ def new(number):
 
 def test_values_that_no_longer_render_a_range_prune_it(chart):
     (finding,) = chart.write({"chart/values.yaml": USED}).change({"chart/values.yaml": NONE}).findings
-    assert (finding["rule"], finding["file"], finding["line"]) == (
-        "orphaned-addresses",
-        "chart/templates/ranges.yaml",
-        8,
-    )
+    assert (finding["rule"], finding["file"], finding["line"]) == ("orphaned-addresses", "chart/values.yaml", 2)
 
 
 def test_a_values_flag_is_read_in_each_revision(chart):

@@ -159,7 +159,7 @@ def test_a_fleet_is_checked_in_one_run_each_against_its_own_state(repo, monkeypa
 
     monkeypatch.setattr("time.time", lambda: NOW + 3.5 * 86400)
     lines = repo.run("--config=ci/fleet.yaml", "--max-state-age=4d")[1].splitlines()
-    assert lines[-3:-1] == ["Sources of lab: 2 rendered", "State of lab: ci/lab.json, 3 days old"]
+    assert "Cluster lab: 1 network, 0 pools, 0 pins; state: ci/lab.json, 3 days old" in lines
     with pytest.raises(UserError, match=r"cluster prod: .* 3 days old"):
         repo.run("--config=ci/fleet.yaml", "--max-state-age=3d")
 

@@ -6,6 +6,7 @@ import subprocess
 from tests.harness.objects import FINALIZER, allocated, manifest, service_cidr
 from tests.harness.warden import Outcome, write_state
 from webhook.cli.main import run_command
+from webhook.model.errors import UserError
 from webhook.output.writer import dump_all
 
 URL = "https://git.example.com/acme/fleet.git"
@@ -29,6 +30,21 @@ def flux(key, path, meta=None, **spec):
 def helm_release(key, chart, source="GitRepository", **spec):
     chart = {"spec": {"chart": chart, "sourceRef": {"kind": source, "name": "flux-system"}}}
     return manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", key, spec={"chart": chart, **spec})
+
+
+def release(key, chart="app", **values):
+    """Of a remote chart."""
+    return helm_release(key, chart, "HelmRepository", values=values)
+
+
+def fleet(**clusters):
+    """A Flux root for each cluster, which applies these files from a folder of its own."""
+    files = {}
+    for name, own in clusters.items():
+        files[f"clusters/{name}/apps.yaml"] = flux("flux-system/apps", f"./apps/{name}")
+        files[f"clusters/{name}/flux-system/sync.yaml"] = flux("flux-system/flux-system", f"./clusters/{name}")
+        files |= {f"apps/{name}/{file}": content for file, content in own.items()}
+    return files
 
 
 def application(name, path, meta=None, spec=None, **source):
@@ -70,9 +86,15 @@ class Repository:
         self.git("commit", "-q", "--allow-empty", "-m", "change")
         return self
 
+    def command(self, *args):
+        """The exit status, and what was printed to each stream."""
+        try:
+            return run_command(list(map(str, args))), *self._capsys.readouterr()
+        except UserError as error:
+            return 2, "", str(error)
+
     def run(self, *args):
-        status = run_command(["check", *map(str, args)])
-        return status, self._capsys.readouterr().out
+        return run_command(["check", *map(str, args)]), self._capsys.readouterr().out
 
     def check(self, *args, live=LIVE):
         state = [] if live is None else ["--state", write_state(self.folder.parent / "state.json", *live)]

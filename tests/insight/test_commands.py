@@ -9,7 +9,7 @@ from random import Random
 import pytest
 import yaml
 
-from tests.harness.engine import ago, audit, rules, state_of
+from tests.harness.engine import ago, audit, context, rules, state_of
 from tests.harness.objects import (
     DRAIN,
     FINALIZER,
@@ -184,7 +184,7 @@ def test_usage_agrees_with_counting_one_by_one(seed):
     def covered(without=""):
         return set().union(*(ips for name, ips in held.items() if live[int(name[1])] and name != without))
 
-    for row in range_tree(state):
+    for row in range_tree(context(state).plan):
         mine = held[row.name]
         assert (row.used, row.free, row.dependent) == tuple(
             map(len, (mine & used, mine - used, mine & used - covered(row.name)))

@@ -75,7 +75,7 @@ def _show_repository(args: Namespace, found: list[views.View]) -> None:
 def _show_cluster(args: Namespace, ctx: Context) -> None:
     state = ctx.state
     require_addresses(state)
-    rows, families = range_tree(state), family_usage(state)
+    rows, families = range_tree(ctx.plan), family_usage(state)
     if args.output == "json":
         print(
             dump_json(

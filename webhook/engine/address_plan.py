@@ -1,6 +1,6 @@
 """One cluster's claims, and every question about them: overlap, containment, free space and the tree."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, get_args
 
@@ -203,12 +203,21 @@ class AddressPlan(NamedTuple):
             span, (claim, *_) = entry
             return span.first, -span.last, claim.is_taken, claim.owner.title if claim.owner else claim.noun
 
-        branches, around = [], list[Span]()
-        for span, claims in sorted(found, key=outer_first):
-            is_leaf = claims[0].is_taken
-            while around and (not around[-1].contains(span) or (around[-1] == span and not is_leaf)):
-                around.pop()
-            branches.append(Branch(len(around), span, claims))
-            if not is_leaf:
-                around.append(span)
-        return branches
+        return list(_nested(sorted(found, key=outer_first)))
+
+    def range_tree(self) -> list[Branch]:
+        """Of Service ranges alone."""
+        ranges = (claim for everything in net.FAMILIES.values() for claim in self.pools(everything, "services"))
+        by_name = sorted(ranges, key=lambda claim: claim.owner.name if claim.owner else "")
+        return list(_nested((c.span, [c]) for c in sorted(by_name, key=lambda c: (c.span.first, -c.span.last))))
+
+
+def _nested(entries: Iterable[tuple[Span, list[Claim]]]) -> Iterator[Branch]:
+    around: list[Span] = []
+    for span, claims in entries:
+        is_leaf = claims[0].is_taken
+        while around and (not around[-1].contains(span) or (around[-1] == span and not is_leaf)):
+            around.pop()
+        yield Branch(len(around), span, claims)
+        if not is_leaf:
+            around.append(span)

@@ -16,6 +16,12 @@ from webhook.state.clock import Clock
 from webhook.state.state import Source, State
 
 EntryPoint = Literal["admission", "check", "audit"]
+# What a repository shows that no list of objects can.
+Known = Literal[
+    "all-pools",  # it has every pool of the cluster
+    "no-merged-gateways",  # no Gateways share a Service
+    "forced",  # the tool that applies this change recreates an object whose immutable field changes
+]
 
 
 class Caveat(NamedTuple):
@@ -51,8 +57,7 @@ class Context:
     grace: float = DEFAULT_GRACE_SECONDS
     base: State | None = None  # in `check`, the cluster before the whole commit
     released: Collection[ClaimId] = ()  # and the live claims that controllers end because of it
-    # What a repository shows that no list of objects can: it has all the pools, and no Gateways share a Service.
-    knows: Collection[Literal["all-pools", "no-merged-gateways"]] = ()
+    knows: Collection[Known] = ()
     locate: Callable[[Claim], Place | None] = lambda claim: claim.origin.place
     random: Random | None = None  # for a controller that makes up names
     # What the rules of an audit work out once and share. Elsewhere the state changes under them.

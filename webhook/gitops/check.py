@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Literal
+from typing import Any
 
 from msgspec.structs import replace
 
 from webhook.engine.claim import Claim, Declaration, Place
-from webhook.engine.context import Context
+from webhook.engine.context import Context, Known
 from webhook.engine.finding import Finding, Related
 from webhook.engine.policy import Policy
 from webhook.engine.rule import Rule, Violation
@@ -19,7 +19,7 @@ from webhook.gitops.deletions import Deletions
 from webhook.gitops.derived_claims import DeclaredChange, released_by_gateways
 from webhook.gitops.manifest import Identity, Manifest
 from webhook.gitops.prune import Pruning
-from webhook.gitops.rules import manifests, objects, order
+from webhook.gitops.rules import manifests, objects
 from webhook.integrations.mesh import rules as mesh_rules
 from webhook.integrations.mesh.services import MESH_KINDS
 from webhook.model import marks
@@ -77,17 +77,16 @@ class Check:
 
         self.context = ctx = Context(self.changes.after, Clock(now), policy, base=self._before, locate=self.locate)
         ctx.released = declared.released.union(released_by_gateways(self.changes.steps, ctx.before.plan))
-        ctx.knows = list(self._shown_by_the_repository())
+        known = list(self._shown_by_the_repository())
         for change, cause in self.changes.steps + rivals:
+            ctx.knows = [*known, "forced"] if cause and cause.source.app and cause.source.app.forces else known
             with _undone(change, ctx.state):
                 findings = policy.evaluate(change, ctx).findings
-            if change.new and cause and cause.source.app and cause.source.app.forces:
-                findings = [f for f in findings if not f.message.startswith(order.NOT_IN_PLACE)]
             if cause is None:  # what a Declaration lacks state for, the objects that are made from it are judged by
                 findings = [finding for finding in findings if finding.level != "unchecked"]
             self.findings += (self._placed(finding, change, cause) for finding in findings)
 
-    def _shown_by_the_repository(self) -> Iterator[Literal["all-pools", "no-merged-gateways"]]:
+    def _shown_by_the_repository(self) -> Iterator[Known]:
         if not self._cluster.is_whole:
             return
         contents = self._cluster.sides.new

@@ -142,7 +142,9 @@ def _unjudged(contents: Contents, unread: Unread, why: str) -> Unjudged:
         variables := sorted(set(re.findall(r"\$\{(\w+)", " ".join(unread.fingerprint))))
     ):
         why = f"{why}, and its values need {listing(variables)}; give --var {variables[0]}=VALUE"
-    source, why = contents.source, why if ";" in why else f"{why}; to judge it, use --render"
+    elif unread.needs_render:
+        why = f"{why}; to judge it, use --render"
+    source = contents.source
     if source.app and unread.cause != "not-understood":
         return Unjudged(source.app.reference, source.app.file, source.app.line, why, unread.cause)
     names = {"kustomize": KUSTOMIZATIONS, "helm": [CHART]}.get(source.type, ())

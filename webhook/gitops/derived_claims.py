@@ -19,19 +19,20 @@ from webhook.model import marks
 from webhook.model.gateway import Gateway
 from webhook.model.meta import Change, Object, key_of
 from webhook.model.networking import IPAddress
-from webhook.model.service import Service, ServiceMeta
+from webhook.model.service import Service
 
 
 def _is_made_from(obj: Object, declared: Declared, was_applied: bool) -> bool:
-    """Of an object that has an address which is declared."""
-    if declared.stored_as or not isinstance(obj, Service):
+    """Of an object that has an address which is declared. An IPAddress stands for a Service that is not known."""
+    if declared.stored_as or not isinstance(obj, Service | IPAddress):
         return type(obj) is declared.stored_as
     if declared.sort == "gateway":
-        return obj.gateway_name is not None
-    if declared.declaration.namespace not in ("", obj.namespace) and declared.sort != "values":
+        return isinstance(obj, Service) and obj.gateway_name is not None
+    service = obj.spec.parent_ref if isinstance(obj, IPAddress) else obj
+    if declared.declaration.namespace not in ("", service.namespace) and declared.sort != "values":
         return False
     managers = (obj.marks[key].partition(":")[0] for key in marks.MANAGERS if key in obj.marks)
-    known_as = {obj.name, *managers, *(owner.name for owner in obj.metadata.owner_references)}
+    known_as = {service.name, *managers, *(owner.name for owner in obj.metadata.owner_references)}
     return was_applied or not known_as.isdisjoint(declared.names) or are_related(declared.names, known_as)
 
 
@@ -73,14 +74,15 @@ class DeclaredChange:
         """The live claims that are this one, seen again."""
         was_applied = (declared.declaration.key, claim.span) in self._applied
         for other in self._live.overlapping(claim.span, claim.use):
-            owner = other.owner
-            if isinstance(owner, IPAddress) and owner.service_key:
-                parent = owner.spec.parent_ref
-                bare = Service(ServiceMeta(parent.name, parent.namespace))
-                owner = self._live.state.store(Service).get(owner.service_key) or bare
-            is_candidate = other.span == claim.span and owner and (type(owner), owner.key) not in self._defined
-            if is_candidate and owner and _is_made_from(owner, declared, was_applied):
-                yield other
+            owner, key = other.owner, other.owner.service_key if isinstance(other.owner, IPAddress) else None
+            if (
+                other.span == claim.span
+                and owner
+                and ((Service, key) if key else (type(owner), owner.key)) not in self._defined
+            ):
+                service = self._live.state.store(Service).get(key) if key else None
+                if _is_made_from(service or owner, declared, was_applied):
+                    yield other
 
     def _without_twins(self, declared: Declared) -> Declaration | None:
         claims = tuple(claim for claim in declared.declaration.claims if not any(self._twins(claim, declared)))

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from webhook.model.net import FAMILIES, Family, Prefix
+from webhook.engine.address_plan import AddressPlan
+from webhook.model.net import FAMILIES, Family, Prefix, prefixes_of
 from webhook.model.networking import ServiceCIDR
 from webhook.servicecidr.coverage import ADDRESSES, LIVE_SPACE, Addresses, capacity, exposed, outside_ranges
 from webhook.state.state import State
@@ -47,17 +48,14 @@ def prefix_usage(state: State, range_: ServiceCIDR, prefix: Prefix) -> PrefixUsa
     return PrefixUsage(range_.name, str(prefix), prefix.family, state_of(range_), size, used, size - used, dependent)
 
 
-def range_tree(state: State) -> list[PrefixUsage]:
+def range_tree(plan: AddressPlan) -> list[PrefixUsage]:
     """Each CIDR, followed by those inside it."""
-    rows = []
-    around: list[tuple[Prefix, str]] = []
-    for prefix, name in sorted((p, range_.name) for range_ in state.all(ServiceCIDR) for p in range_.prefixes):
-        while around and (around[-1][0] == prefix or not around[-1][0].contains(prefix)):
-            around.pop()
-        row = prefix_usage(state, state.store(ServiceCIDR)[name], prefix)
-        row.parent, row.depth = around[-1][1] if around else None, len(around)
+    rows, above = [], dict[int, str]()
+    for depth, span, (claim,) in plan.range_tree():
+        assert isinstance(claim.owner, ServiceCIDR)
+        row = prefix_usage(plan.state, claim.owner, next(prefixes_of(span)))
+        row.parent, row.depth, above[depth] = above.get(depth - 1), depth, row.name
         rows.append(row)
-        around.append((prefix, name))
     return rows
 
 

@@ -1,4 +1,4 @@
-"""Which cluster each source goes to. docs/check.md has the table of evidence."""
+"""Which cluster each source goes to. docs/repository.md has the table of evidence."""
 
 import os
 import re

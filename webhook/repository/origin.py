@@ -72,16 +72,22 @@ def lines_with(address: str, text: str) -> list[int]:
 def where_written(address: str, field: str, files: Iterable[tuple[str, str]], near: Place) -> Place:
     """Of some files' names and texts, the line that gives a field this address; failing that, `near`.
 
-    A line beside the field's key is best. Next is one that sets a variable which is used beside that key.
+    Best is a line beside the field's key, then one that sets a variable which is used beside that key. The key in
+    `near`'s file comes before the key in another, where it may be another object's.
     """
     key, texts = re.escape(next((s for s in reversed(steps_of(field)) if not s.isdecimal()), "")), dict(files)
-    uses = (found for text in texts.values() for found in re.findall(rf"{key}\W+(\$\{{.*)", text))
-    variables = "|".join({name for use in uses for name in re.findall(r"\$\{(\w+)", use)}) or "(?!)"
+
+    def variables_in(*texts: str) -> str:
+        uses = (found for text in texts for found in re.findall(rf"{key}\W+(\$\{{.*)", text))
+        return "|".join({rf"\b{name}\b" for use in uses for name in re.findall(r"\$\{(\w+)", use)}) or "(?!)"
+
+    own, others = variables_in(texts.get(near.file, "")), variables_in(*texts.values())
     candidates = []
     for file, text in texts.items():
         lines = text.split("\n") if (numbers := lines_with(address, text)) else []
         for number in numbers:
-            beside_key = re.search(key, "\n".join(lines[max(number - _LINES_FROM_KEY, 0) : number]))
-            rank = 0 if beside_key else 1 if re.search(rf"\b(?:{variables})\b", lines[number - 1]) else 2
-            candidates.append((rank, file == near.file and number < near.line, Place(file, number)))
-    return min(candidates, key=lambda candidate: candidate[:2], default=(0, False, near))[2]
+            line, beside_key = lines[number - 1], re.search(key, "\n".join(lines[:number][-_LINES_FROM_KEY:]))
+            signs = (beside_key and file == near.file, re.search(own, line), beside_key, re.search(others, line))
+            rank = [not sign for sign in signs], file == near.file and number < near.line
+            candidates.append((rank, Place(file, number)))
+    return min(candidates, key=lambda candidate: candidate[0])[1] if candidates else near

@@ -35,13 +35,17 @@ class Elsewhere(Struct, frozen=True):
     why: str
     fingerprint: Fingerprint = ()  # of the folder that has its path here, in case that is wrong
     cause: Cause = "elsewhere"
+    needs_render: bool = True
 
     def rendering(
         self, fingerprint: Fingerprint, values: Values | None = None, inputs: Iterable[Path] = ()
     ) -> Rendering:
         fingerprint = self.fingerprint + fingerprint + (fingerprint_of_values(values.layers) if values else ())
         return Rendering(
-            (), frozenset(inputs), (Unread(self.cause, self.why, fingerprint),), (values,) if values else ()
+            (),
+            frozenset(inputs),
+            (Unread(self.cause, self.why, fingerprint, needs_render=self.needs_render),),
+            (values,) if values else (),
         )
 
 
@@ -178,9 +182,10 @@ class References:
             return found
         # This may be a fork, or a change for that branch. So what changes in the folder here must not pass unseen.
         if found is None or not self.reading.options.has_base or tree.contains(found[1]) or (is_root and ours is False):
-            return Elsewhere(why)
+            return Elsewhere(why, needs_render=False)
         files = [file for file in files_below(found[1]) if file.suffix in SUFFIXES]
-        return Elsewhere(why, tuple(part for file in files for part in fingerprint_of([rough_text(file)])))
+        fingerprint = tuple(part for file in files for part in fingerprint_of([rough_text(file)]))
+        return Elsewhere(why, fingerprint, needs_render=False)
 
     @cached_property
     def _own_branch(self) -> list[str]:

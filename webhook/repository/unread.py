@@ -64,11 +64,12 @@ class Unread(Struct, frozen=True):
     """Something that was not rendered or understood."""
 
     cause: Cause
-    why: str  # with the way out
+    why: str  # with the way out, if `--render` is not the only one
     fingerprint: Fingerprint = ()
     partial: bool = False  # the objects in its source's local files are all there
     file: str = ""  # if it is not its whole source
     line: int = 1
+    needs_render: bool = False
 
     @property
     def may_have_pools(self) -> bool:

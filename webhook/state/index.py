@@ -104,11 +104,6 @@ class Prefixes(Groups):
         yield from self.containing(prefix)
         yield from self._order.irange(prefix, (prefix.last + 1, 0), inclusive=(False, False))
 
-    def touching(self, span: Span) -> Iterator[Prefix]:
-        """Those that have its first address, then those that start later in it."""
-        yield from self.containing(Prefix.around(span.first))
-        yield from self._order.irange((span.first + 1,), (span.last + 1,))
-
 
 class Filed(NamedTuple):
     """One of an object's items, with its span. The item need not be hashable."""

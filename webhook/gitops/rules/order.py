@@ -18,8 +18,6 @@ from webhook.servicecidr.moving import obstacle
 from webhook.servicecidr.services import field_of, newly_pinned
 from webhook.state.state import State
 
-NOT_IN_PLACE = "the API server refuses this in place"
-
 
 def _wave(obj: Object) -> int:
     text = obj.metadata.annotations.get(SYNC_WAVE, "0")
@@ -51,7 +49,7 @@ def apply_order(change: Change[Any], ctx: Context) -> Violations:
     if isinstance(change.subject, ServiceCIDR) and gated_deletion(change):
         yield from _prune_last(change.subject, before, after)
     elif isinstance(change.new, Service):
-        yield from _service_order(change, before, after)
+        yield from _service_order(change, ctx)
     after.take_searches()  # what is unknown here, the rule that judges the whole reports
 
 
@@ -110,10 +108,12 @@ def _way_round(old: Service, new: Service) -> str:
     )
 
 
-def _service_order(change: Change[Service], before: State, after: State) -> Violations:
-    service = change.subject
-    if change.old and (changed := _immutable_change(change.old, service)) and not is_recreated(service.marks):
-        yield Violation(changed[0], f"{NOT_IN_PLACE}: for a change {changed[1]}, {_way_round(change.old, service)}")
+def _service_order(change: Change[Service], ctx: Context) -> Violations:
+    service, before, after = change.subject, ctx.before.state, ctx.state
+    is_forced = "forced" in ctx.knows or is_recreated(service.marks)
+    if change.old and (changed := _immutable_change(change.old, service)) and not is_forced:
+        message = f"the API server refuses this in place: for a change {changed[1]}"
+        yield Violation(changed[0], f"{message}, {_way_round(change.old, service)}")
     for ip in newly_pinned(change):
         field, value = field_of(service, ip), net.parse_canonical_ip(ip)
         was, now = before.store(IPAddress).get(ip), after.store(IPAddress).get(ip)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from webhook.files.discover import CHART, KUSTOMIZATIONS
 from webhook.files.text import read_bytes
@@ -19,6 +19,7 @@ _RESOURCES = ("resources", "bases", "components")
 _PLUGINS = ("generators", "transformers", "validators")
 _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
 _GENERATORS = ("configMapGenerator", "secretGenerator")
+Absent = Literal["remote patch", "remote file", "remote resource", "plugin", "chart"]
 _CHARTS = ("helmCharts", "helmChartInflationGenerator", "helmGlobals")
 # Any other string in a kustomization may name a file.
 _NO_FILES = {"literals", "metadata", "labels", "commonLabels", "commonAnnotations", "options", "valuesInline", "target"}
@@ -69,7 +70,7 @@ class Inputs:
         self._values_files: set[Path] = set()
         self._inline_values: list[Any] = []
         self.excluded: set[Path] = set()
-        self.left_out: dict[str, str] = {}  # what it is, and the text by which to tell whether it has changed
+        self.left_out: dict[tuple[Absent, str], str] = {}  # with the text by which to tell whether it has changed
         self.broken: list[str] = []  # what kustomize would refuse
         self._has_remote = False
         self._add(folder, settings)
@@ -119,7 +120,7 @@ class Inputs:
                 settings[key] = [entry for entry in kept if entry is not None]
         if self._local_only and isinstance(settings.get("patches"), list):
             remote = [p for p in settings["patches"] if isinstance(p, dict) and "://" in str(p.get("path"))]
-            self.left_out |= {f"the remote patch {without_passwords(p['path'])}": searchable(p) for p in remote}
+            self.left_out |= {("remote patch", without_passwords(p["path"])): searchable(p) for p in remote}
             settings["patches"] = [patch for patch in settings["patches"] if patch not in remote]
         for key in _GENERATORS if self._local_only else ():
             if settings.get(key):
@@ -132,7 +133,7 @@ class Inputs:
         remote = (
             [file for file in entries(generator, "files") if "://" in str(file)] if isinstance(generator, dict) else []
         )
-        self.left_out |= {f"the remote file {without_passwords(str(file))}": str(file) for file in remote}
+        self.left_out |= {("remote file", without_passwords(str(file))): str(file) for file in remote}
         return (
             generator | {"files": [file for file in generator["files"] if file not in remote]} if remote else generator
         )
@@ -150,7 +151,7 @@ class Inputs:
             if not _REMOTE.match(entry):
                 self.broken.append(f"{self._reading.tree.shown(path)} is missing")
             elif self._local_only:
-                self.left_out[f"the remote resource {without_passwords(entry)}"] = entry
+                self.left_out["remote resource", without_passwords(entry)] = entry
                 return None
             return entry
         if path.is_dir():
@@ -183,7 +184,7 @@ class Inputs:
         if not (outside and self._local_only):
             return entry
         # ksops only decrypts Secrets.
-        self.left_out[f"the plugin {outside[0].get('kind')} of {entry.splitlines()[0]}"] = (
+        self.left_out["plugin", f"{outside[0].get('kind')} of {entry.splitlines()[0]}"] = (
             "" if all(config.get("kind") == "ksops" for config in outside) else text
         )
         return None
@@ -199,7 +200,7 @@ class Inputs:
                     self._add_file(folder, file)
                     self.charts.add(file)
             if self._local_only:
-                self.left_out[f"the chart {name}"] = ""
+                self.left_out["chart", str(name)] = ""
             files = [chart.get("valuesFile"), *entries(chart, "additionalValuesFiles")]
             paths = [Path(os.path.normpath(folder / str(file))) for file in files if file]
             parsed = {path: mappings_in(rough_text(path)) for path in paths}

@@ -66,8 +66,8 @@ def render(whole: Inputs, reading: Reading, variables: Variables | None = None) 
     except ToolError as error:
         failure = error
     local = whole.local_part()
-    plugins = any(name.startswith("the plugin") for name in local.left_out)
-    cause, fault = str(failure), "" if plugins and not whole.broken else fault_in(failure)
+    absent = {what for what, _ in local.left_out}
+    cause, fault = str(failure), "" if "plugin" in absent and not whole.broken else fault_in(failure)
     left_out = tuple(filter(None, local.left_out.values()))
     if local.left_out:
         try:
@@ -76,10 +76,10 @@ def render(whole: Inputs, reading: Reading, variables: Variables | None = None) 
             cause, fault = str(error), fault or fault_in(error, complete=False)
         else:
             way_out = f"with it, kustomize says: {fault}" if fault else _way_out(local, reading, cause)
-            why = f"rendered without {listing(local.left_out)}; {way_out}"
+            why = f"rendered without {listing(f'the {what} {name}' for what, name in local.left_out)}; {way_out}"
             fingerprint = left_out + fingerprint_of(local.settings_texts(values=False))
             fingerprint += fingerprint_of_values(local.chart_values)
-            only_charts = all(name.startswith("the chart") for name in local.left_out)
+            only_charts = absent == {"chart"}
             unread = Unread(
                 "broken" if fault else "remote-chart" if only_charts else "elsewhere", why, fingerprint, True
             )
@@ -115,9 +115,9 @@ def _renames(inputs: Inputs) -> list[str]:
 
 
 def _way_out(local: Inputs, reading: Reading, cause: str) -> str:
-    needs = {"the chart": "--enable-helm", "the plugin": "--enable-alpha-plugins --enable-exec"}
+    needs = {"chart": "--enable-helm", "plugin": "--enable-alpha-plugins --enable-exec"}
     given = reading.options.kustomize_options
-    flags = [flag for what, flag in needs.items() if any(name.startswith(what) for name in local.left_out)]
+    flags = [flag for what, flag in needs.items() if what in dict(local.left_out.keys())]
     if missing := [flag for flag in flags if flag.split()[0] not in given]:
         return f'to render it all, give --kustomize-options="{" ".join(missing)}"'
     return f"with it, kustomize says: {cause}" if flags else "to render it all, run with the network"
