@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.harness.objects import manifest, service, service_cidr
@@ -5,6 +7,7 @@ from tests.harness.process import free_port
 from tests.harness.repository import BAD, KEEP, PRUNED, UNJUDGED, UNUSABLE, USED
 from webhook.model.errors import UserError
 from webhook.repository.render import build
+from webhook.repository.render.kustomization import Inputs
 
 EXEC = {"config.kubernetes.io/function": "exec: {path: ./generate.sh}"}
 
@@ -30,6 +33,24 @@ def test_adding_or_removing_a_folders_kustomization_prunes_only_what_it_leaves_o
     assert repo.change({"net/kustomization.yaml": listing("range.yaml")}).rules == []
     assert repo.change({"net/kustomization.yaml": None}).rules == []
     assert repo.change({"net/kustomization.yaml": listing("keep.yaml")}).rules == PRUNED
+
+
+@pytest.mark.parametrize("also_built_in", [False, True])
+def test_the_schema_is_left_out_only_where_that_changes_nothing(repo, monkeypatch, also_built_in):
+    """It says which kinds have no namespace, and by which key a list is merged."""
+    web = service("web", spec={"ports": [{"port": 80}]})
+    release = manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "web", spec={"values": {"ports": [{"port": 80}]}})
+    edits = [release | {"spec": {"values": {"ports": [{"port": 81}]}}}, web | {"spec": {"ports": [{"port": 81}]}}]
+    patches = [{"patch": json.dumps(edit), "target": {"kind": edit["kind"]}} for edit in edits[: 1 + also_built_in]]
+    objects = [web, release, USED, manifest("storage.k8s.io/v1", "StorageClass", "fast")]
+    repo.write({"all.yaml": objects, "kustomization.yaml": listing("all.yaml", namespace="shop", patches=patches)})
+    runs, run = [], build._run
+    monkeypatch.setattr(build, "_run", lambda *args: runs.append((len(args[2]), run(*args))) or runs[-1][1])
+    repo.check(".")
+    monkeypatch.setattr(Inputs, "_loads_the_schema_in_vain", False)
+    repo.check(".")
+    (files, output), (plain_files, plain_output) = runs
+    assert (output, files - plain_files) == (plain_output, not also_built_in)
 
 
 def test_a_file_may_be_anywhere_in_the_repository_and_nowhere_else(repo):

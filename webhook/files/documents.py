@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from webhook.files.builder import MAX_DEPTH, Builder, Duplicate, Malformed, OverLimit, too_deep
@@ -96,6 +96,12 @@ def documents(text: str, file: str) -> Iterator[Document]:
         if not _DIRECTIVES.fullmatch(part):
             yield Document(file, part, line)
         line, start = line + part.count("\n"), end
+
+
+@lru_cache(maxsize=2048)
+def shared_documents(text: str, file: str) -> tuple[Document, ...]:
+    """For text that comes again, as most does in two revisions. It is parsed once, so no value may be changed."""
+    return tuple(documents(text, file))
 
 
 def _skip_space(text: str, start: int) -> int:

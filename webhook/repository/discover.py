@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ _TEMPLATES = (".j2", ".jinja", ".tpl", ".tmpl", ".gotmpl", ".jsonnet", ".libsonn
 _RENDER = "<render>"
 
 
-class Unit(Struct, frozen=True, eq=False):
+class Unit(Struct, frozen=True, eq=False, dict=True):
     """Something in a PATH that is a source by itself, unless another source reaches it."""
 
     path: str  # the file, or the folder of a kustomization or a chart
@@ -31,7 +31,7 @@ class Unit(Struct, frozen=True, eq=False):
     lists: frozenset[Path] = frozenset()  # of a kustomization: all that it includes
     is_component: bool = False
 
-    @property
+    @cached_property
     def real(self) -> Path:
         return Path(os.path.realpath(self.path))
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from webhook.engine.claim import Place
 from webhook.files.builder import Malformed
-from webhook.files.documents import documents
+from webhook.files.documents import shared_documents
 from webhook.files.items import Item, items
 from webhook.files.text import read_text
 from webhook.model.errors import UserError
@@ -54,7 +54,7 @@ class WrittenIn(Struct, frozen=True):
 
 def _namesake(rendered: dict[str, Any], text: str, file: str) -> Item | None:
     """The object as it is written. Its name may have gained a prefix or a suffix since."""
-    found = [item for document in documents(text, file) for item in items(Item(document.value, document))]
+    found = [item for document in shared_documents(text, file) for item in items(Item(document.value, document))]
     found = [item for item in found if isinstance(item.data, dict) and item.data.get("kind") == rendered["kind"]]
     named = {str(value_at(item.data, "metadata.name")): item for item in found}
     fitting = [name for name in named if name in str(value_at(rendered, "metadata.name")) or len(named) == 1]

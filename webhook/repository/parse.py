@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from webhook.engine.claim import Place
 from webhook.files.builder import Malformed, OverLimit, check_syntax
-from webhook.files.documents import Document, documents
+from webhook.files.documents import Document, documents, shared_documents
 from webhook.files.items import Item, folded, group_of, items, kind_meant, kind_of
 from webhook.files.snapshot import looks_like_snapshot
 from webhook.files.text import NotText, read_text
@@ -153,7 +153,7 @@ class _Parser:
             text = read_text(output.path, output.name) if output.path else output.text
             self._may_declare = mentions(text, self._words)  # most files have none, so their documents are not searched
             if self._source.strict or not looks_like_snapshot(text):
-                for document in documents(text, output.name):
+                for document in (shared_documents if output.origin else documents)(text, output.name):
                     self._read_document(document, output)
         except NotText as error:
             self.skipped += 1

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from webhook.files.builder import Malformed
-from webhook.files.documents import documents
+from webhook.files.documents import documents, shared_documents
 from webhook.files.text import read_bytes, read_text
 from webhook.model.errors import UserError
 from webhook.repository.source import Output, Reading
@@ -42,9 +42,10 @@ def yaml_in(text: str) -> Any:
 
 
 def settings_in(path: Path) -> dict[str, Any] | None:
-    """A file of one mapping. None if it is missing or broken."""
+    """A file of one mapping. None if it is missing or broken. The mapping is shared, and must not be changed."""
     with suppress(Malformed, UserError):
-        values = [value for document in documents(read_text(str(path), ""), "") if (value := document.value)] or [{}]
+        found = shared_documents(read_text(str(path), ""), "")
+        values = [value for document in found if (value := document.value)] or [{}]
         return values[0] if isinstance(values[0], dict) else None
     return None
 

@@ -45,6 +45,9 @@ class Reading(Struct, frozen=True):
 
     tree: Tree
     options: Options
+    # What need not be worked out again for another Flux Kustomization, or in another pass.
+    ignorers: dict[tuple[Path, str], Callable[[Path], bool]] = {}
+    renderings: "dict[tuple[Path, str], Rendering]" = {}
 
     def excludes(self, path: Path, below: Path) -> bool:
         """Whether `--exclude` names the path, or a folder that leads to it from `below`."""

@@ -37,7 +37,8 @@ WORDS = (
     *map(str.lower, LOAD_BALANCER_ANNOTATIONS),
 )
 
-_ADDRESS_KIND = re.compile(r"(?i)kind\W{1,6}(?:servicecidr|ipaddress|externalnode)\b")
+_ADDRESS_KINDS = ("servicecidr", "ipaddress", "externalnode")
+_ADDRESS_KIND = re.compile(rf"(?i)kind\W{{1,6}}(?:{'|'.join(_ADDRESS_KINDS)})\b")
 _POOL_KIND = re.compile(rf"kind\W{{1,6}}(?:{'|'.join(_POOL_KINDS)})\b")
 _POOL_KEY = re.compile(r"(?i)(?:ip|address|lb|cluster|balancer)[-_]?pool.*(?:\n.*){0,6}|(?:cidr|range)-global.*")
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])#.*")
@@ -106,6 +107,9 @@ def _pins_in(texts: tuple[str, ...]) -> Iterator[str]:
 
 def fingerprint_of(texts: Iterable[str]) -> Fingerprint:
     """Its pins and pools; or all the text, if it defines a range or an address, or computes or patches a ClusterIP."""
+    texts = tuple(texts)
+    if not any(mentions(text, (*WORDS, *_ADDRESS_KINDS)) for text in texts):  # as for most; the patterns are slow
+        return ()
     texts = tuple(_COMMENT.sub("", text) for text in texts)
     cluster_ips = [pin for text in texts for pin in _CLUSTER_IP.findall(text)]
     if "" in cluster_ips or has_address_kind(texts):

@@ -17,7 +17,7 @@ from webhook.model import flux
 from webhook.model.flux import HelmRelease, Kustomization, SourceRef
 from webhook.repository.plain import rough_text
 from webhook.repository.references import ENCRYPTED, REMOTE_CHART, Elsewhere, References
-from webhook.repository.render import helm, kustomize
+from webhook.repository.render import helm, kustomize, shortcut
 from webhook.repository.render.build import fault_in
 from webhook.repository.render.kustomization import entries, kustomization_in
 from webhook.repository.source import App, AppObject, Output, Reading, Rendering, Source, Variables
@@ -77,19 +77,21 @@ def _ignorer(root: Path, patterns: str) -> Callable[[Path], bool]:
     """`.sourceignore` files from the root down, then the GitRepository's `ignore`. The last match wins."""
 
     @cache
-    def spec_in(folder: Path) -> GitIgnoreSpec:
-        return GitIgnoreSpec.from_lines(rough_text(folder / ".sourceignore").splitlines())
+    def specs_down_to(folder: Path) -> list[tuple[Path, GitIgnoreSpec]]:
+        own = GitIgnoreSpec.from_lines(rough_text(folder / ".sourceignore").splitlines())
+        return ([] if folder == root else specs_down_to(folder.parent)) + [(folder, own)] * bool(len(own))
 
-    last = GitIgnoreSpec.from_lines(patterns.splitlines())
+    last, inside = GitIgnoreSpec.from_lines(patterns.splitlines()), os.path.join(root, "")  # noqa: PTH118
 
     def ignored(path: Path) -> bool:
-        specs = [(folder, spec_in(folder)) for folder in reversed(path.parents) if folder.is_relative_to(root)]
-        specs = [(folder, spec) for folder, spec in [*specs, (root, last)] if len(spec)] or [
-            (root, _IGNORED_BY_DEFAULT)
-        ]
-        if not path.is_relative_to(root):
+        text = str(path)  # this is asked for every file, and text is many times faster than a Path
+        if not text.startswith(inside) or path == root:
+            return False
+        specs = specs_down_to(path.parent) + [(root, last)] * bool(len(last))
+        if not specs and "/." not in text:  # the default list has only hidden folders
             return False
         slash = "/" * path.is_dir()
+        specs = specs or [(root, _IGNORED_BY_DEFAULT)]
         answers = [spec.check_file(f"{path.relative_to(folder)}{slash}").include for folder, spec in specs]
         return next((answer for answer in reversed(answers) if answer is not None), False)
 
@@ -115,7 +117,7 @@ def _listed(folder: Path, left_out: Callable[[Path], bool], seen: set[Path]) -> 
 def _build(
     root: Path, folder: Path, ignore: str, spec: flux.KustomizationSpec, variables: Variables | None, reading: Reading
 ) -> Rendering:
-    ignored, seen = _ignorer(root, ignore), {folder}
+    ignored, seen = reading.ignorers.setdefault((root, ignore), _ignorer(root, ignore)), {folder}
     if kustomization_in(folder):
         settings = kustomize.settings_of(folder)
     else:
@@ -137,6 +139,17 @@ def _build(
         settings |= {"labels": labels, "commonAnnotations": annotations}
     rendering = kustomize.render(kustomize.inputs_of(folder, settings, reading, ignored), reading, variables)
     return replace(rendering, inputs=rendering.inputs | seen)
+
+
+def _build_once(
+    root: Path, folder: Path, ignore: str, spec: flux.KustomizationSpec, variables: Variables | None, reading: Reading
+) -> Rendering:
+    """A later pass gets the same, unless it was skipped and has been referred to since."""
+    key = (folder, repr((root, ignore, spec, variables)))
+    known = reading.renderings.get(key)
+    if known is None or (known.skipped and shortcut.is_referred_to(known.skipped, reading.options.referred)):
+        known = reading.renderings[key] = _build(root, folder, ignore, spec, variables, reading)
+    return known
 
 
 def _variables(
@@ -177,7 +190,7 @@ def kustomization(found: AppObject, parent: Source, refs: References) -> Iterato
         yield Source(
             "flux",
             reading.tree.shown(place[1]),
-            partial(_build, *place, spec, variables, reading),
+            partial(_build_once, *place, spec, variables, reading),
             app,
             parent,
             place[1],

@@ -25,6 +25,8 @@ _CHARTS = ("helmCharts", "helmChartInflationGenerator", "helmGlobals")
 _NO_FILES = {"literals", "metadata", "labels", "commonLabels", "commonAnnotations", "options", "valuesInline", "target"}
 _REMOTE = re.compile(r"\w+://|git::|[\w.-]+@[\w.-]+[:/]|[\w-]+(\.[\w-]+)*\.[a-z]{2,}[:/][\w.-]+/")
 _MOST_NESTED = 100
+_CUSTOM_GROUP = re.compile(r"\w+\.toolkit\.fluxcd\.io|argoproj\.io")
+_NO_SCHEMA = ".ipwarden-schema.json"
 
 
 def kustomization_in(folder: Path) -> Path | None:
@@ -43,6 +45,15 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
     elif isinstance(value, dict):
         yield from _strings([item for key, item in value.items() if key not in _NO_FILES])
+
+
+def _is_for_a_custom_kind(patch: Any) -> bool:
+    target = patch.get("target") if isinstance(patch, dict) else None
+    if not isinstance(target, dict):
+        return False
+    return target.get("kind") in ("HelmRelease", "Kustomization") or bool(
+        _CUSTOM_GROUP.fullmatch(str(target.get("group")))
+    )
 
 
 class Inputs:
@@ -97,6 +108,16 @@ class Inputs:
         """Whether an object may end up with another name or content than its file has."""
         keys = (*_PATCHES, "transformers", "replacements", "namePrefix", "nameSuffix", "vars")
         return any(settings.get(key) for settings in self.kustomizations.values() for key in keys)
+
+    @property
+    def _loads_the_schema_in_vain(self) -> bool:
+        """To merge a patch, kustomize loads the schema of all built-in kinds, which takes several times as long as a
+        small build. It says nothing of Flux's kinds, and many repositories patch those in every build."""
+        every = self.kustomizations.values()
+        patches = [patch for settings in every for patch in entries(settings, "patches")]
+        others = ("patchesStrategicMerge", "replacements", "openapi", "crds", *_PLUGINS, *_CHARTS)
+        may_need_it = self._has_remote or any(settings.get(key) for settings in every for key in others)
+        return bool(patches) and not may_need_it and all(map(_is_for_a_custom_kind, patches))
 
     def settings_texts(self, values: bool = True) -> list[str]:
         """All but the resources: patches, values and local charts, which may bear on what was left out."""
@@ -244,6 +265,9 @@ class Inputs:
         for folder, settings in self.kustomizations.items():
             if self.left_out or self.excluded:
                 settings = self._with_optional_patches(folder, settings)
+            if folder == self.folder and self._loads_the_schema_in_vain:
+                settings = settings | {"openapi": {"path": _NO_SCHEMA}}
+                found[folder / _NO_SCHEMA] = b'{"definitions": {}}'
             for name in KUSTOMIZATIONS:
                 found.pop(folder / name, None)
             found[folder / KUSTOMIZATIONS[0]] = json.dumps(settings or {"resources": []}, ensure_ascii=False).encode()

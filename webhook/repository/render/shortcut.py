@@ -13,7 +13,7 @@ from webhook.model.errors import UserError
 from webhook.repository.plain import rough_text
 from webhook.repository.render.kustomization import Inputs
 from webhook.repository.source import Options, Skipped, Variables
-from webhook.repository.unread import fingerprint_of, mentions, resembles_range
+from webhook.repository.unread import WORDS, fingerprint_of, mentions, resembles_range
 
 # What leads to further sources, or can make one kind of another.
 _LEADS_ON = re.compile(
@@ -40,9 +40,9 @@ def _has_only_other_kinds(text: str, options: Options) -> bool:
 
 def _bears_on_an_address(text: str, options: Options) -> bool:
     named = (kind.only_named for kind in options.judged if kind.only_named)
-    if _LEADS_ON.search(text) or _PIN.search(text) or mentions(text, (*named, *options.declaring)):
+    if _LEADS_ON.search(text) or mentions(text, (*named, *options.declaring)):
         return True
-    return bool(fingerprint_of([text]))
+    return bool((mentions(text, WORDS) and _PIN.search(text)) or fingerprint_of([text]))
 
 
 def is_referred_to(skipped: Skipped, names: Iterable[str]) -> bool:
@@ -57,11 +57,13 @@ def skipped(inputs: Inputs, variables: Variables | None, options: Options) -> Sk
     texts = {file: rough_text(file) for file in sorted(inputs.files)}
     text = "\n".join([json.dumps(list(inputs.kustomizations.values())), *texts.values()])
     used = [value for name, value in variables.values.items() if "${" + name in text] if variables else []
-    if _bears_on_an_address("\n".join([text, *used]), options):
+    was_skipped = options.skipped_at_base is not None and text in options.skipped_at_base
+    if options.skipped_at_base is not None and not was_skipped:
         return None
-    if not all(_has_only_other_kinds(texts[file], options) for file in inputs.resources):
+    if (used or not was_skipped) and _bears_on_an_address("\n".join([text, *used]), options):
+        return None
+    if not (was_skipped or all(_has_only_other_kinds(texts[file], options) for file in inputs.resources)):
         return None
     count = sum(len(re.findall(r"(?m)^kind:", texts[file])) for file in inputs.resources)
     found = Skipped(text, count, bool(_RENAMES.search(text)))
-    is_unchanged = options.skipped_at_base is None or text in options.skipped_at_base
-    return found if is_unchanged and not is_referred_to(found, options.referred) else None
+    return None if is_referred_to(found, options.referred) else found
