@@ -4,12 +4,13 @@ import argparse
 import compileall
 import signal
 
-from tests.bench import admission, deletions, derived, limits, moves, offline, plan, pools, verdict
+from tests.bench import admission, deletions, derived, limits, moves, offline, plan, pools, repository, verdict
 from tests.harness.warden import ROOT
 
 PARTS = {
     "check": offline.check,
     "kustomize": offline.kustomize,
+    "repository": repository.run,
     "audit": offline.audit,
     "verdict": verdict.run,
     "plan": plan.run,
