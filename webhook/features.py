@@ -4,12 +4,36 @@ from webhook import addressplan, servicecidr
 from webhook.engine import stored
 from webhook.engine.feature import Feature, Features, rules_in
 from webhook.gitops import rules as gitops
-from webhook.integrations import antrea, calico, cilium, karmada, kubeadm, kubevip, mesh, metallb, proxies
+from webhook.integrations import (
+    antrea,
+    calico,
+    cilium,
+    clusterapi,
+    dns,
+    flannel,
+    helmfile,
+    k0s,
+    k3s,
+    karmada,
+    kubeadm,
+    kubevip,
+    mesh,
+    metallb,
+    proxies,
+    talos,
+)
 
 FEATURES = Features(
     servicecidr.FEATURE,
     addressplan.FEATURE,
     kubeadm.FEATURE,
+    talos.FEATURE,
+    k3s.FEATURE,
+    k0s.FEATURE,
+    clusterapi.FEATURE,
+    helmfile.FEATURE,
+    flannel.FEATURE,
+    dns.FEATURE,
     antrea.FEATURE,
     karmada.FEATURE,
     cilium.FEATURE,

@@ -52,6 +52,16 @@ def test_each_cluster_is_judged_by_itself_and_named(repo, layout):
     assert repo.check(".", "--only=ams", live=None).findings == []
 
 
+def test_a_root_may_be_named_in_generated_values(repo):
+    values = {"instance": {"sync": {"path": "./clusters/fra"}}}
+    kustomization = {"resources": list(site(2)), "configMapGenerator": [{"name": "flux", "files": ["flux.yaml"]}]}
+    files = {name: content for name, content in TWO.items() if name != "clusters/fra/flux-system/sync.yaml"}
+    files["clusters/fra/all.yaml"] = flux("flux-system/all", "./apps/fra")
+    del files["clusters/fra/apps.yaml"]
+    repo.write(files).write({"flux.yaml": values, "kustomization.yaml": kustomization}, "apps/fra")
+    assert [each["name"] for each in repo.check(".", live=None).report["clusters"]] == ["ams", "fra"]
+
+
 def test_two_definitions_for_one_cluster_are_denied(repo):
     more = {"clusters/ams/more.yaml": flux("flux-system/more", "./more"), "more/p.yaml": p.metallb_pool("10.1.0.0/27")}
     assert found(repo.write(TWO).change(more, live=None)) == [("deny", "duplicate-object", "ams")]

@@ -3,11 +3,12 @@
 import pytest
 
 from tests.harness import pools as p
+from tests.harness.installers import kubeadm_config
 from tests.harness.objects import allocated, service_cidr
 from tests.harness.repository import release
 from webhook.cli import repo
 from webhook.engine.claim import pool
-from webhook.engine.claimant import declarer
+from webhook.engine.declarer import chart
 from webhook.engine.feature import Feature, Features
 from webhook.features import FEATURES
 from webhook.model import net
@@ -17,7 +18,7 @@ DNS = allocated("kube-system/kube-dns", "10.96.0.10")
 
 
 def kubeadm(pods):
-    return {"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration", "networking": {"podSubnet": pods}}
+    return kubeadm_config(pods, "10.96.0.0/16")
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,7 @@ def test_a_finding_about_kubeadms_file_names_that_file(check):
 
 def test_kubeadms_record_follows_its_file(check):
     commit = {"base": [kubeadm("10.1.0.0/16")], "state": [DEFAULT, p.kubeadm_config("10.1.0.0/16")]}
-    assert check(kubeadm("10.2.0.0/16"), service_cidr("x", "10.1.0.0/24"), **commit).rules == []
+    assert check(kubeadm("10.2.0.0/16"), service_cidr("x", "10.1.0.0/24"), **commit).rules == ["deny network-changed"]
     assert check(kubeadm("10.1.0.0/16"), service_cidr("x", "10.1.0.0/24"), **commit).rules == [
         "deny range-overlaps-pool"
     ]
@@ -70,11 +71,11 @@ def test_a_waiver_names_the_release_or_its_service(check, tmp_path, name):
     assert check(pinning, state=[DEFAULT, *DNS], flags=["--config=config"]).rules == []
 
 
-def test_a_declarer_gets_the_values_of_its_chart(check, monkeypatch):
-    @declarer(chart="mesh")
+def test_a_charts_reader_gets_its_values(check, monkeypatch):
+    @chart("mesh")
     def declared(values):
-        return [pool(span, "pods", "podCidr", product="mesh") for span in net.read_spans(values["podCidr"])]
+        return [pool(span, "pods", "podCidr", product="mesh") for span in net.read_spans(values.text("podCidr"))]
 
-    monkeypatch.setattr(repo, "FEATURES", Features(*FEATURES._features, Feature(declarers=[declared])))
+    monkeypatch.setattr(repo, "FEATURES", Features(*FEATURES._features, Feature(charts=[declared])))
     assert check(release("a/b", "mesh", podCidr="10.96.1.0/24"), state=[DEFAULT]).rules == ["deny pool-overlaps"]
     assert check(release("a/b", "other", podCidr="10.96.1.0/24"), state=[DEFAULT]).rules == []

@@ -102,6 +102,21 @@ def test_a_finding_points_at_the_variable_or_the_values_file(repo):
     assert (finding["file"], "10.9.0.1" in line_of(repo, finding)) == ("apps/lab/db/values.yaml", True)
 
 
+def test_a_variable_that_nothing_is_seen_to_substitute_does_not_change_in_silence(repo):
+    def settings(ip):
+        return {"settings.yaml": manifest("v1", "ConfigMap", "flux-system/settings", data={"APP_IP": ip})}
+
+    repo.write(POOL | settings("10.1.0.2") | {"app.yaml": release("apps/app", service=pin("${APP_IP}"))})
+    (finding,) = repo.change(settings("10.1.0.1"), live=None).findings
+    assert (finding["rule"], finding["message"].endswith("--var APP_IP=10.1.0.1")) == ("not-judged", True)
+
+
+def test_the_pools_of_an_old_metallb_are_read_from_its_values(repo):
+    pools = {"address-pools": [{"name": "lan", "addresses": ["10.1.0.0/24"]}]}
+    repo.write({"metallb.yaml": release("lb/metallb", "metallb", configInline=pools)})
+    assert repo.change({"app.yaml": PLACES["values"]("10.9.0.1")}, live=None).rules == ["deny pin-outside-pools"]
+
+
 def test_a_pool_that_changes_in_a_chart_that_fails_is_not_judged(repo):
     chart = {
         "Chart.yaml": {"apiVersion": "v2", "name": "lb", "version": "1.0.0"},

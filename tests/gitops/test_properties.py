@@ -153,7 +153,6 @@ PINS = {
     "jinja": lambda name, address: jinja(name, service(name, address)),
     "multus": multus,
 }
-WAYS = PINS | {"unreached-environment": chart_with_an_environment}
 UNREAD = {"failing-chart", "jinja", "remote-chart"}
 POOLS = {
     "object": lambda name, span: {"pool.yaml": p.metallb_pool(span)},
@@ -204,7 +203,7 @@ class Plan:
         return application("pool", POOLS[self._pool]("pool", f"{self._net}.10-{self._net}.{host}"))
 
     def pinned(self, way, address):
-        return application(way, WAYS[way](way, address))
+        return application(way, PINS[way](way, address))
 
     def outside(self, way):
         return Edit(f"{way} leaves the pool", self.pinned(way, f"{self._net}.{self._rng.randrange(130, 250)}"))
@@ -222,11 +221,10 @@ class Plan:
         return Edit("every pin is taken", application("rivals", {"services.yaml": rivals}))
 
     def harmful_edits(self):
-        """But for those that `test_gaps` has."""
         in_the_pool = [way for way in self.pins if way != "multus"]
         yield from map(self.onto_a_pin, self.pins)
-        yield from (self.outside(way) for way in in_the_pool if way in UNREAD or self._pool not in UNREAD)
-        yield from map(self.shrunk_under, [way for way in in_the_pool if way not in UNREAD][-1:])
+        yield from (self.outside(way) for way in in_the_pool)
+        yield from map(self.shrunk_under, in_the_pool[-1:])
 
     def other_edits(self):
         """They are to applications that the shortcut skips at the base, or bear on those."""
@@ -281,20 +279,6 @@ def test_no_harmful_edit_passes_however_the_pin_is_written(repo, options, seed):
 @pytest.mark.parametrize(("seed", "pool"), list(enumerate(sorted(UNREAD))))
 def test_no_harmful_edit_passes_beside_a_pool_that_cannot_be_read(repo, options, seed, pool):
     assert_all_reported(repo, Plan(random.Random(seed), pool, [random.Random(seed).choice(["annotation", "values"])]))
-
-
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the edit is read, but not what makes it harmful")
-@pytest.mark.parametrize(
-    ("pool", "way", "harm"),
-    [
-        ("remote-chart", "annotation", Plan.outside),
-        ("object", "jinja", Plan.shrunk_under),
-        ("object", "unreached-environment", Plan.onto_a_pin),
-    ],
-)
-def test_gaps(repo, options, pool, way, harm):
-    plan = Plan(random.Random(0), pool, [way])
-    assert is_reported(repo.commit(plan.files), plan, harm(plan, way))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

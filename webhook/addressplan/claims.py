@@ -6,7 +6,7 @@ from typing import Any
 from webhook.engine.allocator import BALANCERS, balancer_of, external_ips
 from webhook.engine.claim import NODE_IPAM, Claim, assigned, pin
 from webhook.engine.claimant import Claimant, claimant
-from webhook.model.config import Config
+from webhook.model.config import Config, Routed
 from webhook.model.core import Node, Pod
 from webhook.model.meta import Object
 from webhook.model.net import cidr, read_ip
@@ -46,6 +46,16 @@ CLAIMANTS: list[Claimant[Any]] = [pod_cidrs, node_addresses, pod_addresses]
 CLAIMANTS += [Claimant(kind, ("load-balancers",), _exposed) for kind in BALANCERS]
 
 
+def reserved_for(config: Config) -> Iterator[tuple[Claim, tuple[Routed, ...] | None]]:
+    """Each reserved network, and what must keep out of it if that is said. One for named clusters is not among them
+    until the config has been narrowed to such a cluster."""
+    for network in (each for each in config.reserved if not each.clusters):
+        noun = f"the reserved network {quoted(network.name)}"
+        yield (
+            Claim(cidr(network.cidr).span, "reserved", "reserved", noun, enabled=network.stops_ranges),
+            network.against,
+        )
+
+
 def reserved(config: Config) -> Iterator[Claim]:
-    for network in config.reserved:
-        yield Claim(cidr(network.cidr).span, "reserved", "reserved", f"the reserved network {quoted(network.name)}")
+    return (claim for claim, _ in reserved_for(config))

@@ -107,9 +107,10 @@ def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
     elif _may_survive(pool, first, ctx):
         advice = "Check that they get those addresses from another pool."
     else:
+        first_ = "" if change.new else ", and apply that first"
         advice = (
             "Move them first, or keep a pool that has those addresses, serves those Services, and has the name that "
-            f"they ask for. To go ahead anyway, annotate it {ALLOW_ORPHANS}=REASON."
+            f"they ask for. To go ahead anyway, annotate it {ALLOW_ORPHANS}=REASON{first_}."
         )
     advisory = bool(reason) or _may_survive(pool, first, ctx)
     yield Violation(pool.field, message, None, advisory, f"\n{advice}", pool, (first,))

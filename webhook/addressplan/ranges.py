@@ -14,6 +14,7 @@ from webhook.model.text import amount, listing
 from webhook.servicecidr.coverage import ADDRESSES, LIVE_RANGES, LIVE_SPACE, RANGES, capacity, exposed, live_ranges
 
 SPECIAL = {"loopback": net.LOOPBACK, "link-local": net.LINK_LOCAL, "multicast": net.MULTICAST}
+_GKE = net.cidr("34.118.224.0/20")  # Google keeps it for its clusters' Services
 WHOLE_SPACE = "is the whole address space, so a Service could take any address's traffic"
 HOLDS_NOTHING = "holds no address that can be allocated"
 
@@ -80,9 +81,10 @@ def overlaps_externalnode(range_: ServiceCIDR, ctx: Context) -> Violations:
 
 @rule("range-reserved", ServiceCIDR, default=DENY, claims=("reserved",))
 def reserved(range_: ServiceCIDR, ctx: Context) -> Violations:
-    """A range must stay out of the networks that the configuration lists under `reserved`."""
+    """A range must stay out of the networks that the configuration lists under `reserved`, unless
+    their `against` leaves out `services`."""
     for field, prefix in range_.fields:
-        if touched := tuple(ctx.plan.overlapping(prefix.span, "reserved")):
+        if touched := tuple(ctx.plan.overlapping(prefix.span, "reserved", where=lambda sort: sort.enabled)):
             message = f"{prefix} overlaps {listing(map(str, touched))}, whose hosts pods could no longer reach"
             yield Violation(field, message, prefix, fix=elsewhere(prefix), against=touched)
 
@@ -105,7 +107,9 @@ def public(range_: ServiceCIDR, _: Context) -> Violations:
     """A ClusterIP in public address space hides the host on the internet that has that address. Waive this
     for space that is yours."""
     for field, prefix in range_.fields:
-        if not _unusable(prefix) and any(prefix.first <= last and first <= prefix.last for first, last in net.PUBLIC):
+        if not (_unusable(prefix) or _GKE.contains(prefix)) and any(
+            prefix.first <= last and first <= prefix.last for first, last in net.PUBLIC
+        ):
             yield Violation(
                 field, f"{prefix} has public addresses, which pods could no longer reach; use private space", prefix
             )

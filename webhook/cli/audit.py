@@ -25,17 +25,20 @@ def _with_what_is_live(judged: Judged) -> ClusterReport:
     report, live = replace(report_of(judged, with_derived=False), plan=None), judged.live
     if not live.description:
         return report
-    audit = Audit(FEATURES, judged.check.policy.config)
+    policy = judged.check.policy
+    audit = Audit(FEATURES, policy.config, policy.waivers, policy.cluster)
     said = {(each.rule, each.object, each.field) for each in report.findings}
     found = (each for each in audit.findings(live.state, live.now) if (each.rule, each.object, each.field) not in said)
-    placed = [replace(judged.check.placed(each), cluster=report.name) for each in found]
+    placed = policy.unwaived(replace(judged.check.placed(each), cluster=report.name) for each in found)
     return replace(report, findings=report.findings + placed, checked=max(report.checked, audit.checked))
 
 
 def _of_repository(args: Namespace) -> Report:
     config = repo.config_of(args)
-    clusters = list(map(_with_what_is_live, repo.judged_by(args, config, Audit(FEATURES, config).kinds)))
-    return Report.of_clusters(clusters, args.strict, FEATURES.rules, is_fleet=True)
+    fleet = repo.fleet_of(args, config, Audit(FEATURES, config).kinds)
+    report = Report.of_clusters(list(map(_with_what_is_live, fleet.shown)), args.strict, FEATURES.rules, is_fleet=True)
+    report.note(fleet.notices, fleet.waivers)
+    return report
 
 
 def _of_cluster(args: Namespace) -> Report:
@@ -43,7 +46,9 @@ def _of_cluster(args: Namespace) -> Report:
     state, now = load_state(args, audit.kinds)
     findings = audit.findings(state, now, lambda count: status(f"Judging objects: {count:,}"))
     status("")
-    return Report(findings, audit.checked, 0, args.strict, FEATURES.rules)
+    report = Report(findings, audit.checked, 0, args.strict, FEATURES.rules)
+    report.note([], audit.waivers)
+    return report
 
 
 def run(args: Namespace) -> int:

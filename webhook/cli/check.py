@@ -52,7 +52,9 @@ def run(args: Namespace) -> int:
     if args.render and not args.paths and not config.clusters:
         args.paths = ["."]
     _validate(args)
-    clusters = [report_of(each, args.show_derived) for each in repo.judged_by(args, config)]
+    fleet = repo.fleet_of(args, config)
+    clusters = [report_of(each, args.show_derived) for each in fleet.shown]
     report = Report.of_clusters(clusters, args.strict, FEATURES.rules, is_fleet=not args.paths)
+    report.note(fleet.notices, fleet.waivers)
     print(report.render(args.output))
     return report.exit_status

@@ -1,5 +1,6 @@
 """Loading `--config`."""
 
+import fnmatch
 from collections.abc import Iterator
 from typing import Any
 
@@ -61,5 +62,5 @@ def _unknown_rules(config: Config) -> Iterator[FieldError]:
     named = {child("rules", rule): rule for rule in config.rules}
     named |= {f"waivers[{index}].rule": waiver.rule for index, waiver in enumerate(config.waivers)}
     for field, rule in named.items():
-        if rule not in FEATURES.rules:
+        if rule not in FEATURES.rules and not (field.startswith("waivers") and fnmatch.filter(FEATURES.rules, rule)):
             yield FieldError(field, f"unknown rule {quoted(rule)}{did_you_mean(rule, FEATURES.rules)}")

@@ -30,7 +30,7 @@ def run(args: Namespace) -> int:
     args.paths, root = [args.path], repo.root_of(args.path)
     policy = Policy(FEATURES, replace(load_config(args.config), clusters=()), "check")
     with ExitStack() as stack:
-        (read,) = repo.runs_of(args, policy, stack)
+        ((read, _),) = repo.runs_of(args, policy, stack)
         entries = entries_for(read.chosen(), lambda path: os.path.relpath(os.path.realpath(path), root))
     print(_HEADING + _GUESSED * bool(read.found.conflicting) + dump({"clusters": entries}), end="")
     return 0

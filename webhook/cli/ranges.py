@@ -49,7 +49,8 @@ def run(args: Namespace) -> int:
     kinds: set[type[Object]] = {ServiceCIDR, IPAddress}
     if args.all or is_advice or is_repository:
         kinds = suggest.kinds_needed(FEATURES)
-    found = views.of_repository(args, kinds) if is_repository else [views.of_cluster(args, kinds)]
+    beside: views.Beside = "all" if is_advice else "nothing"
+    found = views.of_repository(args, kinds, beside) if is_repository else [views.of_cluster(args, kinds, beside)]
     if args.suggest:
         suggest_range(args, found)
     elif is_advice:

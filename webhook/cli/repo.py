@@ -5,9 +5,10 @@ import re
 import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,9 +17,11 @@ from webhook.cli.check_state import StateSource
 from webhook.cli.config import load_config
 from webhook.cli.state import config_for
 from webhook.engine.policy import Policy
+from webhook.engine.waivers import Waivers
 from webhook.features import FEATURES
 from webhook.files.text import STDIN
 from webhook.gitops.declarations import declaring_words
+from webhook.gitops.fleet import compare_clusters
 from webhook.gitops.run import Job, Judged, Run
 from webhook.model.config import CONFIG_FILE, Cluster, Config
 from webhook.model.errors import UserError
@@ -160,6 +163,8 @@ def _options(args: Namespace, runs: Collection[Namespace]) -> Options:
     return Options(
         judged=frozenset(judged),
         declaring=declaring_words(FEATURES),
+        is_installers=lambda path, data: any(each.recognises(path, data) for each in FEATURES.installers),
+        charts={name: chart.pools for name, chart in FEATURES.charts.items()},
         exclude=args.exclude,
         namespace=args.namespace or "",
         values=args.values,
@@ -170,24 +175,39 @@ def _options(args: Namespace, runs: Collection[Namespace]) -> Options:
     )
 
 
-def runs_of(args: Namespace, policy: Policy, stack: ExitStack, kinds: Collection[type[Object]] = ()) -> Iterator[Run]:
-    """One for each cluster of the config, and one for the PATHs. `kinds` are read of a state in any case."""
+@contextmanager
+def _naming(cluster: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"cluster {cluster}: {error}" if cluster else str(error)) from None
+
+
+def runs_of(
+    args: Namespace, policy: Policy, stack: ExitStack, kinds: Collection[type[Object]] = ()
+) -> Iterator[tuple[Run, bool]]:
+    """One for each cluster of the config, and one for the PATHs, each with whether it was asked for: those that share
+    a network with them are read too. `kinds` are read of a state in any case."""
     _validate(args, policy.config)
     runs = _configured(args, policy.config)
     if runs and args.only and args.only not in runs:
         raise UserError(
             f"there is no cluster {quoted(args.only)}; the config has {listing(map(plain, runs), shown=20)}"
         )
+    shown = {name for name in runs if args.only in ("", name)}
     if args.paths and not (runs and args.only):
         runs[""] = args
+        shown.add("")
+    beside = {other for name in shown for other in policy.config.neighbours(name)}
+    runs = {name: each for name, each in runs.items() if name in shown}
+    for cluster in (each for each in policy.config.clusters if each.name in beside - shown):
+        runs[cluster.name] = _for_cluster(args, replace(cluster, context=""))
     paths = [path for each in runs.values() for path in each.paths]
     for path in paths:
         if path != STDIN and not os.path.exists(path):  # noqa: PTH110 (Path takes "" for ".")
             raise UserError(f"{path}: no such file or folder")
     shared, base_of, read = _options(args, runs.values()), _base_of(args, paths, stack), set[str]()
     for name, each in runs.items():
-        if name and args.only not in ("", name):
-            continue
         head, state = Tree.of(each.paths), StateSource(each)
         base, unknown = base_of(each.paths, head)
         options = replace(
@@ -198,16 +218,29 @@ def runs_of(args: Namespace, policy: Policy, stack: ExitStack, kinds: Collection
             read_elsewhere=() if name else read,
         )
         job = Job(head, base, options, partial(state.read, kinds), _has_state(each), unknown, args.show_derived)
-        try:
+        with _naming(name):
             run = Run(job._replace(from_git=args.base_ref is not None, only=args.only), policy)
-        except UserError as error:
-            raise UserError(f"cluster {name}: {error}" if name else str(error)) from None
         read.update(run.names_read())
-        yield run
+        yield run, name in shown
 
 
-def judged_by(args: Namespace, config: Config, kinds: Collection[type[Object]] = ()) -> list[Judged]:
-    """Each cluster, checked."""
+class Fleet(NamedTuple):
+    """Each cluster of a run, checked."""
+
+    judged: list[Judged]
+    notices: list[str]
+    waivers: Waivers
+
+    @property
+    def shown(self) -> list[Judged]:
+        return [each for each in self.judged if each.is_shown]
+
+
+def fleet_of(args: Namespace, config: Config, kinds: Collection[type[Object]] = ()) -> Fleet:
+    waivers = Waivers(config.waivers, str(Path(args.config or ".").parent))
     with ExitStack() as stack:
-        runs = runs_of(args, Policy(FEATURES, config, "check"), stack, kinds)
-        return [each for run in runs for each in run.judged]
+        judged: list[Judged] = []
+        for run, is_shown in runs_of(args, Policy(FEATURES, config, "check", waivers=waivers), stack, kinds):
+            with _naming(run.name):
+                judged += (each if is_shown else each._replace(is_shown=False) for each in run.judged)
+        return Fleet(judged, compare_clusters(judged, config, bool(args.base) or args.base_ref is not None), waivers)

@@ -2,11 +2,18 @@
 
 from argparse import Namespace
 from collections.abc import Collection
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from msgspec import structs
 
 from webhook.cli import repo
 from webhook.cli.state import config_for, load_context, require_addresses
 from webhook.engine.context import Context
+from webhook.engine.policy import Policy
+from webhook.features import FEATURES
+from webhook.gitops.fleet import neighbours_of
+from webhook.gitops.run import Judged
 from webhook.model.errors import UserError
 from webhook.model.meta import Object
 from webhook.model.text import listing, plain
@@ -27,19 +34,36 @@ class View(NamedTuple):
         return f"Cluster {plain(self.name)}" if self.name else "One cluster"
 
 
-def of_repository(args: Namespace, kinds: Collection[type[Object]]) -> list[View]:
-    views = []
-    for each in repo.judged_by(args, repo.config_of(args), kinds):
+Beside = Literal["nothing", "routed", "all"]  # what a view has of the other clusters of its networks
+
+
+def _beside(ctx: Context, name: str, judged: list[Judged], beside: Beside) -> Context:
+    others = list(neighbours_of(name, judged, ctx.config, beside == "routed")) if beside != "nothing" else []
+    return replace(ctx, policy=Policy(FEATURES, ctx.config, "check", own=others)) if others else ctx
+
+
+def of_repository(args: Namespace, kinds: Collection[type[Object]], beside: Beside = "nothing") -> list[View]:
+    views, fleet = [], repo.fleet_of(args, repo.config_of(args), kinds)
+    others = [each for each in fleet.judged if beside == "all" or not each.is_shown]
+    is_advice_possible = beside != "all" or sum(each.cluster.is_applied for each in fleet.shown) == 1
+    for each in fleet.shown:
         cluster = each.cluster
         if cluster.is_applied or cluster.has_addresses:
-            views.append(View(each.check.context, cluster.name, bool(each.live.description), cluster.is_applied))
+            ctx = _beside(each.check.context, cluster.name, others if is_advice_possible else [], beside)
+            views.append(View(ctx, cluster.name, bool(each.live.description), cluster.is_applied))
         if each.live.description:
             require_addresses(each.check.context.state)
     return views
 
 
-def of_cluster(args: Namespace, kinds: Collection[type[Object]]) -> View:
-    return View(load_context(args, config_for(args), kinds))
+def of_cluster(args: Namespace, kinds: Collection[type[Object]], beside: Beside = "nothing") -> View:
+    """Which of the config's clusters it is, is not known, so it is taken to be beside them all."""
+    ctx = load_context(args, config_for(args), kinds)
+    if beside == "nothing" or not (args.config and ctx.config.networks and ctx.config.clusters):
+        return View(ctx)
+    offline = Namespace(**vars(args) | dict.fromkeys(("state", "cluster", "context", "kubeconfig", "api_server")))
+    clusters = tuple(structs.replace(each, context="") for each in ctx.config.clusters)
+    return View(_beside(ctx, "", repo.fleet_of(offline, structs.replace(ctx.config, clusters=clusters)).judged, beside))
 
 
 def the_one(views: list[View]) -> View:

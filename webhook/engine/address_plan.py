@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any, NamedTuple, get_args
 
 from webhook.engine.claim import NODE_IPAM, Claim, Role, Use
-from webhook.engine.claimant import POOLS, TAKEN, Claimant, Sort, Where
+from webhook.engine.claimant import POOLS, TAKEN, WIDE, Claimant, Sort, Where
 from webhook.model import net
 from webhook.model.meta import Object
 from webhook.model.net import Span
@@ -16,7 +16,7 @@ from webhook.state.store import Store
 
 FULL_PERCENT = 90
 USES: tuple[Use, ...] = get_args(Use)
-ROLES: tuple[Role, ...] = get_args(Role)
+ROLES: tuple[Role, ...] = (*WIDE, *TAKEN)  # a copy occupies nothing
 # Ranges overlap each other by design, and ClusterIPs are many. So a search has them only if it names their use.
 _OTHER_USES = tuple(use for use in USES if use != "services")
 NEIGHBOURHOOD = {"IPv4": 16, "IPv6": 48}
@@ -118,6 +118,9 @@ class AddressPlan(NamedTuple):
         """What is pinned or assigned."""
         return self.overlapping(span, *uses, roles=TAKEN, where=where, required=required)
 
+    def everything(self, *uses: Use, roles: tuple[Role, ...]) -> list[Claim]:
+        return [claim for span in net.FAMILIES.values() for claim in self.overlapping(span, *uses, roles=roles)]
+
     def _pools_by_sort(self, use: Use, where: Where) -> Iterator[Intervals]:
         for each, store in self._stores((use,), POOLS):
             yield from each.by_sort(store, lambda sort: (sort.use, sort.role) == (use, "pool") and where(sort))
@@ -134,6 +137,11 @@ class AddressPlan(NamedTuple):
     def count_pools(self, use: Use, where: Where) -> int:
         return sum(map(len, self._pools_by_sort(use, where)))
 
+    def knows_taken(self, product: str) -> bool:
+        """Whether the state lists what a product has handed out to Nodes and pods."""
+        kinds = (each.kind for each in self.catalog.having(("pods",), TAKEN) if each.product == product)
+        return not self.state.complete.isdisjoint(kinds)
+
     def knows_pools(self, product: str) -> bool:
         """Whether the state lists a product's load-balancer pools."""
         kinds = (each.kind for each in self.catalog.having(("load-balancers",), POOLS) if each.product == product)
@@ -148,7 +156,7 @@ class AddressPlan(NamedTuple):
 
     def free(self, span: Span) -> list[Span]:
         """Its parts that nothing claims. What lies inside a pool is not looked at."""
-        wide = net.SpanSet(claim.span for claim in self.overlapping(span, *USES, roles=("pool", "reserved")))
+        wide = net.SpanSet(claim.span for claim in self.overlapping(span, *USES, roles=WIDE))
         return [part for gap in wide.gaps(span) for part in net.subtract(gap, (c.span for c in self.taken(gap, *USES)))]
 
     def alike(self, pool: Claim) -> Iterator[Claim]:
@@ -192,11 +200,10 @@ class AddressPlan(NamedTuple):
         branch of their own, and so have those that are named `apart`. Other ClusterIPs have none."""
         found: list[tuple[Span, list[Claim]]] = []
         for everything in net.FAMILIES.values():
-            wide = list(self.overlapping(everything, *USES, roles=("pool", "reserved")))
+            wide = list(self.overlapping(everything, *USES, roles=WIDE))
             made = {(claim.span, claim.use) for claim in wide if not claim.declared}
-            found += [
-                (claim.span, [claim]) for claim in wide if not (claim.declared and (claim.span, claim.use) in made)
-            ]
+            declared = {(c.span, c.use): c for c in wide if c.declared and (c.span, c.use) not in made}
+            found += [(c.span, [c]) for c in (*(claim for claim in wide if not claim.declared), *declared.values())]
             found += self._leaves(everything, most_apart, apart)
 
         def outer_first(entry: tuple[Span, list[Claim]]) -> tuple[int, int, bool, str]:

@@ -9,6 +9,8 @@ from webhook.model.text import plain
 Use = Literal["services", "pods", "load-balancers", "egress", "multus", "nodes", "machines", "reserved", "mesh"]
 Role = Literal[
     "pool",  # may be handed out
+    "network",  # a pod or Service range that a cluster is set up with
+    "copy",  # must agree with another claim, and occupies nothing
     "pin",  # is asked for
     "assigned",  # is in use now
     "reserved",
@@ -18,8 +20,42 @@ Evidence = Literal[
     "live",
     "rendered",  # in a manifest, as the cluster will receive it
     "written",  # in a chart's values or an installer's file, of which something else makes objects
-    "default",  # what a product takes when nothing is said
+    "default",  # what a product takes when nothing is said, and all that could say it is in sight
     "unattached",  # in a file that nothing is seen to apply, such as one environment's values
+]
+# What a copy is of, or what sets a claim apart from others of its use and role.
+Topic = Literal[
+    "",
+    "api",  # the API's virtual address, among the nodes'
+    "append-only",  # a pod pool whose entries cannot be edited once Nodes have blocks of them
+    "neighbour",  # another cluster's, on a network that they share
+    "assumed",  # a default range, where a file that is out of sight could set another
+    "other-server",  # the range that another server of the cluster is given
+    "kubelet-dns",
+    "dns-service",
+    "bundled-dns",  # the DNS Service that an installer makes
+    "other-dns",  # a DNS Service that is the cluster's only if there is no other
+    "cached-dns",  # the address on which a node's cache answers in the DNS Service's place
+    "local-dns",  # that cache's own
+    "plugin-network",  # must contain the Nodes' pod CIDRs
+    "native-routing",  # must contain the addresses that pods get
+    "proxy",  # so should kube-proxy's clusterCIDR
+]
+# What else an installer's file or a chart's values say, on which a rule depends.
+FactName = Literal[
+    "installer",
+    "cluster",  # its name
+    "is-whole",  # all of its configuration is in sight
+    "nodes",  # how many
+    "kube-proxy",  # its mode, or "off"
+    "confines-pools",  # a network plugin's first pools must lie in the pod range
+    "fixed-families",  # a second IP family cannot be added later
+    "plugin",  # that is known to give pods their addresses, or to leave that to Kubernetes
+    "own-ipam",  # it ignores the Nodes' pod CIDRs
+    "replaces-kube-proxy",
+    "mesh-id",
+    "mesh-name",
+    "mesh-peers",  # their names, with commas
 ]
 # The product of Node.spec.podCIDRs and of kubeadm's pod subnet. A network plugin with pools of its own ignores both.
 NODE_IPAM = "kubernetes"
@@ -52,6 +88,7 @@ class Claim(NamedTuple):
     block: int = 0  # of a pod pool, the addresses in each Node's block
     declared: bool = False  # a pool that is only asked for here, and made elsewhere
     manual: bool = False  # a pool that only pins take from, which is full by design
+    topic: Topic = ""
 
     @property
     def owner(self) -> Object | None:
@@ -64,7 +101,7 @@ class Claim(NamedTuple):
     @property
     def is_certain(self) -> bool:
         """Whether a denial may rest on it."""
-        return self.evidence not in ("default", "unattached")
+        return self.evidence != "unattached"
 
     @property
     def is_taken(self) -> bool:
@@ -87,6 +124,19 @@ def pin(ip: int, use: Use, field: str, noun: str = "the pinned address", **facts
     return Claim(Span(ip, ip), use, "pin", noun, Origin(field), **facts)
 
 
+class Fact(NamedTuple):
+    name: FactName
+    value: str = "true"
+
+
+class Problem(NamedTuple):
+    """A setting that its product would refuse, or else whose value cannot be known."""
+
+    origin: Origin
+    message: str
+    unknown: str = ""  # what stands there. If that changes, the value may have
+
+
 class Declaration(Object, frozen=True):
     """The claims of something that is no object of the cluster: a Service in a chart's values, or an installer's file.
 
@@ -100,11 +150,18 @@ class Declaration(Object, frozen=True):
     waived_as: str = ""  # another name by which a waiver may know it
     ports: frozenset[tuple[str, object]] = frozenset()  # of a Service, as far as they are written
     variant: str = ""  # of several values files, the one that has it. Those of other variants are not used with it
+    facts: dict[FactName, str] = {}
+    problems: tuple[Problem, ...] = ()
 
     @property
     def title(self) -> str:
         _, kind, namespace, name = self.written_in
-        return plain(f"{kind} {namespace + '/' if namespace else ''}{name}" + f" ({self.path})" * bool(self.path))
+        owner = name if kind == "Source" else f"{kind} {namespace + '/' if namespace else ''}{name}"
+        return plain(owner + f" ({self.path})" * bool(self.path))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.claims or self.facts or self.problems)
 
     def substance(self) -> object:
         return [claim._replace(origin=Origin()) for claim in self.claims], self.metadata.annotations, self.ports

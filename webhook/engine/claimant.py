@@ -1,17 +1,18 @@
-"""Where claims come from: a kind's objects, or documents that are no objects of the cluster."""
+"""From a kind's objects to their claims, and the index of those."""
 
 from collections.abc import Callable, Iterable, Iterator
 from heapq import merge
 from typing import Any, Generic, NamedTuple, get_args
 
 from webhook.engine.claim import Claim, Declaration, Role, Use
-from webhook.model.meta import Object, T
+from webhook.model.meta import T
 from webhook.model.net import Span
 from webhook.state.index import Filed, Index, Intervals
 from webhook.state.store import Store
 
 TAKEN: tuple[Role, ...] = ("pin", "assigned")
 POOLS: tuple[Role, ...] = ("pool",)
+WIDE: tuple[Role, ...] = ("pool", "network", "reserved")
 
 
 class Sort(NamedTuple):
@@ -100,19 +101,3 @@ def claimant(
 
 
 DECLARED = Claimant(Declaration, get_args(Use), lambda declaration: declaration.claims, get_args(Role))
-
-
-class Declarer(NamedTuple):
-    """The function to claims from an installer's document, or from a chart's values."""
-
-    claims: Callable[[dict[str, Any]], Iterable[Claim]]
-    kind: str = ""
-    group: str = ""
-    chart: str = ""
-    stored_as: type[Object] | None = None  # the object in which a cluster has the same claims, once it is applied
-
-
-def declarer(
-    kind: str = "", group: str = "", chart: str = "", stored_as: type[Object] | None = None
-) -> Callable[[Callable[[dict[str, Any]], Iterable[Claim]]], Declarer]:
-    return lambda claims: Declarer(claims, kind, group, chart, stored_as)

@@ -7,9 +7,10 @@ from typing import Any
 
 from webhook.engine.allocator import Allocator
 from webhook.engine.claim import Claim
-from webhook.engine.claimant import DECLARED, Claimant, Declarer
+from webhook.engine.claimant import DECLARED, Claimant
 from webhook.engine.context import Caveat
 from webhook.engine.controller import Controller
+from webhook.engine.declarer import Chart, Installer
 from webhook.engine.derivation import Derivation
 from webhook.engine.rule import Rule
 from webhook.model.config import Config
@@ -30,7 +31,8 @@ class Feature:
     controllers: Sequence[Controller] = ()
     derivations: Sequence[Derivation] = ()
     claimants: Sequence[Claimant[Any]] = ()
-    declarers: Sequence[Declarer] = ()
+    charts: Sequence[Chart] = ()
+    installers: Sequence[Installer] = ()
     configured_claims: Callable[[Config], Iterable[Claim]] = lambda _: ()
     allocators: Sequence[Allocator] = ()
     caveats: Sequence[Caveat] = ()
@@ -44,7 +46,8 @@ class Features:
         self.derivations = [derivation for feature in features for derivation in feature.derivations]
         self.allocators = [allocator for feature in features for allocator in feature.allocators]
         self.caveats = [caveat for feature in features for caveat in feature.caveats]
-        self.declarers = [declarer for feature in features for declarer in feature.declarers]
+        self.charts = {chart.name: chart for feature in features for chart in feature.charts}
+        self.installers = [installer for feature in features for installer in feature.installers]
         self._claimants = [claimant for feature in features for claimant in feature.claimants]
         self._claimants += [claimant for allocator in self.allocators for claimant in allocator.claimants()]
         # For each kind that has pools, its product.

@@ -15,7 +15,8 @@ from webhook.engine.feature import Features
 from webhook.engine.finding import Finding, Level, Reference, Related, Verdict
 from webhook.engine.reads import Progress, advance
 from webhook.engine.rule import Rule, Violation
-from webhook.model.config import Config
+from webhook.engine.waivers import Waivers
+from webhook.model.config import Config, Waiver
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Change, Object, Operation
 from webhook.model.text import listing
@@ -37,15 +38,18 @@ class Policy:
         entry_point: EntryPoint,
         serving: bool = False,
         own: Iterable[Claim] = (),
+        waivers: Waivers | None = None,
+        cluster: str = "",
     ) -> None:
-        """`serving` is for a state that is `serve`'s cache. `own` are the addresses of this process's pod."""
+        """`serving` is for a state that is `serve`'s cache. `own` are claims that the state lacks, such as the
+        addresses of this process's pod."""
         claimants = features.claimants(serving or entry_point == "admission")
         self.catalog = Catalog(claimants, [*features.configured_claims(config), *own])
         self.allocators: Sequence[Allocator] = features.allocators
         self.caveats: Sequence[Caveat] = features.caveats
         self.features, self.config = features, config
         self.entry_point: EntryPoint = entry_point
-        self._waived = {(waiver.rule, waiver.object) for waiver in config.waivers}
+        self.waivers, self.cluster = waivers or Waivers(config.waivers), cluster
         self._by_step: dict[tuple[type[Object], Operation], list[Rule]] = {}
         self.rules: dict[Rule, Level] = {}
         for rule in features.rules.values():
@@ -56,6 +60,16 @@ class Policy:
                 self.rules[rule] = level
                 for step in product(kinds + [Declaration] * rule.on_declarations, rule.on):
                     self._by_step.setdefault(step, []).append(rule)
+
+    def for_cluster(self, name: str) -> "Policy":
+        """With the reserved networks and the waivers that name it."""
+        if not any(each.clusters for each in self.config.reserved) and not any(
+            each.cluster for each in self.config.waivers
+        ):
+            return self
+        return Policy(
+            self.features, self.config.for_cluster(name), self.entry_point, waivers=self.waivers, cluster=name
+        )
 
     def _is_admitted(self, kind: type[Object]) -> bool:
         """Pools are judged at admission only under `guard`, and never those in a ConfigMap."""
@@ -89,7 +103,11 @@ class Policy:
 
     def report(self, rule: Rule, subject: Reference, violations: Iterable[Violation]) -> list[Finding]:
         """Their findings, unless the rule is off or waived."""
-        if rule not in self.rules or (rule.id, str(subject)) in self._waived:
+        if rule not in self.rules:
+            return []
+        if self.waivers and (waiver := self.waivers.find(rule.id, [str(subject)], self.cluster)):
+            if violations := list(violations):
+                self.waivers.record(waiver, len(violations))
             return []
         return [
             Finding(
@@ -105,9 +123,21 @@ class Policy:
             for each in violations
         ]
 
-    def _is_waived(self, rule: Rule, subject: Object) -> bool:
+    def _waiver(self, rule: Rule, subject: Object) -> Waiver | None:
         other_name = subject.waived_as if isinstance(subject, Declaration) else ""
-        return not self._waived.isdisjoint((rule.id, name) for name in (str(Reference.to(subject)), other_name))
+        return self.waivers.find(rule.id, [str(Reference.to(subject)), *filter(None, [other_name])], self.cluster)
+
+    def unwaived(self, findings: Iterable[Finding]) -> list[Finding]:
+        """For findings that have been given their files."""
+        kept = []
+        for each in findings:
+            if self.waivers and (
+                waiver := self.waivers.find(each.rule, [str(each.object)], self.cluster, each.file or "")
+            ):
+                self.waivers.record(waiver)
+            else:
+                kept.append(each)
+        return kept
 
     def inspect(self, rule: Rule, subject: Reference, thing: object) -> list[Finding]:
         """Run a rule that was declared with `inspection`."""
@@ -121,7 +151,8 @@ class Policy:
         for rule in self._by_step.get((type(subject), change.operation), ()):
             if same and not rule.judges_change:
                 continue
-            if self._waived and self._is_waived(rule, subject):
+            waiver = self._waiver(rule, subject) if self.waivers else None
+            if waiver and self.entry_point == "admission":
                 continue
             violations, reads, unreadable = _run(rule, change if rule.judges_change else subject, ctx)
             if not (violations or reads or unreadable):
@@ -130,6 +161,10 @@ class Policy:
                 earlier = rule.judge(change.old, ctx.before)
                 old = {item.value for item in earlier if isinstance(item, Violation)}
                 violations = [violation for violation in violations if violation.value not in old]
+            if waiver:
+                if violations or reads:
+                    self.waivers.record(waiver, len(violations) or 1)
+                continue
             verdict.reads += reads
             if violations:
                 verdict.findings += self.report(rule, Reference.to(subject), violations)

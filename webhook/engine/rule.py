@@ -109,10 +109,10 @@ def change_rule(
 
 
 def inspection(
-    id_: str, default: Level, entry_point: EntryPoint
+    id_: str, default: Level, *entry_points: EntryPoint
 ) -> Callable[[Callable[[V], Iterator[Violation]]], Rule]:
     """Declare a rule about something other than a typed object, such as a manifest's text.
 
     Whoever has that thing passes it to `Policy.inspect`.
     """
-    return _declare(id_, (), False, Options(default=default, on=(), entry_points=(entry_point,)))
+    return _declare(id_, (), False, Options(default=default, on=(), entry_points=entry_points))

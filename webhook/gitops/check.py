@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from webhook.addressplan.networks.view import Networks
 from webhook.engine.claim import Claim, Declaration, Place
 from webhook.engine.context import Context, Known
 from webhook.engine.finding import Finding, Related
@@ -18,14 +19,16 @@ from webhook.gitops.definitions import Definitions
 from webhook.gitops.deletions import Deletions
 from webhook.gitops.derived_claims import DeclaredChange, released_by_gateways
 from webhook.gitops.manifest import Identity, Manifest
+from webhook.gitops.network_findings import network_findings, without_repeats
 from webhook.gitops.prune import Pruning
 from webhook.gitops.rules import manifests, objects
 from webhook.integrations.mesh import rules as mesh_rules
 from webhook.integrations.mesh.services import MESH_KINDS
 from webhook.model import marks
-from webhook.model.core import Namespace
+from webhook.model.core import Namespace, Pod
 from webhook.model.kinds import subject_named
 from webhook.model.meta import Change, Meta, Object, key_of
+from webhook.model.net import format_ip
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.state.clock import Clock
 from webhook.state.state import State, kind_of
@@ -44,6 +47,8 @@ def kinds_needed(cluster: Cluster, policy: Policy, with_derived: bool) -> set[ty
     new, old = ({(m.identity, m.source.identity) for m in side if m.kind.model is ServiceCIDR} for side in manifests)
     if old - new:
         read.update(MESH_KINDS)  # the plan says who depends on a removed range
+    if any(each.declaration.facts for side in cluster.claimed for each in side.declared) or policy.config.networks:
+        read.update(each.kind for each in policy.catalog.claimants if each.kind not in (Pod, Declaration))
     if with_derived:
         read.update(derivation.derived for derivation in policy.features.derivations if derivation.source in present)
     return read.union(present, [ServiceCIDR, IPAddress])
@@ -85,6 +90,9 @@ class Check:
             if cause is None:  # what a Declaration lacks state for, the objects that are made from it are judged by
                 findings = [finding for finding in findings if finding.level != "unchecked"]
             self.findings += (self._placed(finding, change, cause) for finding in findings)
+        self.networks = Networks(ctx, self.locate), Networks(ctx.before)
+        about_networks = list(network_findings(policy, *self.networks, self.locate, cluster.is_applied))
+        self.findings = policy.unwaived(without_repeats(self.findings, about_networks))
 
     def _shown_by_the_repository(self) -> Iterator[Known]:
         if not self._cluster.is_whole:
@@ -109,7 +117,8 @@ class Check:
             return None
         near = manifest.place(claim.field)
         is_as_written = not (manifest.origin or manifest.source.variables)
-        return near if is_as_written else self._cluster.claimed[side].locator.place(claim, manifest.source, near)
+        locator, address = self._cluster.claimed[side].locator, format_ip(claim.span.first)
+        return near if is_as_written else locator.place(address, claim.field, manifest.source, near)
 
     def _placed(self, finding: Finding, change: Change[Any], manifest: Manifest | None) -> Finding:
         claims = (
@@ -153,7 +162,7 @@ class Check:
             yield from self.context.plan.claims_of(each.declaration, ("pin",))
 
     def _inspect(self, rule: Rule, manifest: Manifest, thing: object) -> list[Finding]:
-        findings = list(_placed(self.policy.inspect(rule, manifest.reference, thing), manifest))
+        findings = self.policy.unwaived(_placed(self.policy.inspect(rule, manifest.reference, thing), manifest))
         self.findings += findings
         return findings
 
@@ -177,8 +186,10 @@ class Check:
         """Reports what is newly wrong with how it is written. Returns whether the other rules are to see it."""
         denials = []
         for rule, violation in self._definitions.new_violations(manifest):
-            findings = self.policy.report(rule, manifest.reference, [violation])
-            self.findings += _placed(findings, manifest)
+            findings = self.policy.unwaived(
+                _placed(self.policy.report(rule, manifest.reference, [violation]), manifest)
+            )
+            self.findings += findings
             denials += [rule for finding in findings if finding.level == "deny" and rule not in _APPLIED_ANYWAY]
         if self._definitions.is_new_version(manifest):
             asked = (manifest.kind, manifest.reference.api_version, self._live)

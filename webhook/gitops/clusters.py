@@ -1,7 +1,7 @@
 """The clusters of a run of `check`: which sources each has, and which of them a state is of."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -11,7 +11,10 @@ from webhook.engine.address_plan import AddressPlan
 from webhook.engine.feature import Features
 from webhook.gitops.compare import Comparison, Sides
 from webhook.gitops.copies import without_copies
-from webhook.gitops.declarations import Declared, Locator, Reader
+from webhook.gitops.declarations import Locator, Reader
+from webhook.gitops.declared import Declared
+from webhook.gitops.installations import Installation
+from webhook.gitops.installer_claims import installed
 from webhook.gitops.manifest import Manifest
 from webhook.model.flux import REMOTE
 from webhook.model.meta import Object
@@ -34,15 +37,17 @@ class Claims:
     """Turns sources into what they claim."""
 
     def __init__(self, sources: Comparison, features: Features, plan: AddressPlan) -> None:
-        self.sources, self._features, self.plan = sources, features, plan
+        self.sources, self.features, self.plan = sources, features, plan
 
-    def of(self, sides: Sides) -> tuple[Claimed, Claimed]:
+    def of(self, sides: Sides, installations: Sequence[Installation] = ()) -> tuple[Claimed, Claimed]:
         claimed: list[Claimed] = []
         for revision, contents in zip((self.sources.head, self.sources.base), sides, strict=True):
-            reader, manifests = Reader(self._features, revision, contents), self.sources.manifests_of(contents)
+            reader, manifests = Reader(self.features, revision, contents), self.sources.manifests_of(contents)
             declared = [
                 each for each in reader.declared() if not (claimed and self.sources.is_maybe_unapplied(each.source))
             ]
+            groups = [each.sides[len(claimed)] for each in installations]
+            declared += installed(groups, self.features, reader.charts_read)
             claimed.append(Claimed(manifests, without_copies(declared, manifests, self.plan), reader.locator))
         return claimed[0], claimed[1]
 
@@ -58,10 +63,12 @@ class Cluster:
     destination: str = ""  # if a tool sends them to it from elsewhere
     is_whole: bool = False  # they are all that the repository has for it
     is_applied: bool = True  # otherwise no root reaches them, and they are judged by themselves
+    installations: list[Installation] = field(default_factory=list)
+    is_only_declared: bool = False  # nothing shows it but an installer's files
 
     @cached_property
     def claimed(self) -> tuple[Claimed, Claimed]:
-        return self.claims.of(self.sides)
+        return self.claims.of(self.sides, self.installations)
 
     @property
     def has_addresses(self) -> bool:
@@ -74,7 +81,7 @@ class Cluster:
             for obj in (manifest.obj for manifest in side.manifests if manifest.obj):
                 stored = live.state.store(type(obj)).get(obj.key)
                 count += stored is not None and _spans(obj, live) <= _spans(stored, live) and bool(_spans(obj, live))
-            claims = (claim for each in side.declared for claim in each.declaration.claims)
+            claims = (claim for each in side.declared for claim in each.declaration.claims if claim.role != "copy")
             count += sum(any(other.span == c.span for other in live.overlapping(c.span, c.use)) for c in claims)
         return count
 
@@ -101,7 +108,7 @@ def _conflicting_folders(families: list[Family], claims: Claims) -> set[str]:
             if manifest.obj and (spans := _spans(manifest.obj, claims.plan)):
                 definitions[manifest.identity, destinations[manifest.source]][spans].add(folder_of(family))
         for each in claimed.declared:
-            spans = frozenset(claim.span for claim in each.declaration.claims)
+            spans = frozenset(claim.span for claim in each.declaration.claims if claim.evidence != "default")
             definitions[each.declaration.key, destinations[each.source]][spans].add(folder_of(family))
     differing = (set().union(*folders.values()) for folders in definitions.values() if len(folders) > 1)
     return {part for folders in differing if len(folders) > 1 for part in where_they_part(folders)}
@@ -197,6 +204,7 @@ def of_the_state(clusters: list[Cluster], live: AddressPlan) -> list[Cluster]:
     """The only one with addresses, else the only one that its tools run in, else those that the state is most like."""
     candidates = [each for each in clusters if each.is_applied and not each.destination.startswith(REMOTE)]
     busy = [each for each in candidates if each.has_addresses]
+    busy = [each for each in busy if not each.is_only_declared] or [each for each in busy if each.likeness(live)]
     local = [each for each in busy if not each.destination]
     if len(busy) < 2:
         return busy or candidates[:1]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from webhook.engine.address_plan import AddressPlan
 from webhook.engine.claim import Claim
 from webhook.files.discover import CHART
-from webhook.gitops.declarations import Declared
+from webhook.gitops.declared import Declared
 from webhook.gitops.manifest import Manifest
 from webhook.model.gateway import Gateway
 from webhook.model.net import Span, read_spans
@@ -86,7 +86,7 @@ def without_copies(declared: list[Declared], manifests: list[Manifest], plan: Ad
         own = keeping(each, is_first)
         for claim in own.declaration.claims:
             earlier[claim.span].append(own)
-        if own.declaration.claims:
+        if not own.declaration.is_empty:
             kept[own.declaration.key] = own
     return list(kept.values())
 

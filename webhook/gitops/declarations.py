@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from msgspec.structs import astuple
 
-from webhook.engine.claim import Claim, Declaration, Place
+from webhook.engine.claim import Claim, Declaration, Origin, Place
 from webhook.engine.feature import Features
 from webhook.engine.finding import Reference
+from webhook.engine.settings import Settings
 from webhook.files.items import group_of
-from webhook.gitops.templates import Template, templates_in
+from webhook.gitops.declared import Declared, declaration_of
+from webhook.gitops.templates import templates_in
 from webhook.model import net
-from webhook.model.kinds import KINDS
-from webhook.model.meta import Meta, Object
+from webhook.model.meta import Meta
 from webhook.model.shape import child, value_at
 from webhook.repository.origin import as_applied, where_written
 from webhook.repository.parse import Contents, Parsed
@@ -21,22 +22,13 @@ from webhook.repository.plain import merged_values, rough_text
 from webhook.repository.read import Revision
 from webhook.repository.source import Source, Values
 
-
-class Declared(NamedTuple):
-    """A Declaration, and what tells where else the same claims may be seen."""
-
-    declaration: Declaration
-    source: Source
-    # The values of a release; values kept elsewhere, as for a bootstrap; a Gateway's settings; any other document.
-    sort: Literal["release", "values", "gateway", "document"]
-    names: frozenset[str] = frozenset()  # its own, and those that it may give a Service
-    stored_as: type[Object] | None = None
+PROSE = (".md", ".rst", ".adoc")
 
 
 def declaring_words(features: Features) -> tuple[str, ...]:
-    """What the text of a document has, if a declarer or an allocator may find something in it."""
+    """What the text of a document has, if an installer or an allocator may find something in it."""
     pin_keys = (key for allocator in features.allocators for key in allocator.pin_keys)
-    return tuple(word.lower() for word in (*pin_keys, *(each.group or each.chart for each in features.declarers)))
+    return tuple(word.lower() for word in (*pin_keys, *(word for each in features.installers for word in each.words)))
 
 
 def _names_in(value: Any) -> Iterator[str]:
@@ -59,14 +51,14 @@ class Locator:
             self._texts[file] = self._tree.shown(file), rough_text(file) if file.is_file() else ""
         return self._texts[file]
 
-    def place(self, claim: Claim, source: Source, near: Place, first: Iterable[Path] = ()) -> Place:
+    def place(self, address: str, field: str, source: Source, near: Place, first: Iterable[Path] = ()) -> Place:
         sources = [each for each in (source, source.parent) if each]
         variables = [file for each in sources if each.variables for file in each.variables.files]
         inputs = [file for each in sources for file in sorted(self._inputs.get(each, ()))]
-        texts = list(map(self.text, (*first, *inputs, *variables)))
+        texts = [self.text(file) for file in (*first, *inputs, *variables) if file.suffix not in PROSE]
         # The file of the object itself comes before others of its source.
         texts.sort(key=lambda text: text not in map(self.text, first) and text[0] != near.file)
-        return where_written(net.format_ip(claim.span.first), claim.field, texts, near)
+        return where_written(address, field, texts, near)
 
 
 class Reader:
@@ -75,6 +67,7 @@ class Reader:
     def __init__(self, features: Features, revision: Revision, contents: list[Contents]) -> None:
         self._features, self._revision, self._contents = features, revision, contents
         self.locator = Locator(revision, contents)
+        self.charts_read = {name for each in contents for values in each.values for name in values.charts}
 
     def declared(self) -> Iterator[Declared]:
         for each in self._contents:
@@ -89,28 +82,42 @@ class Reader:
     ) -> tuple[Claim, ...]:
         return tuple(
             claim._replace(
-                origin=claim.origin._replace(place=self.locator.place(claim, source, near, files)),
+                origin=claim.origin._replace(
+                    place=self.locator.place(net.format_ip(claim.span.first), claim.field, source, near, files)
+                ),
                 evidence="unattached" if not is_attached else "written" if claim.is_certain else claim.evidence,
             )
             for claim in claims
         )
 
-    def _of_charts(self, data: dict[str, Any], values: Values) -> Iterator[Template]:
-        for declarer in self._features.declarers:
-            if declarer.chart and (key := values.charts.get(declarer.chart)) is not None:
-                own = data.get(key) if key else data
-                found = declarer.claims(own if isinstance(own, dict) else {})
-                if claims := [
-                    c._replace(origin=c.origin._replace(field=f"{key}.{c.field}".lstrip("."))) for c in found
-                ]:
-                    yield Template(child(key, "(chart)"), claims)
+    def _of_charts(
+        self, data: Settings, values: Values, source: Source, reference: Reference, near: Place
+    ) -> Iterator[Declared]:
+        def placed(origin: Origin, address: str) -> Origin:
+            place = self.locator.place(address, origin.field, source, near, values.files[::-1]) if address else near
+            return origin._replace(place=place)
+
+        for name, key in values.charts.items():
+            own = data.at(child("", key)) if key else data
+            if (chart := self._features.charts.get(name)) and (not key or own.is_on("enabled", True)):
+                said = list(chart.read(own))
+                if values.variant:  # what it only inherits is the chart's own
+                    claims = (
+                        c for c in said if isinstance(c, Claim) and net.format_ip(c.span.first) in values.layers[-1]
+                    )
+                    said = [claim._replace(evidence="unattached") for claim in claims]
+                meta = Meta(f"{source.identity} {values.variant} chart {name}", values.namespace or source.namespace)
+                yield Declared(
+                    declaration_of(said, meta, reference, placed), source, "document", stored_as=chart.stored_as
+                )
 
     def _of_values(self, values: Values, source: Source) -> Iterator[Declared]:
         data, app, namespace = merged_values(values.layers), source.app, values.namespace or source.namespace
-        templates = [*templates_in(data, self._features.allocators, namespace), *self._of_charts(data, values)]
+        templates = templates_in(data, self._features.allocators, namespace)
         reference = app.reference if app else Reference("", "Source", None, source.name)
         release = app.reference.name if app else source.key.rpartition("/")[2]
         near = Place(app.file, app.line) if app else Place(source.name, 1)
+        yield from self._of_charts(Settings(data, values.is_whole), values, source, reference, near)
         for each in templates:
             # What a variant only inherits is the chart's own.
             own = [c for c in each.claims if not values.variant or net.format_ip(c.span.first) in values.layers[-1]]
@@ -133,13 +140,6 @@ class Reader:
             reference = Reference(str(data.get("apiVersion", "")), kind, namespace or None, str(name or file.name))
         else:
             reference = Reference("", "Source", None, near.file)
-        for declarer in self._features.declarers:
-            if (declarer.kind, declarer.group) == (kind, group_of(data)):
-                claims = self._placed(declarer.claims(data), source, near, (), True)
-                stored = KINDS[declarer.stored_as] if declarer.stored_as else None
-                former_name = f"{stored.name}/kube-system/{stored.only_named}" if stored else ""
-                declaration = Declaration(Meta(reference.kind), astuple(reference), claims, "", former_name)
-                yield Declared(declaration, source, "document", stored_as=declarer.stored_as)
         is_object = isinstance(kind, str)
         names = {*_names_in(data)} if is_object else {file.stem, *file.parts[-3:-1], *_names_in(data)}
         variant = "" if is_object or file.stem == "values" else file.name

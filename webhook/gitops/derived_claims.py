@@ -12,7 +12,7 @@ from webhook.engine.allocator import balancer_of
 from webhook.engine.claim import Claim, Declaration
 from webhook.gitops.changeset import Step
 from webhook.gitops.copies import are_related
-from webhook.gitops.declarations import Declared
+from webhook.gitops.declared import Declared
 from webhook.gitops.manifest import Identity
 from webhook.gitops.prune import Pruning
 from webhook.model import marks
@@ -60,7 +60,12 @@ class DeclaredChange:
         after = {key: kept for key, each in now.items() if (kept := self._without_twins(each))}
         changes = (Change(self.before.get(key), after.get(key)) for key in self.before | after)
         self.steps: list[Step] = [(change, None) for change in changes if change.old != change.new]
-        lasting = {(each.source.identity, claim.span) for each in new for claim in each.declaration.claims}
+        lasting = {
+            (each.source.identity, claim.span)
+            for each in new
+            for claim in each.declaration.claims
+            if claim.role != "copy"
+        }
         self.released = {
             _id(twin)
             for each in old
@@ -73,7 +78,7 @@ class DeclaredChange:
     def _twins(self, claim: Claim, declared: Declared) -> Iterator[Claim]:
         """The live claims that are this one, seen again."""
         was_applied = (declared.declaration.key, claim.span) in self._applied
-        for other in self._live.overlapping(claim.span, claim.use):
+        for other in self._live.overlapping(claim.span, claim.use) if claim.role in ("pin", "pool") else ():
             owner, key = other.owner, other.owner.service_key if isinstance(other.owner, IPAddress) else None
             if (
                 other.span == claim.span
@@ -86,7 +91,8 @@ class DeclaredChange:
 
     def _without_twins(self, declared: Declared) -> Declaration | None:
         claims = tuple(claim for claim in declared.declaration.claims if not any(self._twins(claim, declared)))
-        return replace(declared.declaration, claims=claims) if claims else None
+        kept = replace(declared.declaration, claims=claims)
+        return None if kept.is_empty else kept
 
 
 def released_by_gateways(steps: list[Step], before: AddressPlan) -> Iterator[ClaimId]:

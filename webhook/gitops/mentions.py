@@ -7,11 +7,10 @@ from pathlib import Path
 
 from webhook.engine.claim import Claim, Place
 from webhook.engine.context import Context
-from webhook.gitops.declarations import Locator
+from webhook.gitops.declarations import PROSE, Locator
 from webhook.repository.origin import lines_with
 from webhook.repository.read import Revision
 
-_PROSE = (".md", ".rst", ".adoc")
 _LARGEST = 2**20
 
 
@@ -34,7 +33,7 @@ def mentions_of(pin: Claim, files: Iterable[Path], locator: Locator) -> Iterator
     """The end of a pool is no mention."""
     address = str(pin.span)
     for file in files:
-        if file.suffix not in _PROSE and file.is_file() and file.stat().st_size <= _LARGEST:
+        if file.suffix not in PROSE and file.is_file() and file.stat().st_size <= _LARGEST:
             name, text = locator.text(file)
             numbers = lines_with(address, text)
             lines = text.split("\n") if numbers else []

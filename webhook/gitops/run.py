@@ -15,11 +15,13 @@ from webhook.engine.finding import Finding, Reference, Related
 from webhook.engine.policy import Policy
 from webhook.engine.rule import Violation
 from webhook.gitops import mentions
+from webhook.gitops.blind_spots import blind_spots
 from webhook.gitops.check import Check, kinds_needed
 from webhook.gitops.clusters import Claims, Cluster, Found, find_clusters, of_the_state, one_cluster
 from webhook.gitops.compare import Comparison, Unjudged
+from webhook.gitops.installed import with_installations
 from webhook.gitops.rules.objects import not_judged, still_mentioned
-from webhook.model.config import CONFIG_FILE
+from webhook.model.config import CONFIG_FILE, Config
 from webhook.model.errors import UserError
 from webhook.model.flux import REMOTE
 from webhook.model.meta import Object
@@ -66,13 +68,14 @@ class Judged(NamedTuple):
     check: Check
     findings: list[Finding]
     live: Live
+    is_shown: bool = True  # otherwise it is read only to be compared with those that are
 
 
 class Run:
     """Reads the PATHs, and finds their clusters."""
 
     def __init__(self, job: Job, policy: Policy) -> None:
-        self._job, self._policy = job, policy
+        self._job, self._policy, self.name = job, policy, job.options.cluster
         self.sources = Comparison(*read_revisions(job.head, job.base, job.options))
         if not job.is_the_rest:
             self._refuse_if_empty()
@@ -81,9 +84,9 @@ class Run:
             self.found = Found(self._of_the_config(one_cluster(claims, job.options.cluster, not job.is_the_rest)))
         else:
             self.found = find_clusters(claims, job.has_state)
-        self.clusters = _named(self.found.clusters) or [
-            Cluster(job.options.cluster, claims, is_applied=not job.is_the_rest)
-        ]
+        clusters = _named(self.found.clusters) or [Cluster(job.options.cluster, claims, is_applied=not job.is_the_rest)]
+        clusters.sort(key=lambda each: each.name != job.options.cluster if job.options.cluster else False)
+        self.clusters = with_installations(clusters, claims, _named_in(policy.config), bool(job.options.cluster))
 
     def _refuse_if_empty(self) -> None:
         """A failed `helm template |` looks just like this, and must not pass, or delete everything."""
@@ -127,8 +130,10 @@ class Run:
     @cached_property
     def judged(self) -> list[Judged]:
         job, policy = self._job, self._policy
-        clusters = self.chosen()
-        live = job.read_state({kind for each in clusters for kind in kinds_needed(each, policy, job.with_derived)})
+        chosen = self.chosen()
+        # The others are judged too, without the state, so that these can be compared with them.
+        clusters = chosen + [each for each in self.clusters if each.is_applied and each not in chosen]
+        live = job.read_state({kind for each in chosen for kind in kinds_needed(each, policy, job.with_derived)})
         plan = Context(live.state.copy(), Clock(live.now), policy).plan
         applied = [each for each in clusters if each.is_applied]
         ours = applied[:1] if job.only or job.options.cluster else of_the_state(clusters, plan) if job.has_state else []
@@ -137,6 +142,8 @@ class Run:
             joined = ours[0].joined(strays) if strays else ours[0]
             clusters, ours = [joined, *(each for each in clusters if each not in (*ours, *strays))], [joined]
         judged = [self._judge(each, live if each in ours else Live(State(), live.now)) for each in clusters]
+        if job.only and not job.options.cluster:
+            judged = [each._replace(is_shown=each.cluster.name == job.only) for each in judged]
         notices = [Unjudged.path(each.file, each.why) for each in job.unknown_at_base] + list(self._doubts(ours))
         judged[0].findings.extend(self._not_judged(notices))
         return judged
@@ -155,7 +162,7 @@ class Run:
     def _doubts(self, ours: list[Cluster]) -> Iterator[Unjudged]:
         path, applied = (
             self._job.head.entries[0].name if self._job.head.entries else ".",
-            [c for c in self.clusters if c.is_applied],
+            [c for c in self.clusters if c.is_applied and not c.is_only_declared],
         )
         if folders := sorted(self.found.conflicting):
             yield Unjudged.path(
@@ -171,17 +178,32 @@ class Run:
             )
 
     def _judge(self, cluster: Cluster, live: Live) -> Judged:
-        check = Check(cluster, live.state, self._policy, live.now)
+        name = cluster.name if cluster.is_only_declared else self._job.options.cluster or cluster.name
+        check = Check(cluster, live.state, self._policy.for_cluster(name), live.now)
         findings = _merged_by_cause(check.findings)
-        if not live.description and (cluster.destination or self._job.has_state):
+        if not live.description and not cluster.is_only_declared and (cluster.destination or self._job.has_state):
             findings = list(self._without_state(findings, cluster))
-        findings += self._not_judged(self.sources.unjudged(cluster.sides))
+        unjudged = [each for each in self.sources.unjudged(cluster.sides) if each.file not in self._opened]
+        said = {each.file for each in unjudged}
+        unjudged += (each for each in (blind_spots(cluster, check) if self._job.base else ()) if each.file not in said)
+        findings += self._not_judged(unjudged)
         if not cluster.is_applied and self._job.base is None:  # nothing has changed, and nothing is applied
             findings = [finding for finding in findings if finding.level != "unchecked"]
         if cluster.is_applied:
             findings += self._still_mentioned(cluster, check)
-        name = (self._job.options.cluster or cluster.name or None) if cluster.is_applied else None
-        return Judged(cluster, check, [replace(finding, cluster=name) for finding in findings], live)
+        named = [
+            replace(each, cluster=name or None if cluster.is_applied else None)
+            for each in check.policy.unwaived(findings)
+        ]
+        return Judged(cluster, check, named, live)
+
+    @cached_property
+    def _opened(self) -> set[str]:
+        """The patches, variables and values that an installer's file names, and that were read with it."""
+        groups = (
+            group for cluster in self.clusters for each in cluster.installations for group in each.groups if group.said
+        )
+        return {other.name for group in groups for file in group.files for other in file.opened.values()}
 
     def _not_judged(self, unjudged: Iterable[Unjudged]) -> list[Finding]:
         by_cause: defaultdict[object, list[Finding]] = defaultdict(list)
@@ -212,7 +234,7 @@ class Run:
                 for file in (*each.inputs, *(each.source.variables.files if each.source.variables else ()))
             }
         )
-        if sum(each.is_applied for each in self.clusters) == 1:
+        if sum(each.is_applied and not each.is_only_declared for each in self.clusters) == 1:
             files += mentions.loose_files(self.sources.head)
         for pin in pins:
             if pin.owner and (places := list(mentions.mentions_of(pin, files, cluster.claimed[0].locator))):
@@ -221,6 +243,14 @@ class Run:
                 )
                 for finding in self._policy.inspect(still_mentioned, Reference.to(pin.owner), (pin, places)):
                     yield replace(finding, file=places[0].file, line=places[0].line, related=related)
+
+
+def _named_in(config: Config) -> set[str]:
+    return {
+        *config.clusters_meant,
+        *(each.name for each in config.clusters),
+        *(each.cluster for each in config.waivers),
+    }
 
 
 def _named(clusters: list[Cluster]) -> list[Cluster]:
@@ -236,7 +266,8 @@ def _merged(findings: list[Finding]) -> list[Finding]:
         return findings
     first, *others = findings
     related = tuple(Related(each.message, "", each.object, each.field, each.file, each.line) for each in others)
-    also = f"Likewise {listing(plain(f'{each.file}:{each.line}') for each in others)}."
+    places = dict.fromkeys(plain(f"{each.file}:{each.line}") for each in others)
+    also = f"Likewise {listing(places)}."
     return [replace(first, message=f"{first.message}.\n{also}", related=related)]
 
 

@@ -16,7 +16,7 @@ def _paths(cluster: Cluster) -> Iterator[str]:
 
 def entries_for(clusters: list[Cluster], from_root: Callable[[str], str]) -> list[dict[str, object]]:
     entries: list[dict[str, object]] = []
-    for cluster in (each for each in clusters if each.is_applied):
+    for cluster in (each for each in clusters if each.is_applied and (each.paths or not each.is_only_declared)):
         paths = sorted(set(map(from_root, _paths(cluster)))) or ["."]
         outermost = [path for path in paths if not any(other != path and is_below(path, other) for other in paths)]
         entries.append({"name": cluster.name or "default", "paths": outermost})

@@ -18,6 +18,7 @@ def counts_of(judged: Judged) -> Counts:
     ]
     wide = [claim for claim in claims if claim.role == "pool"]
     networks = {claim.span for claim in wide if claim.use == "services" or claim.declared}
+    networks |= {claim.span for claim in claims if claim.role == "network"}
     pools = {id(claim.owner) for claim in wide if claim.span not in networks}
     pins = {(id(claim.owner), claim.span) for claim in claims if claim.role == "pin"}
     return Counts(

@@ -81,7 +81,10 @@ def _static_addresses(field: _Field, master: _Field | None) -> Iterator[Claim]:
 def _claims(fields: Mapping[str, _Field], products: Mapping[str, str], namespace: str) -> Iterator[Claim]:
     is_balanced = "type" not in fields or fields["type"].value not in ("ClusterIP", "NodePort", "ExternalName")
     for key, field in fields.items():
-        if is_balanced and (key in products or key.lower() in ("loadbalancerip", "loadbalancerips")):
+        is_plain = key.lower() in ("loadbalancerip", "loadbalancerips") and not field.path.endswith(
+            f"annotations.{key}"
+        )
+        if is_balanced and (key in products or is_plain):
             yield from (
                 pin(ip, "load-balancers", field.path, product=products.get(key, "")) for ip in _addresses(field.value)
             )

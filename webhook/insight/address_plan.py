@@ -82,12 +82,17 @@ def _pool_row(pool: Claim, ctx: Context) -> PlanRow:
 
 def _row(branch: Branch, ctx: Context) -> PlanRow:
     first, count = branch.claims[0], len(branch.claims)
+    if first.role == "network":
+        owner = f"{first.noun.removeprefix('the ')}{', by default' * (first.evidence == 'default')}"
+        return PlanRow(str(first.span), first.use, owner, False, first.product, first.enabled, size=first.span.size)
     if first.role == "pool":
         return _pool_row(first, ctx)
     owner, size = _name(first), sum(claim.span.size for claim in branch.claims)
+    if first.use == "nodes" and first.origin.place:
+        owner = first.noun.removeprefix("the ")
     if count > 1:
         owner = counted(count, "block" if first.span.size > 1 else "address")
-        owner += f" ({Reference.to(first.owner).kind})" if first.owner else ""
+        owner += f" ({Reference.to(first.owner).kind})" if first.owner and not first.origin.place else ""
     return PlanRow(str(branch.span), first.use, owner, first.is_taken, first.product, size=size)
 
 

@@ -7,6 +7,8 @@ from random import Random
 
 from msgspec.structs import replace
 
+from webhook.addressplan.networks.overlaps import network_overlap
+from webhook.addressplan.networks.view import Networks
 from webhook.engine import stored
 from webhook.engine.context import Context
 from webhook.engine.derivation import Derivation, Drift
@@ -14,6 +16,8 @@ from webhook.engine.feature import Features
 from webhook.engine.finding import Finding, Reference
 from webhook.engine.policy import Policy, unchecked
 from webhook.engine.reads import advance
+from webhook.engine.rule import Violation
+from webhook.engine.waivers import Waivers
 from webhook.model.config import Config
 from webhook.model.kinds import SUBJECTS
 from webhook.model.meta import Change, Object
@@ -26,8 +30,9 @@ _PROGRESS_EVERY = 5000
 class Audit:
     """One run of every rule over a state."""
 
-    def __init__(self, features: Features, config: Config) -> None:
-        self._config, self._policy = config, Policy(features, config, "audit")
+    def __init__(self, features: Features, config: Config, waivers: Waivers | None = None, cluster: str = "") -> None:
+        self._config, self._policy = config, Policy(features, config, "audit", waivers=waivers, cluster=cluster)
+        self.waivers = self._policy.waivers
         self._derivations = features.derivations
         self._judged = {kind for rule in self._policy.rules for kind in rule.kinds}
         self.checked = 0
@@ -63,6 +68,9 @@ class Audit:
         for rule, finding in lacking.items():
             others = f" (for this object and {repeats[rule]:,} more)" if repeats[rule] else ""
             findings.append(replace(finding, message=finding.message + others))
+        for each in network_overlap.judge(Networks(ctx)):
+            if isinstance(each, Violation) and each.about and each.about.owner:
+                findings += self._policy.report(network_overlap, Reference.to(each.about.owner), [each])
         return findings + [finding for derivation in self._derivations for finding in self._drift(derivation, state)]
 
     def _drift(self, derivation: Derivation, state: State) -> Iterator[Finding]:

@@ -63,12 +63,16 @@ class SpanExplanation(Struct, rename="camel", tag_field="kind", tag="CIDR"):
 
 
 def _occupant(claim: Claim, ctx: Context) -> Occupant:
-    description = f"{claim}{'' if claim.enabled or claim.is_taken else ', disabled'}"
+    description = f"{claim}{'' if claim.enabled or claim.role != 'pool' else ', disabled'}"
     return Occupant(str(claim.span), claim.use, claim.is_taken, description, *ctx.locate(claim) or ())
 
 
 def explain_span(span: net.Span, ctx: Context) -> SpanExplanation:
-    claims = [*ctx.plan.pools(span, "services"), *ctx.plan.overlapping(span), *written_cluster_ips(span, ctx)]
+    claims = [
+        *ctx.plan.overlapping(span, "services", roles=("pool", "network")),
+        *ctx.plan.overlapping(span),
+        *written_cluster_ips(span, ctx),
+    ]
     claims.sort(key=lambda claim: (claim.is_taken, claim.span.first))
     found = [_occupant(claim, ctx) for claim in islice(claims, 1000)]
     count = ctx.state.index(ADDRESSES).count(span)

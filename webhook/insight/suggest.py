@@ -96,7 +96,11 @@ def free_addresses(pools: Iterable[Claim], contexts: list[Context]) -> Iterator[
     seen = set()
     for pool in pools:
         claims = (claim for ctx in contexts for claim in ctx.plan.overlapping(pool.span, *USES))
-        around = (c for c in claims if c.is_taken or not (c.use == pool.use or c.span.contains(pool.span)))
+        around = (
+            c
+            for c in claims
+            if c.is_taken or c.topic == "neighbour" or not (c.use == pool.use or c.span.contains(pool.span))
+        )
         for gap in net.subtract(pool.span, (claim.span for claim in around)):
             for ip in range(gap.first, gap.last + 1):
                 if ip not in seen and ip % 256 not in (0, 255):

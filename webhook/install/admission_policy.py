@@ -6,6 +6,7 @@ Both are always written: `kubectl apply` would leave behind the one that a new c
 
 import json
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from webhook.addressplan import ranges
 from webhook.engine.policy import setting
@@ -106,7 +107,9 @@ def waiver_key(rule: Rule) -> str:
 
 
 def _validations(config: Config, level: str) -> Iterator[Json]:
-    reserved = [[network.cidr, network.name] for network in config.reserved]
+    reserved = [
+        [network.cidr, network.name] for network in config.reserved if network.stops_ranges and not network.clusters
+    ]
     starts = range(0, len(reserved), _NETWORKS_A_VALIDATION)
     fillings = {
         ranges.reserved.id: [_text(reserved[start:][:_NETWORKS_A_VALIDATION]) for start in starts],
@@ -114,9 +117,10 @@ def _validations(config: Config, level: str) -> Iterator[Json]:
     }
     for rule, *cel in patterns():
         kind = f"{rule.kinds[0].KIND}/"
-        waived = [
-            w.object.removeprefix(kind) for w in config.waivers if w.rule == rule.id and w.object.startswith(kind)
-        ]
+        waivers = [w for w in config.waivers if fnmatchcase(rule.id, w.rule) and not (w.file or w.cluster)]
+        if not all(each.is_plain for each in waivers):  # CEL has no clock and no globs, so the webhook alone judges it
+            continue
+        waived = [each.object.removeprefix(kind) for each in waivers if each.object.startswith(kind)]
         for networks in fillings.get(rule.id, [""]) if setting(rule, config) == level else ():
             found = validation(rule, *(text.replace(_NETWORKS, networks) for text in cel))
             if waived:

@@ -118,7 +118,9 @@ def schema() -> Json:
         definition["additionalProperties"] = False
     level = {"enum": ["deny", "warn", "off", False]}  # YAML reads an unquoted `off` as false
     definitions["Config"]["properties"]["rules"] = closed(**dict.fromkeys(FEATURES.rules, level))
-    definitions["Waiver"]["properties"]["rule"] = {"enum": list(FEATURES.rules)}
+    definitions["Waiver"]["properties"]["rule"] = {
+        "anyOf": [{"enum": list(FEATURES.rules)}, {"type": "string", "pattern": "[*]"}]
+    }
     values = closed(
         config=config,
         image=closed(

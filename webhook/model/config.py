@@ -1,7 +1,11 @@
 """The shape of the file given as `--config`."""
 
+import re
 from collections.abc import Iterator
+from datetime import date
 from typing import TYPE_CHECKING, Literal
+
+from msgspec.structs import replace
 
 from webhook.model.kinds import SUBJECTS, subject_named
 from webhook.model.mesh import Mesh
@@ -12,6 +16,7 @@ from webhook.model.shape import FieldError, Section, cidr_complaint
 from webhook.model.text import did_you_mean, quoted
 
 Setting = Literal["deny", "warn", "off"]
+Routed = Literal["load-balancers", "nodes", "pods", "services"]
 Integration = Literal["antrea", "karmada", "cilium", "mesh"]
 ControllerName = Literal["servicecidr", "externalentity", "karmada-endpointslice", "cilium-endpointslice"]
 if TYPE_CHECKING:
@@ -25,14 +30,38 @@ DEFAULT_GRACE_SECONDS = 10.0
 
 
 class Waiver(Section, frozen=True):
+    """All that it names must match. Names may have globs."""
+
     rule: str
-    object: str  # Kind/name or Kind/namespace/name
     reason: str
+    object: str = ""  # Kind/name or Kind/namespace/name
+    file: str = ""  # relative to the config file
+    cluster: str = ""
+    until: str = ""  # the last day on which it holds, in UTC
+
+    @property
+    def is_plain(self) -> bool:
+        """It names one object, for good."""
+        return not (self.file or self.cluster or self.until or re.search(r"[*?\[]", self.object + self.rule))
 
 
 class Reserved(Section, frozen=True):
     name: str
     cidr: str
+    against: tuple[Routed, ...] | None = None  # what must keep out
+    clusters: tuple[str, ...] = ()  # for which it holds; by default, all
+
+    @property
+    def stops_ranges(self) -> bool:
+        return self.against is None or "services" in self.against
+
+
+class Network(Section, frozen=True):
+    """Clusters that can reach each other."""
+
+    name: str
+    clusters: tuple[str, ...]
+    routed: tuple[Routed, ...] = ("load-balancers", "nodes")
 
 
 class Cluster(Section, frozen=True):
@@ -58,12 +87,36 @@ class Config(Section, frozen=True):
     cilium: Slicing = Slicing()
     mesh: Mesh = Mesh()
     clusters: tuple[Cluster, ...] = ()
+    networks: tuple[Network, ...] = ()
+
+    def for_cluster(self, name: str) -> "Config":
+        """Its reserved networks are then all for this cluster."""
+        own = (each for each in self.reserved if not each.clusters or name in each.clusters)
+        return replace(self, reserved=tuple(replace(each, clusters=()) for each in own))
+
+    @property
+    def clusters_meant(self) -> set[str]:
+        """By its networks, and its reserved networks."""
+        lists = [*(each.clusters for each in self.networks), *(each.clusters for each in self.reserved)]
+        return {name for names in lists for name in names}
+
+    def neighbours(self, name: str) -> dict[str, set[Routed]]:
+        """The clusters that share a network with this one, and what is routed there."""
+        found: dict[str, set[Routed]] = {}
+        for network in (each for each in self.networks if name in each.clusters):
+            for other in set(network.clusters) - {name}:
+                found.setdefault(other, set()).update(network.routed)
+        return found
 
     def field_errors(self) -> Iterator[FieldError]:
         """What is wrong with values that have the right type."""
         for index, waiver in enumerate(self.waivers):
-            if problem := _bad_reference(waiver.object):
+            if not (waiver.object or waiver.file or waiver.cluster):
+                yield FieldError(f"waivers[{index}].object", "is required, unless there is a file or a cluster")
+            elif waiver.object and (problem := _bad_reference(waiver.object)):
                 yield FieldError(f"waivers[{index}].object", problem)
+            if waiver.until and not _is_date(waiver.until):
+                yield FieldError(f"waivers[{index}].until", f"{quoted(waiver.until)} is not a date such as 2027-03-01")
             if not waiver.reason.strip():
                 yield FieldError(f"waivers[{index}].reason", "say why the rule is waived")
         cidrs = {f"reserved[{index}].cidr": network.cidr for index, network in enumerate(self.reserved)}
@@ -79,6 +132,11 @@ class Config(Section, frozen=True):
                 yield FieldError(f"clusters[{index}].paths", "list the files or folders that this cluster is given")
             if cluster.state and cluster.context:
                 yield FieldError(f"clusters[{index}].context", "give one of state and context")
+        for index, network in enumerate(self.networks):
+            if len(set(network.clusters)) < 2:
+                yield FieldError(
+                    f"networks[{index}].clusters", "list the two or more clusters that can reach each other"
+                )
         yield from self.cilium.field_errors()
         yield from self.mesh.field_errors()
 
@@ -88,9 +146,18 @@ class Config(Section, frozen=True):
         yield from self.mesh.warnings()
 
 
+def _is_date(text: str) -> bool:
+    try:
+        return date.fromisoformat(text).isoformat() == text
+    except ValueError:
+        return False
+
+
 def _bad_reference(reference: str) -> str | None:
     name, *rest = reference.split("/")
     kind = subject_named(name)
+    if "*" in name or (kind and rest and rest[-1].endswith("*")):
+        return None
     if not rest:
         return "write it as KIND/NAME, or KIND/NAMESPACE/NAME"
     if kind is None:  # a pin may be written in an object of any kind, such as a HelmRelease

@@ -108,6 +108,7 @@ class PostRenderer(Model, frozen=True):
 
 class HelmReleaseSpec(Model, frozen=True):
     chart: Chart = Chart()
+    chart_ref: SourceRef = SourceRef()
     release_name: str = ""
     target_namespace: str = ""
     values: dict[str, Any] = {}

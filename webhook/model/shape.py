@@ -1,7 +1,7 @@
 """Say everything that keeps parsed YAML from being a given Struct, in the words of YAML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -121,3 +121,10 @@ def value_at(data: Any, field: str) -> Any:
         except (LookupError, TypeError, ValueError):
             return None
     return data if field else None
+
+
+def nested(steps: Sequence[str], value: Any) -> Any:
+    """Mappings that have the value at the end of these keys."""
+    for step in reversed(steps):
+        value = {step: value}
+    return value

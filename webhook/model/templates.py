@@ -7,3 +7,6 @@ TEMPLATE = re.compile(
 )
 # What sed or envsubst fills in. Ordinary text may look like this, so it counts only where nothing else fits.
 PLACEHOLDER = re.compile(r"\$\(?[A-Za-z_]\w*|__[A-Za-z]\w*__|%[A-Za-z_]\w*%|@[A-Za-z_]\w*@|<[A-Za-z_][\w-]*>")
+# What `literal_fields` leaves in the place of an expression.
+COMPUTED = "__computed_"
+UNKNOWN = re.compile(rf"{COMPUTED}|\{{\{{|\$\{{|ENC\[|^op://|^ref\+|{PLACEHOLDER.pattern}")

@@ -68,13 +68,16 @@ def _synced_paths(contents: Contents) -> Iterator[object]:
             yield value_at(app.data, "spec.sync.path") or "."
         elif (app.data["kind"], value_at(app.data, "metadata.name")) == ("Kustomization", "flux-system"):
             yield value_at(app.data, "spec.path") or "."
+    for text in (each.item.document.text for each in contents.references):  # values that no release is seen to take
+        if "sync:" in text and re.search(r"FluxInstance|\binstance:", text):
+            yield from re.findall(r"""(?s)\bsync:.{0,500}?\bpath: *["']?([\w./-]+)""", text)
     for values in contents.values:
         if any("instance" in layer and "sync" in layer for layer in values.layers):
             yield value_at(merged_values(values.layers), "instance.sync.path")
 
 
 def _flux_roots(revision: Revision) -> Iterator[str]:
-    for family in (family for family in revision.families if not _is_sample(family)):
+    for family in (family for family in revision.families if not is_sample(family)):
         first = family.contents[0].source
         folders = [first.folder] if first.type == "flux" and first.folder else []  # it applies itself
         for path in (path for each in family.contents for path in _synced_paths(each) if isinstance(path, str)):
@@ -91,7 +94,7 @@ def _leads(family: Family) -> list[tuple[str, str]]:
 def _sibling_roots(families: Iterable[Family]) -> set[str]:
     """Folders that each define a Kustomization or an Application of one name, for one destination."""
     folders: defaultdict[object, set[str]] = defaultdict(set)
-    for family in (family for family in families if not _is_sample(family)):
+    for family in (family for family in families if not is_sample(family)):
         destinations = frozenset(each.source.destination for each in family.contents)
         for app in _leads(family):
             folders[app, destinations].add(folder_of(family))
@@ -103,7 +106,7 @@ def _sibling_roots(families: Iterable[Family]) -> set[str]:
     return {root for root in roots if not any(other != root and is_below(root, other) for other in roots)}
 
 
-def _is_sample(family: Family) -> bool:
+def is_sample(family: Family) -> bool:
     below_path = os.path.relpath(family.unit.source.name, family.unit.entry or ".")
     folders = PurePosixPath(below_path).parts[: None if family.unit.source.folder else -1]
     return any(map(_NOT_APPLIED.fullmatch, folders))
@@ -132,17 +135,17 @@ def _without_roots(families: Sequence[Family], revision: Revision) -> dict[Famil
     leaders = {
         family
         for family in families
-        if _leads(family) and not _is_sample(family)
+        if _leads(family) and not is_sample(family)
         if not any(other is not family and is_below(folder_of(family), folder) for other, folder in applied)
     }
     # The folders that an ApplicationSet applies are not known.
     is_open = any(u.cause == "not-expanded" for family in families for each in family.contents for u in each.unread)
     has_roots = not is_open and any(family in leaders for family, _ in applied)
     beside = {folder_of(family) for family in leaders}
-    all_are_samples = all(map(_is_sample, families))
+    all_are_samples = all(map(is_sample, families))
 
     def standing(family: Family) -> Standing:
-        if _is_sample(family) and not all_are_samples:
+        if is_sample(family) and not all_are_samples:
             return "sample"
         if not has_roots:
             return "assumed"

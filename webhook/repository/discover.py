@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from webhook.files.discover import CHART, KUSTOMIZATIONS, discover, excluded
 from webhook.files.text import STDIN, decode_text, read_bytes
 from webhook.model.errors import UserError
+from webhook.repository.literal import TEMPLATES
 from webhook.repository.plain import rough_text
 from webhook.repository.source import Output, Reading, Rendering, Source, SourceType, Variables
 from webhook.repository.tree import Entry
-from webhook.repository.unread import Unread, fingerprint_of
+from webhook.repository.unread import Unread, fingerprint_of, networks_in
 
 # Nothing here renders these. A change to an address in one is still to be noticed.
-_TEMPLATES = (".j2", ".jinja", ".tpl", ".tmpl", ".gotmpl", ".jsonnet", ".libsonnet", ".cue", ".tf", ".tfvars", ".tftpl")
+_TEMPLATES = (*TEMPLATES, ".jsonnet", ".libsonnet", ".cue", ".tf", ".tfvars", ".tftpl")
 _RENDER = "<render>"
 
 
@@ -41,7 +42,9 @@ def units_in(reading: Reading) -> list[Unit]:
         return [Unit("", _source("render", _RENDER, _RENDER, partial(_run_command, reading), reading, strict=True))]
     units: dict[str, Unit] = {}
     for entry in reading.tree.entries:
-        for file in discover(entry.path, _skipper(entry, reading), _TEMPLATES * reading.options.has_base):
+        for file in discover(
+            entry.path, _skipper(entry, reading), _TEMPLATES if reading.options.has_base else TEMPLATES
+        ):
             if file not in units:
                 units[file] = _unit(file, entry, reading)
     return [unit for unit in units.values() if unit.source.name not in reading.options.read_elsewhere]
@@ -88,7 +91,9 @@ def _unit(file: str, entry: Entry, reading: Reading) -> Unit:
         "plain",
         name,
         key,
-        partial(_as_written if alone or not file.lower().endswith(_TEMPLATES) else _template, file, name),
+        partial(_template, file, name, reading, alone)
+        if file.lower().endswith(_TEMPLATES)
+        else partial(_as_written, file, name),
         reading,
         strict=strict,
     )
@@ -99,11 +104,15 @@ def _as_written(file: str, name: str) -> Rendering:
     return Rendering([Output(name, path=file)], frozenset({Path(os.path.realpath(file))}))
 
 
-def _template(file: str, name: str) -> Rendering:
-    why = "it is a template or a program, and seems to have a pool or a pin; to judge it, use --render"
-    fingerprint = fingerprint_of([rough_text(file)])
+def _template(file: str, name: str, reading: Reading, is_path: bool) -> Rendering:
+    text, is_yaml = rough_text(file), file.lower().endswith(TEMPLATES)
+    if is_path and not networks_in(text, any_value=True):
+        return _as_written(file, name)
+    why = "it is a template or a program, and seems to have a network, a pool or a pin; to judge it, use --render"
+    fingerprint = fingerprint_of([text]) + (() if is_yaml else networks_in(text)) if reading.options.has_base else ()
     unread = (Unread("unsupported", why, fingerprint, True, name),) if fingerprint else ()
-    return Rendering((), frozenset({Path(os.path.realpath(file))}), unread)
+    outputs = [Output(name, text, os.path.realpath(file), is_template=True)] if is_yaml else []
+    return Rendering(outputs, frozenset({Path(os.path.realpath(file))}), unread)
 
 
 # kustomize, helm and all that they need are imported only here: they would be a third of the time to check one file.

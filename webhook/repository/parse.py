@@ -2,8 +2,9 @@
 
 import json
 import re
-from functools import cache
-from pathlib import Path
+from contextlib import suppress
+from functools import cache, reduce
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from msgspec import Struct
@@ -17,12 +18,25 @@ from webhook.files.snapshot import looks_like_snapshot
 from webhook.files.text import NotText, read_text
 from webhook.model.errors import UserError
 from webhook.model.kind import Kind
+from webhook.model.shape import nested
 from webhook.model.templates import PLACEHOLDER, TEMPLATE
 from webhook.model.text import nearest
 from webhook.model.wire import STRICT
+from webhook.repository.literal import literal_fields
 from webhook.repository.origin import WrittenIn, as_applied
+from webhook.repository.plain import merged, merged_values
 from webhook.repository.source import AppObject, Output, Reading, Rendering, Skipped, Source, Values
-from webhook.repository.unread import WORDS, Unread, fingerprint_of, mentions, pools_in, resembles_range, searchable
+from webhook.repository.unread import (
+    WORDS,
+    Unread,
+    fingerprint_of,
+    mentions,
+    names_a_pool_kind,
+    networks_in,
+    pools_in,
+    resembles_range,
+    searchable,
+)
 
 _APPS = {
     "Kustomization": "kustomize.toolkit.fluxcd.io",
@@ -31,7 +45,7 @@ _APPS = {
     "ApplicationSet": "argoproj.io",
     "FluxInstance": "fluxcd.controlplane.io",
 }
-_REFERENCES = {"ConfigMap", "Secret", "GitRepository", "ArtifactGenerator"}
+_REFERENCES = {"ConfigMap", "Secret", "GitRepository", "OCIRepository", "ArtifactGenerator"}
 # They name fields and patches, which others fill in or apply.
 _DECLARE_NOTHING = {"CustomResourceDefinition", "Component", "Kustomization", "Secret", "ClusterPolicy", "Policy"}
 _ALSO_PARSED = {"namespace", *map(str.lower, _APPS)}
@@ -48,6 +62,7 @@ class Parsed(Struct, frozen=True):
     output: Output
     written_in: WrittenIn | None = None  # None unless a tool rendered it
     not_yaml: str | Malformed = ""  # the template in it, or the error
+    is_template: bool = False  # `item` has only its literal fields
 
     def place(self, field: str) -> Place:
         if self.written_in:
@@ -69,6 +84,7 @@ class Contents(Struct, frozen=True, eq=False):
     documents: int
     skipped: int
     unbuilt: Skipped | None = None
+    installers: tuple[Parsed, ...] = ()  # their documents
 
     @property
     def problems(self) -> list[Unread]:
@@ -87,6 +103,8 @@ def parse(source: Source, rendering: Rendering, reading: Reading) -> Contents:
     unread, unbuilt = rendering.unread, rendering.skipped.objects if rendering.skipped else 0
     if variables := source.parent and source.parent.variables:
         unread = tuple(replace(u, fingerprint=u.fingerprint + variables.behind("".join(u.fingerprint))) for u in unread)
+    if judged := {part for values in rendering.values for part in _judged_pools(values, reading)}:
+        unread = tuple(replace(u, fingerprint=tuple(p for p in u.fingerprint if p not in judged)) for u in unread)
     return Contents(
         source,
         rendering.inputs,
@@ -99,7 +117,22 @@ def parse(source: Source, rendering: Rendering, reading: Reading) -> Contents:
         parser.documents + unbuilt,
         parser.skipped + unbuilt,
         rendering.skipped,
+        tuple(parser.installers),
     )
+
+
+def _judged_pools(values: Values, reading: Reading) -> set[str]:
+    """The parts of their fingerprint that are there only for the pools which a chart's reader has."""
+    fields = [
+        [key] * bool(key) + field.split(".")
+        for name, key in values.charts.items()
+        if (field := reading.options.charts.get(name))
+    ]
+    if not fields:
+        return set()
+    data = merged_values(values.layers)
+    blanks = (nested(steps, None) for steps in fields)
+    return {*pools_in([searchable(data)])} - {*pools_in([searchable(reduce(merged, blanks, data))])}
 
 
 @cache
@@ -141,6 +174,7 @@ class _Parser:
         self._source, self._reading, self._judged = source, reading, reading.options.judged
         self._by_name = _by_name(self._judged)
         self.objects: list[Parsed] = []
+        self.installers: list[Parsed] = []
         self.apps: list[AppObject] = []
         self.references: list[Parsed] = []
         self.namespaces: list[str] = []
@@ -150,6 +184,12 @@ class _Parser:
 
     def read(self, output: Output) -> None:
         try:
+            if output.is_template:
+                for document in documents(
+                    literal_fields(output.text.replace("\r\n", "\n").lstrip("\ufeff")), output.name
+                ):
+                    self.documents += self._read_literal(document, output)
+                return
             text = read_text(output.path, output.name) if output.path else output.text
             self._may_declare = mentions(text, self._words)  # most files have none, so their documents are not searched
             if self._source.strict or not looks_like_snapshot(text):
@@ -223,8 +263,12 @@ class _Parser:
             return
         name = data.get("kind") if isinstance(data, dict) and isinstance(data.get("kind"), str) else None
         is_app = name in _APPS and _APPS[name] == group_of(data)
-        if self._may_declare and not (is_app or output.unrendered or name in _DECLARE_NOTHING):
-            self._read_other(item, output)
+        if not (is_app or output.unrendered or name in _DECLARE_NOTHING):
+            is_installers = self._read_installers(item, output)
+            if self._may_declare:
+                self._read_other(item, output, is_installers)
+            if not (name or is_installers) and self._reading.options.has_base:
+                self._unread_networks(item.document, "it is no file of an installer that ipwarden knows")
         if name in _REFERENCES:  # in JSON or in a List, where its text is not a document by itself
             body = "".join(f"{key}: {json.dumps(value)}\n" for key, value in data.items() if key != "kind")
             self._skip(Document(item.document.file, f"kind: {name}\n{body}", 1), name, output)
@@ -239,14 +283,36 @@ class _Parser:
             namespace = output.namespace or str(data["metadata"].get("namespace") or self._source.namespace)
             self.apps.append(AppObject(as_applied(data), namespace, *place))
 
-    def _read_other(self, item: Item, output: Output) -> None:
+    def _read_installers(self, item: Item, output: Output, is_template: bool = False) -> bool:
+        if is_theirs := self._reading.options.is_installers(PurePosixPath(item.document.file), item.data):
+            self.installers.append(Parsed(item, None, output, self._written_in(item, output), is_template=is_template))
+        return is_theirs
+
+    def _read_literal(self, document: Document, output: Output) -> bool:
+        """Whether it is an installer's."""
+        with suppress(Malformed):
+            if self._read_installers(Item(document.value, document), output, is_template=True):
+                return True
+        if self._reading.options.has_base or not output.is_template:
+            self._unread_networks(document, "it cannot be read as an installer's YAML")
+        return False
+
+    def _unread_networks(self, document: Document, why: str) -> None:
+        if fingerprint := networks_in(document.text):
+            why = f"it seems to set a pod or Service range, and {why}; check the range by hand"
+            self.unread.append(Unread("not-understood", why, fingerprint, True, document.file, document.first_line))
+
+    def _read_other(self, item: Item, output: Output, is_installers: bool) -> None:
         """Its literal pins are judged. Any others are not, nor is what looks like a pool."""
         if not self._declares(text := searchable(item.data)):
             return
         parsed = Parsed(item, None, output, self._written_in(item, output))
         self.objects.append(parsed)
         unresolved = (part for part in fingerprint_of([text]) if part.startswith(("${", "ENC[")) and "\n" not in part)
-        if fingerprint := (*pools_in([text]), *unresolved):
+        pools = pools_in([text])
+        if is_installers and mentions(text, self._reading.options.charts) and not names_a_pool_kind(text):
+            pools = ()  # they are in the values of a chart that is read
+        if fingerprint := (*pools, *unresolved):
             variables = self._source.variables.behind("".join(fingerprint)) if self._source.variables else ()
             why = "it seems to have a pool or a pin that cannot be read; give its variables with --var"
             self.unread.append(Unread("not-understood", why, fingerprint + variables, True, *parsed.place("")))
@@ -266,6 +332,9 @@ class _Parser:
             return
         self._skip(document, None if evident in _REFERENCES else evident, output)
         if output.unrendered:
+            return
+        literal = literal_fields(text)
+        if not names_sources and self._read_literal(Document(document.file, literal, document.first_line), output):
             return
         if not names_sources and not resembles_range(text, evident) and (fingerprint := fingerprint_of([text])):
             why = "it is not YAML, and seems to have a pool or a pin; to judge it, use --render"

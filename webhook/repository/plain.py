@@ -11,6 +11,7 @@ from webhook.files.builder import Malformed
 from webhook.files.documents import documents, shared_documents
 from webhook.files.text import read_bytes, read_text
 from webhook.model.errors import UserError
+from webhook.model.shape import nested
 from webhook.repository.source import Output, Reading
 from webhook.repository.unread import Fingerprint, beyond_literal_pins, fingerprint_of, searchable
 
@@ -78,10 +79,9 @@ def merged_values(layers: Iterable[str]) -> dict[str, Any]:
         mappings = mappings_in(text)
         if text.startswith("--set"):
             name, _, value = text.partition("=")[2].partition("=")
-            mapping: Any = value.replace("\\,", ",")
-            for step in reversed(re.split(r"(?<!\\)\.", name)):
-                mapping = {step.replace("\\.", "."): mapping}
-            mappings = [mapping]
+            steps = [step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", name.removesuffix("[0]"))]
+            is_list = value.startswith("{") and not value.startswith("{{")
+            mappings = [nested(steps, value.strip("{}").split(",") if is_list else value.replace("\\,", ","))]
         values = reduce(merged, mappings, values)
     return values
 

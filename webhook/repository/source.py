@@ -1,7 +1,7 @@
 """What a source is, and what rendering one gives."""
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -22,6 +22,8 @@ class Options(Struct, frozen=True):
 
     judged: frozenset[Kind]  # the kinds that are read from manifests
     declaring: tuple[str, ...]  # any other document is read too if it has one of these words, in lower case
+    is_installers: Callable[[PurePosixPath, Any], bool]  # a document, in a file of that path
+    charts: Mapping[str, str]  # those whose values are read, each with the field that has its pools
     exclude: Sequence[str] = ()
     namespace: str = ""  # for manifests without one; empty if it is not known
     variables: Mapping[str, str] = {}
@@ -68,6 +70,7 @@ class Output(Struct, frozen=True):
     namespace: str = ""  # replaces that of every object
     # What the cluster would receive is not known. It may serve to tell what is defined, and for nothing else.
     unrendered: bool = False
+    is_template: bool = False  # only the literal fields of an installer's documents are read of it
 
 
 class Values(Struct, frozen=True):
@@ -78,6 +81,7 @@ class Values(Struct, frozen=True):
     charts: Mapping[str, str] = {}  # the name of each chart that they are for, and the key under which it has its own
     files: Sequence[Path] = ()  # where they are written, as far as that is known
     variant: str = ""  # the values file that sets it apart, if nothing says whether that one is used
+    is_whole: bool = True  # no layer is out of sight
 
 
 class Skipped(Struct, frozen=True):

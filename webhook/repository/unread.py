@@ -41,6 +41,9 @@ _ADDRESS_KINDS = ("servicecidr", "ipaddress", "externalnode")
 _ADDRESS_KIND = re.compile(rf"(?i)kind\W{{1,6}}(?:{'|'.join(_ADDRESS_KINDS)})\b")
 _POOL_KIND = re.compile(rf"kind\W{{1,6}}(?:{'|'.join(_POOL_KINDS)})\b")
 _POOL_KEY = re.compile(r"(?i)(?:ip|address|lb|cluster|balancer)[-_]?pool.*(?:\n.*){0,6}|(?:cidr|range)-global.*")
+_NETWORK_KEY = re.compile(
+    r"(?i)(?:pod|service|svc|cluster)s?[-_]?(?:subnet|cidr|net|network|addresses|dns)s?(?:_v?[46])?\b.*(?:\n\s*[-\"'].*){0,2}"
+)
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])#.*")
 _ADDRESS = r"[0-9a-f]{0,4}[.:][0-9a-f.:]+"
 _LITERAL = re.compile(r"(?i)(?<![\w.:])((?:[0-9]{1,3}\.){3}[0-9]{1,3}|[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,7})(/[0-9]+)?")
@@ -73,9 +76,13 @@ class Unread(Struct, frozen=True):
     needs_render: bool = False
 
     @property
+    def has_pools(self) -> bool:
+        return any(part.startswith(_POOL) for part in self.fingerprint)
+
+    @property
     def may_have_pools(self) -> bool:
         is_another_repository = self.cause == "elsewhere" and not self.partial
-        return is_another_repository or any(part.startswith(_POOL) for part in self.fingerprint)
+        return is_another_repository or self.has_pools
 
 
 def mentions(text: str, words: Iterable[str]) -> bool:
@@ -95,6 +102,16 @@ def pools_in(texts: Iterable[str]) -> Fingerprint:
     near = texts if kinds else [found for text in texts for found in _POOL_KEY.findall(text)]
     parts = (part for text in near for part in (*addresses_in(text), *(_VARIABLE.findall(text) if kinds else ())))
     return tuple(_POOL + part for part in (*kinds, *parts))
+
+
+def names_a_pool_kind(text: str) -> bool:
+    return bool(_POOL_KIND.search(text))
+
+
+def networks_in(text: str, any_value: bool = False) -> Fingerprint:
+    """The addresses that follow a word for a pod or Service range."""
+    found = _NETWORK_KEY.findall(_COMMENT.sub("", text))
+    return tuple(f"network {part}" for each in found for part in ([""] if any_value else addresses_in(each)))
 
 
 def _pins_in(texts: tuple[str, ...]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from webhook.model import net
 from webhook.model.meta import Change
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.service import Service
-from webhook.model.text import plain, quoted
+from webhook.model.text import listing, plain, quoted
 from webhook.servicecidr.coverage import RANGES, covered
 from webhook.state.index import Groups, Index
 from webhook.state.state import Read
@@ -32,11 +32,18 @@ def newly_pinned(change: Change[Service]) -> list[str]:
     return [ip for ip in change.subject.cluster_ips if change.old is None or ip not in change.old.cluster_ips]
 
 
+def _stand_ins(ctx: Context) -> list[net.Prefix]:
+    """With no state, an installer's Service range stands for the default ServiceCIDR."""
+    declared = [] if ServiceCIDR in ctx.state.complete else ctx.plan.everything("services", roles=("network",))
+    return [next(net.prefixes_of(each.span)) for each in declared if each.is_certain]
+
+
 def _taken(ip: str, field: str, change: Change[Any], ctx: Context) -> Violation | None:
     """Either list, of Services or of addresses, shows what is taken."""
     subject, before, services = change.subject, ctx.before.state, ctx.state.store(Service)
     other = next((services[key] for key in services.index(BY_IP).keys(ip) if key != subject.key), None)
-    address = (ctx.state.store if Service in ctx.state.complete else ctx.state.all)(IPAddress).get(ip)
+    stand_ins = _stand_ins(ctx)
+    address = (ctx.state.store if stand_ins or Service in ctx.state.complete else ctx.state.all)(IPAddress).get(ip)
     fix, value = "pick another address, or leave clusterIP out", net.parse_ip(ip) or 0
     if other:
         was = before.store(Service).get(other.key)
@@ -46,6 +53,8 @@ def _taken(ip: str, field: str, change: Change[Any], ctx: Context) -> Violation 
         missing = " (Service missing)" if Service in ctx.state.complete and address.service_key else ""
         owner = plain(address.service_key or address.spec.parent_ref.name)
         return Violation(field, f"{ip} is taken by the IPAddress of {owner}{missing}", fix="pick another address")
+    if stand_ins and value == stand_ins[0].first + 1 and subject.key != "default/kubernetes":
+        return Violation(field, f"{ip} is taken by Service default/kubernetes", fix=fix)
     for claim in ctx.plan.overlapping(net.Span(value, value), "services", roles=("pin",)):
         if claim.owner and not are_exclusive(claim.owner, subject):
             return Violation(field, f"{ip} is also pinned by {claim.owner.title}", fix=fix, against=(claim,))
@@ -100,12 +109,17 @@ def service_cluster_ip(change: Change[Any], ctx: Context) -> Violations:
         if taken := _taken(ip, claim.field, change, ctx):
             yield taken._replace(about=claim)
     for ip, claim in pins.items():
-        if not covered(ctx.state, claim.span.first):
-            yield Read(ServiceCIDR)
+        stand_ins = _stand_ins(ctx)
+        if not (
+            covered(ctx.state.copy() if stand_ins else ctx.state, claim.span.first)
+            or any(each.holds(claim.span.first) for each in stand_ins)
+        ):
+            yield from () if stand_ins else [Read(ServiceCIDR)]
+            declared = f" (the installer's is {listing(map(str, stand_ins))})" * bool(stand_ins)
             fix = "pick an address inside a range (not its network or broadcast address), or add a ServiceCIDR."
             yield Violation(
                 claim.field,
-                f"no live range holds {ip}, so the Service would be refused",
+                f"no live range holds {ip}{declared}, so the Service would be refused",
                 fix=(fix + ctx.caveat(None)).removesuffix("."),
                 about=claim,
             )

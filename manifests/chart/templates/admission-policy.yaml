@@ -3,7 +3,13 @@
 
 {{- /* What to put for the placeholders in a rule's CEL. A rule has a validation for each entry. */}}
 {{- $fillings := dict "range-reserved" list "range-not-allowed" list }}
-{{- range chunk 200 ($config.reserved | default list) }}
+{{- $reserved := list }}
+{{- range $config.reserved }}
+  {{- if and (not .clusters) (or (not (kindIs "slice" .against)) (has "services" .against)) }}
+    {{- $reserved = append $reserved . }}
+  {{- end }}
+{{- end }}
+{{- range chunk 200 $reserved }}
   {{- $networks := list }}
   {{- range . }}
     {{- $networks = append $networks (list .cidr .name) }}
@@ -23,8 +29,13 @@
   {{- $waived := list }}
   {{- $prefix := printf "%s/" $row.kind }}
   {{- range $config.waivers }}
-    {{- if and (eq .rule $row.rule) (hasPrefix $prefix .object) }}
-      {{- $waived = append $waived (trimPrefix $prefix .object) }}
+    {{- if and (regexMatch (printf "^%s$" (replace "*" ".*" .rule)) $row.rule) (not .file) (not .cluster) }}
+      {{- /* CEL has no clock and no globs, so the webhook alone judges such a rule. */}}
+      {{- if or .until (regexMatch "[*?\\[]" (print .object .rule)) }}
+        {{- $level = "off" }}
+      {{- else if hasPrefix $prefix .object }}
+        {{- $waived = append $waived (trimPrefix $prefix .object) }}
+      {{- end }}
     {{- end }}
   {{- end }}
   {{- range ternary (get $fillings $row.rule) (list "") (hasKey $fillings $row.rule) }}

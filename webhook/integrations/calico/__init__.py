@@ -7,6 +7,7 @@ from webhook.engine.claim import Claim, assigned, pool
 from webhook.engine.claimant import POOLS, Claimant, claimant
 from webhook.engine.context import Caveat
 from webhook.engine.feature import Feature
+from webhook.integrations.calico import values
 from webhook.model import net
 from webhook.model.providers.calico import (
     PROVIDER,
@@ -85,5 +86,6 @@ FEATURE = Feature(
             takes_plain_pins=False,
         )
     ],
+    charts=values.CHARTS,
     caveats=[Caveat(BGPConfiguration, _unadvertised)],
 )

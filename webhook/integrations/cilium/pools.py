@@ -24,7 +24,7 @@ def cluster_pool(config: CiliumConfig) -> Iterator[Claim]:
         if data.get(f"enable-{family}", "true" if key in data else enabled) == "true":
             for span in net.read_spans(",".join(data.get(key, default).split())):
                 block = net.size_of(span, int(mask) if mask.isdecimal() and len(mask) < 4 else length)
-                yield pool(span, "pods", child("data", key), block=block)
+                yield pool(span, "pods", child("data", key), block=block, topic="append-only")
 
 
 @claimant(CiliumPodIPPool, "pods", pools=True, product="cilium")

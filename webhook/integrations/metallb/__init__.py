@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from webhook.engine.allocator import Allocator, Balancer, repeated_port
 from webhook.engine.claim import Claim, pool
 from webhook.engine.claimant import claimant
+from webhook.engine.declarer import chart
 from webhook.engine.feature import Feature
+from webhook.engine.settings import Settings
 from webhook.model import net
 from webhook.model.providers.metallb import PROVIDER, IPAddressPool
 
@@ -15,6 +17,17 @@ def pools(obj: IPAddressPool) -> Iterator[Claim]:
     for index, text in enumerate(obj.spec.addresses):
         for span in net.read_spans(text):
             yield pool(span, "load-balancers", f"spec.addresses[{index}]", manual=not obj.spec.auto_assign)
+
+
+@chart("metallb", "configInline")
+def inline_pools(values: Settings) -> Iterator[Claim]:
+    """Up to 0.12, pools were in a ConfigMap, which the chart made from these."""
+    for each in values.each("configInline[address-pools]"):
+        for entry in each.each("addresses"):
+            for span in net.read_spans(entry.text("")):
+                yield pool(
+                    span, "load-balancers", entry.path, product="metallb", manual=not each.is_on("auto-assign", True)
+                )
 
 
 def _keys(name: str) -> tuple[str, ...]:
@@ -31,7 +44,8 @@ def _conflict(one: Balancer, other: Balancer) -> str:
 
 
 def _refuses(claim: Claim, balancer: Balancer, ip: int) -> bool:
-    assert isinstance(claim.owner, IPAddressPool)
+    if not isinstance(claim.owner, IPAddressPool):
+        return False
     spec, named = claim.owner.spec, balancer.annotation(*_keys("address-pool"))
     allocation = spec.service_allocation
     elsewhere = (
@@ -51,4 +65,4 @@ ALLOCATOR = Allocator(
     _conflict,
     pool_refuses=_refuses,
 )
-FEATURE = Feature(claimants=[pools], allocators=[ALLOCATOR])
+FEATURE = Feature(claimants=[pools], charts=[inline_pools], allocators=[ALLOCATOR])

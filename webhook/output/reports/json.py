@@ -7,6 +7,8 @@ from webhook.output.writer import dump_json
 
 def render(report: Report) -> str:
     body: dict[str, object] = {"findings": report.findings, "summary": report.summary}
+    if report.notices:
+        body["notices"] = report.notices
     if report.clusters:
         if not report.is_fleet:
             body["plan"] = reduce(add, (cluster.plan for cluster in report.clusters if cluster.plan))

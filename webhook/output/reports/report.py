@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from webhook.engine.finding import Finding, Level
 from webhook.engine.rule import Rule
+from webhook.engine.waivers import Waivers
 from webhook.model.text import abridged, counted, listing, plain, printable
 
 FORMATS = ("text", "json", "junit", "sarif", "github", "markdown")
@@ -78,6 +79,11 @@ class Report:
         self.summary = {"checked": checked, "skipped": skipped, "deny": 0, "warn": 0, "unchecked": 0}
         for finding in self.findings:
             self.summary[finding.level] += 1
+        self.notices: list[str] = []
+
+    def note(self, notices: Iterable[str], waivers: Waivers) -> None:
+        self.notices += [*notices, *waivers.notices()]
+        self.summary |= {"waived": waivers.count} if waivers else {}
 
     @classmethod
     def of_clusters(
@@ -96,6 +102,7 @@ class Report:
 
     def basis_lines(self) -> Iterator[str]:
         """What the verdict rests on."""
+        yield from (f"Notice: {each}" for each in self.notices)
         if not self.clusters:
             return
         yield from abridged([each for each in self.clusters if not each.unreached], _CLUSTERS_SHOWN, " clusters")
@@ -128,7 +135,7 @@ class Report:
         return (
             f"{counted(counts['checked'], 'object')} checked, {counts['skipped']:,} skipped: "
             f"{counts['deny']:,} denied, {counted(counts['warn'], 'warning')}, {counts['unchecked']:,} unchecked"
-        )
+        ) + (f", {counts['waived']:,} waived" if counts.get("waived") else "")
 
     def render(self, format_: str) -> str:
         return str(import_module(f"{__package__}.{format_}").render(self))

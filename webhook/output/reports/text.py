@@ -21,7 +21,8 @@ def render(report: Report) -> str:
         heading = f"{place}{level} [{finding.rule}] {subject_of(finding)}"
         blocks.append([heading, *(f"    {line}" for line in lines_of(finding))])
         others = (each for each in finding.related if each.file and each.object and each.addresses)
-        blocks[-1] += (f"    See also {printable(str(each.file))}:{each.line}" for each in others)
+        places = dict.fromkeys(f"{printable(str(each.file))}:{each.line}" for each in others)
+        blocks[-1] += (f"    See also {each}" for each in places if each not in f"{place} {finding.message}")
     blocks += [[f"{len(hidden):,} more unchecked; --strict or -o json lists all"]] * bool(hidden)
     blocks.append([*report.basis_lines(), report.closing_line])
     text = "\n\n".join("\n".join(terminal.wrapped(line, width) for line in block) for block in blocks)

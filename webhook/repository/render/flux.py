@@ -15,6 +15,7 @@ from webhook.engine.finding import Reference
 from webhook.files.text import read_bytes
 from webhook.model import flux
 from webhook.model.flux import HelmRelease, Kustomization, SourceRef
+from webhook.model.shape import value_at
 from webhook.repository.plain import rough_text
 from webhook.repository.references import ENCRYPTED, REMOTE_CHART, Elsewhere, References
 from webhook.repository.render import helm, kustomize, shortcut
@@ -202,13 +203,14 @@ def kustomization(found: AppObject, parent: Source, refs: References) -> Iterato
 
 
 def _release(obj: HelmRelease, files: list[Path], found: AppObject, parent: Source, refs: References) -> helm.Release:
-    spec, flags, unknown = obj.spec, [], ""
+    spec, flags, unknown, may_have_more = obj.spec, [], "", False
     values = [read_bytes(str(file)) for file in files if file.is_file()]
     for ref in spec.values_from:
         text = (refs.data(ref.kind, found.namespace, ref.name, parent) or {}).get(ref.values_key)
         files = files + refs.files_of(ref.kind, found.namespace, ref.name, parent)
         if text is None or text.startswith(ENCRYPTED):
             values.append(f"# {text}".encode())
+            may_have_more = True
             if text or not ref.optional:
                 unknown = f"its values in {ref.kind} {ref.name} are encrypted or not among the sources; use --render"
         elif ref.target_path:
@@ -217,7 +219,7 @@ def _release(obj: HelmRelease, files: list[Path], found: AppObject, parent: Sour
             values.append(text.encode())
     values.append(json.dumps(spec.values).encode())
     name = spec.release_name or "-".join(filter(None, [spec.target_namespace, obj.metadata.name]))
-    return helm.Release(name, spec.target_namespace or found.namespace, values, flags, unknown, files)
+    return helm.Release(name, spec.target_namespace or found.namespace, values, flags, unknown, files, may_have_more)
 
 
 def _template(
@@ -237,6 +239,13 @@ def _template(
     return replace(rendering, outputs=[Output(output.name, text, origin=lambda *_: folder / "Chart.yaml")])
 
 
+def _chart_of(obj: HelmRelease, found: AppObject, parent: Source, refs: References) -> str:
+    """The name of the chart that a `chartRef` leads to."""
+    ref = obj.spec.chart_ref
+    url = value_at(refs.find(ref.kind, ref.namespace or found.namespace, ref.name, parent), "spec.url")
+    return url.rstrip("/") if isinstance(url, str) else ref.name
+
+
 def helm_release(found: AppObject, parent: Source, refs: References) -> Iterator[Source]:
     obj, reading = convert(found.data, HelmRelease), refs.reading
     chart = obj.spec.chart.spec
@@ -246,7 +255,7 @@ def helm_release(found: AppObject, parent: Source, refs: References) -> Iterator
     if isinstance(place, Elsewhere):
         release = _release(obj, [], found, parent, refs)
         patches = fingerprint_of([searchable([each.kustomize for each in obj.spec.post_renderers])])
-        render = partial(place.rendering, patches, release.given_to(chart.chart))
+        render = partial(place.rendering, patches, release.given_to(chart.chart or _chart_of(obj, found, parent, refs)))
         yield Source("helm", found.file, render, app, parent, destination=destination)
     elif not reading.excludes(place[1], place[0]):
         root, folder, _ = place

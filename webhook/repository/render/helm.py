@@ -44,13 +44,18 @@ class Release(Struct, frozen=True):
     flags: Sequence[str] = ()
     unknown: str = ""  # why the values are not all known
     files: Sequence[Path] = ()  # in which they are written
+    may_have_more: bool = False  # the cluster may have values for it that the repository lacks
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.unknown or self.may_have_more)
 
     @property
     def texts(self) -> list[str]:
         return [*(data.decode(errors="replace") for data in self.values), *self.flags]
 
     def given_to(self, chart: str) -> Values:
-        return Values(self.texts, self.namespace, {chart.rpartition("/")[2]: ""}, self.files)
+        return Values(self.texts, self.namespace, {chart.rpartition("/")[2]: ""}, self.files, is_whole=self.is_whole)
 
 
 def set_flag(name: str, value: str, as_string: bool = False) -> str:
@@ -118,7 +123,9 @@ def render(folder: Path, release: Release, reading: Reading) -> Rendering:
     if (settings_in(folder / CHART) or {}).get("type") == "library":
         return Rendering(inputs=inputs)
     layers = [chart.files.get(folder / "values.yaml", b"").decode(errors="replace"), *release.texts]
-    values = Values(layers, release.namespace, chart.missing, [folder / "values.yaml", *release.files])
+    values = Values(
+        layers, release.namespace, chart.missing, [folder / "values.yaml", *release.files], is_whole=release.is_whole
+    )
     way_out = "run `helm dependency build` first" if chart.missing else "give its values with --values, or use --render"
     try:
         text = _build(folder, chart, release, reading)
@@ -163,9 +170,8 @@ def render_alone(folder: Path, release: Release, reading: Reading) -> Rendering:
     unread = Unread(
         "unsupported", f"rendered without {names}; check the chart with --values for each", fingerprint, True
     )
-    return replace(
-        rendering, unread=rendering.unread + (unread,) * bool(fingerprint), values=(*rendering.values, *variants)
-    )
+    values = tuple(replace(each, is_whole=False) for each in (*rendering.values, *variants))
+    return replace(rendering, unread=rendering.unread + (unread,) * bool(fingerprint), values=values)
 
 
 def _beyond_its_pins(values: str, templates: list[str]) -> Fingerprint:

@@ -78,6 +78,7 @@ class Inputs:
         self.charts: set[Path] = set()
         self.chart_values: list[str] = []  # each under the name of its chart
         self.chart_names: dict[str, str] = {}
+        self.has_all_values = True
         self._values_files: set[Path] = set()
         self._inline_values: list[Any] = []
         self.excluded: set[Path] = set()
@@ -226,6 +227,7 @@ class Inputs:
             paths = [Path(os.path.normpath(folder / str(file))) for file in files if file]
             parsed = {path: mappings_in(rough_text(path)) for path in paths}
             self._values_files.update(path for path in paths if parsed[path])
+            self.has_all_values &= all(path.is_file() for path in paths)
             layers = [layer for path in paths for layer in parsed[path]]
             self.chart_names[str(name)] = str(name)
             self.chart_values += [

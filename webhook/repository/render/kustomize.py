@@ -84,7 +84,11 @@ def render(whole: Inputs, reading: Reading, variables: Variables | None = None) 
                 "broken" if fault else "remote-chart" if only_charts else "elsewhere", why, fingerprint, True
             )
             namespace = str(local.kustomizations[local.folder].get("namespace") or "")
-            values = (Values(local.chart_values, namespace, local.chart_names),) if local.chart_values else ()
+            values = (
+                (Values(local.chart_values, namespace, local.chart_names, is_whole=local.has_all_values),)
+                if local.chart_values
+                else ()
+            )
             return Rendering([output], whole.accounted_for, (unread,), values)
     written = [file_output(file, reading, namespace, local.transforms) for file, namespace in local.resources.items()]
     rest = fingerprint_of([*map(rough_text, local.resources), *local.settings_texts(), *_renames(local)])

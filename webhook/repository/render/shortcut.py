@@ -22,6 +22,7 @@ _LEADS_ON = re.compile(
 )
 _PIN = re.compile(r"(?i)loadBalancerIP|externalIPs|cni\.cncf\.io|clusterIPs?\W*[:=]")
 _DEFINES_DATA = re.compile(r"(?m)^kind:\W+(?:ConfigMap|Secret)\b|configMapGenerator|secretGenerator")
+_AS_A_NAME = r"""[\s/"'](?:{})["'\s,}}]"""
 _RENAMES = re.compile(r"namePrefix|nameSuffix|allowNameChange|/metadata/name")
 
 
@@ -41,6 +42,8 @@ def _has_only_other_kinds(text: str, options: Options) -> bool:
 def _bears_on_an_address(text: str, options: Options) -> bool:
     named = (kind.only_named for kind in options.judged if kind.only_named)
     if _LEADS_ON.search(text) or mentions(text, (*named, *options.declaring)):
+        return True
+    if mentions(text, options.charts) and re.search(_AS_A_NAME.format("|".join(options.charts)), text):
         return True
     return bool((mentions(text, WORDS) and _PIN.search(text)) or fingerprint_of([text]))
 

@@ -1,0 +1,158 @@
+"""Values that are written in two places, and must agree."""
+
+from collections.abc import Iterator, Sequence
+
+from webhook.addressplan.networks.view import Networks, family, outside
+from webhook.engine.claim import NODE_IPAM, Claim, Origin
+from webhook.engine.rule import DENY, Violation, inspection
+from webhook.model import net
+from webhook.model.service import Service
+from webhook.model.text import listing
+from webhook.servicecidr.services import BY_IP
+
+_DNS_SERVICE = "kube-system/kube-dns"
+
+
+def _differ(
+    view: Networks, one: Claim, verb: str, others: Sequence[Claim], harm: str, fix: str, advisory: bool = False
+) -> Violation:
+    message = f"{view.named(one)} {verb} {listing(map(view.named, others))}, so {harm}"
+    value = (one.topic, one.span, verb, tuple(each.span for each in others))
+    return Violation(one.field, message, value, advisory, fix, one, tuple(others))
+
+
+def _resolvers(view: Networks) -> list[Claim]:
+    """The DNS Service's addresses, by the best evidence that there is."""
+    service = view.ctx.state.store(Service).get(_DNS_SERVICE)
+    origin, spans = Origin("spec.clusterIP", service), net.read_spans(",".join(service.cluster_ips if service else ()))
+    stored = [Claim(span, "services", "copy", "the DNS Service's address", origin) for span in spans]
+    others = [each for each in view.copies("other-dns") if each.owner and each.owner.namespace == "kube-system"]
+    return view.copies("dns-service") or stored or view.copies("bundled-dns") or others
+
+
+def _is_answered(view: Networks, address: Claim) -> bool:
+    """By a node's own cache, or by a Service that is pinned there."""
+    is_local = any(prefix.span.contains(address.span) for prefix in (*net.LINK_LOCAL, *net.LOOPBACK))
+    is_cached = any(each.span == address.span for each in view.copies("local-dns"))
+    is_pinned = any(view.plan.overlapping(address.span, "services", "nodes", "load-balancers", roles=("pin",)))
+    is_node = any(view.plan.taken(address.span, "nodes"))
+    return (
+        is_local
+        or is_cached
+        or is_pinned
+        or is_node
+        or bool(view.ctx.state.store(Service).index(BY_IP).count(str(address.span)))
+    )
+
+
+def _dns(view: Networks) -> Iterator[Violation]:
+    resolvers, kubelets = _resolvers(view), view.copies("kubelet-dns")
+    addresses, ranges = {each.span for each in resolvers}, view.declared("services")
+    ranges = ranges and [*ranges, *view.plan.everything("services", roles=("pool",))]
+    if resolvers and kubelets and not any(each.span in addresses or _is_answered(view, each) for each in kubelets):
+        # Only a patch is in sight, and another may set the kubelet's.
+        is_guess = kubelets[0].evidence == "default" and not (view.fact("cluster") or view.fact("is-whole"))
+        harm, fix = "pods can resolve no name", "give both one address"
+        yield _differ(view, kubelets[0], "is not", resolvers, harm, fix, is_guess)
+    elif ranges:  # `service-cluster-ip` judges one that is a pin
+        strays = (each for each in resolvers if each.topic and outside(each, ranges))
+        for stray in (each for each in strays if not any(view.plan.overlapping(each.span, "services", roles=("pin",)))):
+            yield _differ(view, stray, "is outside", ranges, "that Service is refused", "use an address inside it")
+    proxy = view.fact("kube-proxy")
+    if resolvers and proxy not in ("off", "ipvs") and not view.fact("replaces-kube-proxy"):
+        for cached in (each for each in view.copies("cached-dns") if each.span not in addresses):
+            is_guess = not proxy or cached.evidence == "default"
+            yield _differ(
+                view, cached, "is not", resolvers, "the cache gets no query", "give both one address", is_guess
+            )
+
+
+def _containers(view: Networks) -> Iterator[Violation]:
+    """One that has only a part of the range works until a Node's block lies outside."""
+    has_proxy = not view.fact("replaces-kube-proxy")
+    checks = (
+        (view.copies("plugin-network"), view.pod_ranges, "flannel exits on a Node whose block is outside"),
+        (view.copies("native-routing"), view.in_effect, "traffic between pods there is masqueraded"),
+        (view.copies("proxy") * has_proxy, view.in_effect, "kube-proxy takes those pods for clients from outside"),
+    )
+    for copies, ranges, harm in checks:
+        for pods in ranges:
+            alike = [each for each in copies if family(each) == family(pods)]
+            if alike and outside(pods, alike):
+                strays = any(
+                    outside(each, alike) for each in view.blocks(pods.product) if each.span.overlaps(pods.span)
+                )
+                is_certain = strays or not any(each.span.overlaps(pods.span) for each in alike)
+                fix = "make them agree" if alike[0].evidence == "default" else f"set it to {pods.span}, or wider"
+                yield _differ(
+                    view, alike[0], "does not contain", [pods], harm, fix, alike[0].topic == "proxy" or not is_certain
+                )
+
+
+def _default_pool(view: Networks) -> Iterator[Violation]:
+    chosen = [each for each in view.pod_ranges if each.evidence == "written"]
+    is_told = view.copies("proxy") and not view.fact("replaces-kube-proxy")
+    for pool in (each for each in view.in_effect if each.product != NODE_IPAM and each.evidence == "default"):
+        if not is_told and (
+            alike := [each for each in chosen if family(each) == family(pool) and each.span != pool.span]
+        ):
+            fix = "before the first install, set the pool, or ipam.mode: kubernetes"
+            yield _differ(
+                view, pool, "is used in place of", alike, "pods get other addresses than were chosen", fix, True
+            )
+
+
+def _servers(view: Networks) -> Iterator[Violation]:
+    harm, fix = "its servers disagree", "give every server the same ranges"
+    ranges = [*view.pod_ranges, *view.declared("services")]
+    for other in view.copies("other-server"):
+        if own := [each for each in ranges if each.use == other.use and each.owner is other.owner]:
+            yield _differ(view, other, "is not", own, harm, fix)
+    for other in ranges:
+        first = next(each.owner for each in ranges if each.use == other.use)
+        own = [each for each in ranges if each.use == other.use and each.owner is first]
+        if other.span not in {each.span for each in own}:
+            yield _differ(view, other, "is not", own, harm, fix)
+
+
+def _live(view: Networks) -> Iterator[Violation]:
+    fix = "correct the file, or check that the state is of this cluster"
+    for services in view.declared("services"):
+        alike = [each for each in view.default_range if family(each) == family(services)]
+        if alike and alike[0].span != services.span:
+            yield _differ(
+                view,
+                services,
+                "is not",
+                alike,
+                "the file does not describe the running cluster",
+                fix,
+                services.evidence == "default",
+            )
+    for product in dict.fromkeys(each.product for each in view.declared("pods")):
+        declared = [each for each in view.declared("pods") if each.product == product]
+        covers = declared + [each for each in view.plugin_pools if each.product == product]
+        if stray := next((each for each in view.blocks(product) if each.enabled and outside(each, covers)), None):
+            own = next((each for each in declared if family(each) == family(stray)), declared[0])
+            yield _differ(view, own, "does not contain", [stray], "applying it would cut that Node off", fix)
+
+
+@inspection("network-copies-differ", DENY, "check")
+def network_copies_differ(view: Networks) -> Iterator[Violation]:
+    """Two values that must agree do not: the kubelet's or a cache's DNS address and the DNS Service's; flannel's
+    network or Cilium's native routing CIDR and the pod range; two servers' ranges; a file and the running cluster.
+    kube-proxy's `clusterCIDR` only warns."""
+    for part in (_dns, _containers, _default_pool, _servers, _live):
+        yield from part(view)
+
+
+def first_pools(after: Networks, before: Networks) -> Iterator[Violation]:
+    """Calico's operator holds its first pools to kubeadm's pod range. Those that come later may lie anywhere."""
+    pools = [each for each in after.in_effect if each.declared and each.product != NODE_IPAM and not each.topic]
+    if not (after.fact("confines-pools") and after.pod_ranges) or before.plugin_pools:
+        return
+    strays = [each for each in pools if outside(each, after.pod_ranges)]
+    is_first = bool(before.pod_ranges)  # with no base, it may have been installed long ago
+    for pool in strays if is_first or strays == pools else ():
+        harm = "the operator refuses it at a first install"
+        yield _differ(after, pool, "is outside", after.pod_ranges, harm, "use a part of that range", not is_first)

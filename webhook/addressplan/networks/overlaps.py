@@ -1,0 +1,164 @@
+"""Declared networks, nodes, the API's address, pools and reserved networks, against each other."""
+
+from collections.abc import Iterator
+
+from webhook.addressplan.claims import EXTERNAL_IPS, reserved_for
+from webhook.addressplan.networks.view import Networks, family
+from webhook.engine.claim import NODE_IPAM, Claim, Declaration
+from webhook.engine.rule import DENY, Violation, inspection
+from webhook.model import net
+from webhook.model.text import counted, listing
+
+_VAST = 2**16  # blocks, as in Cilium's 10.0.0.0/8. Few clusters get far into such a pool
+_LAN = {"IPv4": 24, "IPv6": 64}  # how near to a Node is taken to be its subnet
+
+
+def _overlap(view: Networks, one: Claim, other: Claim, harm: str, fix: str, advisory: bool = False) -> Violation:
+    verb = "contains" if one.span.contains(other.span) and one.span != other.span else "overlaps"
+    value = (one.use, one.role, other.use, other.role, one.span.common(other.span), advisory)
+    return Violation(
+        one.field, f"{view.named(one)} {verb} {view.named(other)}, so {harm}", value, advisory, fix, one, (other,)
+    )
+
+
+def _is_only_a_risk(view: Networks, pods: Claim, other: Claim) -> bool:
+    """Whether pods may never get as far as the other claim."""
+    if pods not in view.in_effect:
+        return True
+    if any(view.plan.taken(pods.span.common(other.span), "pods", where=lambda sort: sort.product == pods.product)):
+        return False
+    if pods.product == NODE_IPAM:
+        return False
+    return pods.role == "pool" or pods.evidence == "default" or pods.span.size >= pods.block * _VAST
+
+
+def _has_its_object(view: Networks, network: Claim) -> bool:
+    """Then the rules of ranges and pools judge that."""
+    return network.role == "pool" or any(
+        view.plan.pools_at(network.span, network.use, lambda s: s.product == network.product)
+    )
+
+
+def _pods(view: Networks, pods: Claim) -> Iterator[Violation]:
+    plan, is_used, move = view.plan, pods in view.in_effect, "move one of them to addresses that are free"
+    made = [] if _has_its_object(view, pods) else list(plan.pools(pods.span, "services"))
+    for services in {
+        each.span: each for each in (*made, *view.declared("services")) if each.span.overlaps(pods.span)
+    }.values():
+        if services.span.contains(pods.span):
+            harm = (
+                "no Node gets a block of it" if pods.product == NODE_IPAM else "a pod and a Service can get one address"
+            )
+            yield _overlap(view, pods, services, harm, move, not is_used)
+        elif is_used:
+            is_skipped = pods.product == NODE_IPAM and (services.role == "network" or services in view.default_range)
+            is_first = services.span.first == pods.span.first
+            harm = "Nodes get no blocks there" if is_skipped else "a pod and a Service can get one address"
+            is_far = _is_only_a_risk(view, pods, services) and not is_first
+            yield _overlap(view, pods, services, harm, move, is_skipped or is_far)
+    if not is_used:
+        return
+    for node in plan.taken(pods.span, "nodes"):
+        yield _overlap(view, pods, node, "a pod can take its traffic", move, _is_only_a_risk(view, pods, node))
+    for other in (
+        plan.pools(pods.span, "load-balancers", where=lambda sort: sort.enabled) if pods.role == "network" else ()
+    ):
+        yield _overlap(view, pods, other, "both can hand out one address", move, _is_only_a_risk(view, pods, other))
+
+
+def _services(view: Networks, services: Claim) -> Iterator[Violation]:
+    move, is_made = "move one of them to addresses that are free", _has_its_object(view, services)
+    for node in view.plan.taken(services.span, "nodes"):
+        if not is_made or isinstance(node.owner, Declaration):
+            yield _overlap(view, services, node, "a Service can take its traffic", move)
+    for pool in (
+        view.plan.pools(services.span, "load-balancers", where=lambda sort: sort.enabled) if not is_made else ()
+    ):
+        yield _overlap(view, services, pool, "both can hand out one address", move)
+
+
+def _pins(view: Networks, network: Claim) -> Iterator[Violation]:
+    """A pin in a pool is reported with that."""
+    for pin in view.plan.taken(network.span, "load-balancers", where=lambda sort: sort.product != EXTERNAL_IPS):
+        if not (_has_its_object(view, network) or any(view.plan.pools(pin.span, pin.use))):
+            who = "a pod" if network.use == "pods" else "a Service"
+            yield _overlap(view, network, pin, f"{who} could get that address", "pin one outside it", True)
+
+
+def _machines(view: Networks) -> Iterator[Violation]:
+    for node in (
+        each for each in view.plan.everything("nodes", roles=("assigned",)) if isinstance(each.owner, Declaration)
+    ):
+        for pool in view.plan.pools(node.span, "load-balancers", where=lambda sort: sort.enabled):
+            # A pool as wide as the LAN is common, where all its Services are pinned.
+            is_lan = any(each.topic != "api" for each in view.plan.taken(pool.span, "nodes"))
+            yield _overlap(
+                view, pool, node, "a load balancer can take it", "leave that address out", is_lan or pool.manual
+            )
+        if node.topic == "api":
+            for other in (each for each in view.plan.taken(node.span, "nodes") if each.topic != "api"):
+                is_live = not isinstance(other.owner, Declaration)  # the kubelet may report the address while it has it
+                yield _overlap(view, node, other, "two machines answer on it", "give the API one of its own", is_live)
+
+
+def _blocks(view: Networks) -> Iterator[Violation]:
+    """Calico lends addresses from other Nodes' blocks, so it does not run out."""
+    for name in net.FAMILIES:
+        ranges = [each for each in view.in_effect if family(each) == name and each.block]
+        counted_in = [each for each in ranges if each.product == NODE_IPAM or each.topic == "append-only"]
+        room = sum({each.span: each.span.size // each.block for each in ranges}.values())
+        if counted_in and 0 < room < view.node_count:
+            message = (
+                f"{listing(map(view.named, ranges))} has {counted(room, 'node block')} for {view.node_count:,} nodes"
+            )
+            fix = "add an entry" if counted_in[0].topic else "widen it around the addresses that it has"
+            yield Violation(
+                ranges[0].field, f"{message}, so some get none", (name, room, view.node_count), False, fix, ranges[0]
+            )
+
+
+def _is_among_nodes(view: Networks, pool: Claim) -> bool:
+    lan = (net.Prefix.around(ip, _LAN[family(pool)]).span for ip in pool.span)
+    return any(any(view.plan.taken(span, "nodes")) for span in lan)
+
+
+def _reserved(view: Networks) -> Iterator[Violation]:
+    for kept, against in reserved_for(view.ctx.config):
+        pools = view.plan.pools(kept.span, "load-balancers", where=lambda sort: sort.enabled)
+        pods = [
+            *view.in_effect,
+            *view.plan.pools(kept.span, "pods", where=lambda s: s.enabled and s.product != NODE_IPAM),
+        ]
+        services = [each for each in view.declared("services") if not _has_its_object(view, each)]
+        others = [*services, *pods, *pools]
+        if against is not None:
+            pins = (
+                each for each in view.plan.taken(kept.span, "load-balancers") if not any(view.plan.pools(each.span))
+            )
+            others = [each for each in (*others, *pins, *view.plan.taken(kept.span, "nodes")) if each.use in against]
+        for other in (each for each in others if each.span.overlaps(kept.span)):
+            is_unsaid = against is None and other.use != "services"
+            is_at_home = other.use == "load-balancers" and (
+                any(view.plan.taken(kept.span, "nodes")) or _is_among_nodes(view, other)
+            )
+            if not (is_unsaid and is_at_home):
+                fix = (
+                    "move it, or say with `against` what must keep out"
+                    if is_unsaid
+                    else "move it to addresses that are free"
+                )
+                yield _overlap(view, other, kept, "its addresses may be in use there", fix, is_unsaid)
+
+
+@inspection("network-overlap", DENY, "check", "audit")
+def network_overlap(view: Networks) -> Iterator[Violation]:
+    """A declared pod or Service range, a node, the API's address, a pool and a reserved network must keep off each
+    other, and a pod range needs a block for each node. It only warns of Services inside a larger pod range, and of a
+    pool as wide as Cilium's default until a block reaches the other addresses."""
+    for pods in [*view.in_effect, *(each for each in view.pod_ranges if each not in view.in_effect)]:
+        yield from _pods(view, pods)
+    for services in view.declared("services"):
+        yield from _services(view, services)
+    for network in (*view.in_effect, *view.declared("services")):
+        yield from _pins(view, network)
+    yield from (*_machines(view), *_blocks(view), *_reserved(view))

@@ -1,0 +1,69 @@
+"""The clusters of a run, beside each other."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from webhook.addressplan.clusters import Member, Overlap, addresses_of, clusters_overlap, overlaps_between
+from webhook.engine.claim import Claim, Origin, Topic
+from webhook.engine.rule import Violation
+from webhook.gitops.network_findings import findings_of
+from webhook.gitops.run import Judged
+from webhook.model.config import CONFIG_FILE, Config
+from webhook.model.text import listing, plain
+
+
+def _turned(found: Overlap) -> Overlap:
+    return found._replace(member=found.other_member, claim=found.other, other_member=found.member, other=found.claim)
+
+
+def compare_clusters(judged: list[Judged], config: Config, has_base: bool) -> list[str]:
+    """Adds to their findings, and returns what is only worth a notice."""
+    applied = [each for each in judged if each.cluster.is_applied]
+    members = [
+        Member(each.cluster.name, each.check.networks[0], each.check.networks[1] if has_base else None)
+        for each in applied
+    ]
+    homes, unknown = {id(member.after): each for member, each in zip(members, applied, strict=True)}, []
+    for found in overlaps_between(members, config) if len(members) > 1 else ():
+        found = found if homes[id(found.member.after)].is_shown else _turned(found)
+        home, other = homes[id(found.member.after)], homes[id(found.other_member.after)]
+        if not found.why:
+            unknown += [found] * home.is_shown
+            continue
+        for violation in (each for each in clusters_overlap.judge(found) if isinstance(each, Violation)):
+            findings = findings_of(
+                home.check.policy, clusters_overlap, violation, home.check.locate, other.check.locate
+            )
+            home.findings.extend(
+                replace(each, cluster=home.cluster.name) for each in home.check.policy.unwaived(findings)
+            )
+    notices = []
+    if unknown and clusters_overlap in judged[0].check.policy.rules:
+        names = listing(
+            dict.fromkeys(plain(each.name) for found in unknown for each in (found.member, found.other_member))
+        )
+        common = f"Clusters {names} have load-balancer addresses in common, such as {unknown[0].claim.span}"
+        notices.append(f"{common}; if they share a network, list it under `networks` in {CONFIG_FILE}")
+    found_names = {*(each.name for each in members), *(each.name for each in config.clusters)}
+    if missing := listing(map(plain, sorted(config.clusters_meant - found_names))):
+        notices.append(f"The config names clusters that this run did not find, and so did not compare: {missing}")
+    return notices
+
+
+def neighbours_of(name: str, judged: list[Judged], config: Config, only_routed: bool) -> Iterator[Claim]:
+    """What the clusters of its networks have, as reserved claims. A cluster with no name may be in any network."""
+    routed = config.neighbours(name)
+    for network in config.networks if not name else ():
+        routed |= {other: set(network.routed) for other in network.clusters}
+    for each in (each for each in judged if each.cluster.is_applied and each.cluster.name != name):
+        if each.cluster.name in routed or not (config.networks or only_routed):
+            for claim in addresses_of(each.check.networks[0]):
+                if not only_routed or claim.use in routed[each.cluster.name]:
+                    # With no `networks`, a pool that two clusters have may well be on two sites.
+                    topic: Topic = "neighbour" if claim.use in routed.get(each.cluster.name, ()) else ""
+                    noun = f"in cluster {plain(each.cluster.name)}, {claim.noun}"
+                    noun += f" of {claim.owner.title}" if claim.owner else ""
+                    yield Claim(
+                        claim.span, "reserved", "reserved", noun, Origin(place=each.check.locate(claim)), topic=topic
+                    )

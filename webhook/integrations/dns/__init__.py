@@ -1,0 +1,39 @@
+"""The values of the charts coredns and node-local-dns."""
+
+from collections.abc import Iterator
+
+from webhook.engine.claim import Claim
+from webhook.engine.declarer import Chart, chart
+from webhook.engine.feature import Feature
+from webhook.engine.settings import Said, Settings, copy
+
+_CACHED = copy("services", "node-local-dns's DNS server", "cached-dns")
+
+
+@chart("coredns")
+def coredns(values: Settings) -> Iterator[Said]:
+    """A second CoreDNS, for the LAN, is not the cluster's resolver."""
+    is_named = "kube-dns" in map(values.text, ("service.name", "fullnameOverride", "k8sAppLabelOverride"))
+    if is_named or values.is_on("isClusterService", True):
+        like = copy("services", "the DNS Service's address", "dns-service" if is_named else "other-dns")
+        yield from values.addresses(
+            "service.clusterIPs" if values.get("service.clusterIPs") else "service.clusterIP", like
+        )
+
+
+def _rke2_coredns(values: Settings) -> Iterator[Said]:
+    return values.addresses("service.clusterIP", copy("services", "the DNS Service's address", "dns-service"))
+
+
+@chart("node-local-dns")
+def node_local_dns(values: Settings) -> Iterator[Said]:
+    """Only Delivery Hero's chart has these keys, so its default counts only where one of them is set."""
+    yield from values.addresses("config.localDns", copy("services", "the cache's address", "local-dns"))
+    if values.get("config.dnsServer"):
+        yield from values.addresses("config.dnsServer", _CACHED)
+    elif values.is_whole and values.get("config.localDns"):
+        default = Settings("172.20.0.10", path=values.at("config.dnsServer").path).addresses("", _CACHED)
+        yield from (each._replace(evidence="default") for each in default if isinstance(each, Claim))
+
+
+FEATURE = Feature(charts=[coredns, Chart("rke2-coredns", _rke2_coredns), node_local_dns])

@@ -1,0 +1,126 @@
+"""A Talos machine config, in the classic format or as typed documents, under its patches."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from webhook.engine.claim import Claim, Fact, Problem
+from webhook.engine.declarer import File, Identity, defaults_of, documents_in, other_servers, refusals, with_node_masks
+from webhook.engine.settings import API_ADDRESS, KUBELET_DNS, NODE, POD_RANGE, SERVICE_RANGE, Said, Settings, in_blocks
+from webhook.integrations.talos.patches import is_json_patch, patched
+
+_LINKS = ("LinkConfig", "VLANConfig", "BondConfig", "BridgeConfig")
+_KUBE = ("Network", "Cluster", "CoreDNS", "Proxy", "ControllerManager")
+_KINDS = (*_LINKS, "Layer2VIPConfig", "KubeletConfig", *(f"Kube{name}Config" for name in _KUBE))
+WORDS = tuple(f"kind: {kind.lower()}" for kind in _KINDS)
+# Charts' values have `cluster` and `machine` too, with other keys below.
+_CLASSIC = (
+    *("machine.network", "machine.kubelet", "cluster.network", "cluster.controlPlane.endpoint"),
+    *("cluster.coreDNS", "cluster.proxy", "cluster.controllerManager.extraArgs"),
+)
+_DEFAULTS = {False: ("10.244.0.0/16", "10.96.0.0/12"), True: ("fc00:db8:10::/56", "fc00:db8:20::/112")}
+
+
+def recognises(data: Any) -> bool:
+    document = Settings(data)
+    if document.get("kind"):
+        return document.text("apiVersion") == "v1alpha1" and document.text("kind") in _KINDS
+    return is_json_patch(data) or _is_generated(document) or any(document.get(field) for field in _CLASSIC)
+
+
+def _is_generated(document: Settings) -> bool:
+    """As `talosctl gen config` writes a whole one."""
+    return document.text("version") == "v1alpha1" and bool(document.text("machine.type"))
+
+
+def _typed(files: Sequence[File], kind: str, is_whole: bool = False) -> Settings:
+    return Settings(patched([each.data for each in documents_in(files, kind)]), is_whole)
+
+
+def _classic(files: Sequence[File], is_whole: bool = False) -> Settings:
+    layers = [data for file in files for data in file.documents if not Settings(data).get("kind")]
+    return Settings(patched(layers), is_whole)
+
+
+def _identity(files: Sequence[File]) -> Identity:
+    classic, typed = _classic(files), _typed(files, "KubeClusterConfig")
+    name = typed.text("clusterName") or classic.text("cluster.clusterName")
+    return Identity.of(name, typed.text("endpoint") or classic.text("cluster.controlPlane.endpoint"))
+
+
+def _is_whole(file: File) -> bool:
+    classic = _classic([file])
+    return _is_generated(classic) and classic.text("machine.type") != "worker" and not file.is_template
+
+
+def is_main(file: File) -> bool:
+    """Not just a patch."""
+    return any(_identity([file])) or (_is_generated(_classic([file])) and bool(_is_whole(file) or _stated(file)))
+
+
+def identify(file: File) -> Identity | None:
+    return _identity([file]) if is_main(file) or _stated(file) else None
+
+
+def _stated(file: File) -> list[Claim | Problem]:
+    return _ranges([file], False, ("", ""))
+
+
+def _ranges(files: Sequence[File], is_whole: bool, defaults: tuple[str, str]) -> list[Claim | Problem]:
+    classic, typed = _classic(files, is_whole), _typed(files, "KubeNetworkConfig", is_whole)
+    network = typed if typed.data else classic.at("cluster.network")
+    pods = network.ranges("podSubnets", POD_RANGE, defaults[0])
+    if typed.data:
+        pods = in_blocks(pods, typed.text("nodeCIDRMaskSizeIPv4", "24"), typed.text("nodeCIDRMaskSizeIPv6", "64"))
+    else:
+        flags = _typed(files, "KubeControllerManagerConfig").at("extraArgs")
+        pods = with_node_masks(pods, flags if flags.data else classic.at("cluster.controllerManager.extraArgs"))
+    return pods + network.ranges("serviceSubnets", SERVICE_RANGE, defaults[1])
+
+
+def interfaces(machine: Settings, field: str) -> Iterator[Said]:
+    for interface in machine.each(field):
+        for link in (interface, *interface.each("vlans")):
+            yield from (*link.addresses("addresses", NODE), *link.addresses("cidr", NODE))
+            yield from link.addresses("vip.ip", API_ADDRESS)
+
+
+def _machines(files: Sequence[File]) -> Iterator[Said]:
+    for file in files:
+        yield from interfaces(_classic([file]), "machine.network.interfaces")
+    for address in (each for kind in _LINKS for link in documents_in(files, kind) for each in link.each("addresses")):
+        yield from address.addresses("address", NODE)
+    for vip in documents_in(files, "Layer2VIPConfig"):
+        yield from vip.addresses("name", API_ADDRESS)
+
+
+def read(
+    main: Sequence[File],
+    patches: Sequence[File],
+    is_whole: bool | None = None,
+    endpoint: str = "",
+    is_ordered: bool = True,
+) -> Iterator[Said]:
+    """Each of `main` is a node's whole config, or the part that all nodes share."""
+    main = sorted(main, key=lambda file: (not _stated(file), not _is_whole(file)))
+    files = [*main[:1], *patches]
+    if is_whole is None:
+        is_whole = any(map(_is_whole, main)) and not any(file.is_template for file in files)
+    defaults = _DEFAULTS["[" in (endpoint or _identity(files).endpoint)]
+    ranges, every = _ranges(files, is_whole, defaults), [*main[1:], *files]
+    classic, proxy = _classic(every), _typed(every, "KubeProxyConfig")
+    has_dns = _typed(every, "KubeCoreDNSConfig").is_on("enabled", True) and not classic.is_on(
+        "cluster.coreDNS.disabled"
+    )
+    has_proxy = proxy.is_on("enabled", True) and not classic.is_on("cluster.proxy.disabled")
+    mode = proxy.text("config.mode") or classic.text("cluster.proxy.mode")
+    dns = [*classic.addresses("machine.kubelet.clusterDNS", KUBELET_DNS)]
+    dns += _typed(every, "KubeletConfig").addresses("clusterDNS", KUBELET_DNS)
+    yield from defaults_of(ranges, dns, has_dns, mode if has_proxy else "off")
+    yield from [Fact("is-whole")] * is_whole
+    yield from refusals(ranges, {"pods": 16, "services": 16} if documents_in(files, "KubeNetworkConfig") else {})
+    for other in main[1:]:
+        yield from other_servers(ranges, _ranges([other, *patches], _is_whole(other), defaults))
+    if not is_ordered:  # nothing says which of two patches wins, or that both are for this cluster
+        rivals = (said for file in (*main[:1] * (not any(map(is_main, main))), *patches) for said in _stated(file))
+        yield from (each._replace(evidence="unattached") for each in other_servers(ranges, rivals))
+    yield from _machines(every)

@@ -1,0 +1,71 @@
+"""talhelper's talconfig.yaml, and the patches that it names."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from webhook.engine.claim import Claim, Fact, Problem
+from webhook.engine.declarer import File, Identity, documents_in, other_servers
+from webhook.engine.settings import NODE, Said, Settings
+from webhook.integrations.talos import config
+
+_NETS = {"podSubnets": "clusterPodNets", "serviceSubnets": "clusterSvcNets"}
+
+
+def recognises(data: Any) -> bool:
+    return isinstance(data, dict) and data.keys() >= {"clusterName", "endpoint", "nodes"} and "kind" not in data
+
+
+def _settings(file: File) -> Settings:
+    """With the variables of a talenv.yaml. Those of an encrypted one stay as they are."""
+    found = (file.read(name) for name in ("talenv.yaml", "talenv.yml"))
+    variables = {key: str(value) for each in documents_in(filter(None, found)) for key, value in each.data.items()}
+    text = json.dumps(next(filter(recognises, file.documents)))
+    text = re.sub(r"\$\{(\w+)\}", lambda use: json.dumps(variables.get(use[1], use[0]))[1:-1], text)
+    return Settings(json.loads(text))
+
+
+def identify(file: File) -> Identity | None:
+    if not any(map(recognises, file.documents)):
+        return None
+    return Identity.of(_settings(file).text("clusterName"), _settings(file).text("endpoint"))
+
+
+def _patches(project: File, *holders: Settings) -> list[File | None]:
+    texts = (patch.text("") for holder in holders for patch in holder.each("patches"))
+    return [project.read(text[1:]) if text.startswith("@") else project.inline(text) for text in texts]
+
+
+def _as_written(said: Said, settings: Settings) -> Said:
+    """With talconfig.yaml's name for a range, if that is where it is from."""
+    if isinstance(said, Claim | Problem):
+        for talos, own in _NETS.items():
+            if settings.get(own):
+                field = said.origin.field.replace(f"cluster.network.{talos}", own)
+                said = said._replace(origin=said.origin._replace(field=field))
+    return said
+
+
+def read(project: File, _: Sequence[File]) -> Iterator[Said]:
+    """A node gets its role's patches, then its own, then the common ones."""
+    settings = _settings(project)
+    nodes = sorted(settings.each("nodes"), key=lambda node: not node.is_on("controlPlane"))
+    network = {talos: settings.get(own) for talos, own in _NETS.items() if settings.get(own)}
+    generated, first = project.inline(json.dumps({"cluster": {"network": network}})), list[Claim | Problem]()
+    for index, node in enumerate(nodes or [Settings({"controlPlane": True})]):
+        role = settings.at("controlPlane" if node.is_on("controlPlane") else "worker")
+        patches = [generated, *_patches(project, *[role] * (not node.is_on("overridePatches")), node, settings)]
+        is_whole = all(patches) and not project.is_template
+        found = config.read([], list(filter(None, patches)), is_whole, settings.text("endpoint"))
+        said = [_as_written(each, settings) for each in found]
+        if index == 0:
+            first = [each for each in said if isinstance(each, Claim)]
+            yield from said
+        else:
+            claims = [each for each in said if isinstance(each, Claim)]
+            yield from (each for each in claims if each.use == "nodes")
+            yield from other_servers(first, (each for each in claims if each.evidence != "default"))
+        yield from node.addresses("ipAddress", NODE)
+        yield from config.interfaces(node if node.get("networkInterfaces") else role, "networkInterfaces")
+    yield Fact("nodes", str(sum(len(node.text("ipAddress").split(",")) for node in nodes)))

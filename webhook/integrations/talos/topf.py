@@ -1,0 +1,42 @@
+"""topf's topf.yaml, and the folders of patches that it applies."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from webhook.engine.claim import Claim, Fact
+from webhook.engine.declarer import File, Identity
+from webhook.engine.settings import NODE, Said, Settings
+from webhook.integrations.talos import config
+
+
+def recognises(data: Any) -> bool:
+    return isinstance(data, dict) and data.keys() >= {"clusterName", "clusterEndpoint", "nodes"} and "kind" not in data
+
+
+def _settings(file: File) -> Settings:
+    return Settings(next(filter(recognises, file.documents), None))
+
+
+def identify(file: File) -> Identity | None:
+    settings = _settings(file)
+    return Identity.of(settings.text("clusterName"), settings.text("clusterEndpoint")) if settings.data else None
+
+
+def read(project: File, files: Sequence[File]) -> Iterator[Said]:
+    """The ranges are those of a control-plane node."""
+    settings = _settings(project)
+    root, nodes = project.path.parent / settings.text("patchesDir", "."), settings.each("nodes")
+
+    def patches(*folders: str) -> list[File]:
+        by_name = sorted(files, key=lambda file: file.path)
+        return [f for folder in folders for f in by_name if f.path.is_relative_to(os.path.normpath(root / folder))]
+
+    own = [f"node/{node.text('host')}" for node in nodes if node.text("role") == "control-plane"]
+    applied = patches("all", "control-plane", *own[:1])
+    yield from config.read([], applied, not project.is_template, settings.text("clusterEndpoint"))
+    others = config.read([], [file for file in patches("worker", "node") if file not in applied])
+    yield from (each for each in others if isinstance(each, Claim) and each.use == "nodes")
+    for node in nodes:
+        yield from node.addresses("ip", NODE)
+    yield Fact("nodes", str(len(nodes)))
