@@ -36,6 +36,16 @@ rules:
   resources:
   - configmaps
   resourceNames:
+  - kube-vip-cloud-provider
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  resourceNames:
   - kubeadm-config
   verbs:
   - get

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from webhook.engine import policy
+from webhook.engine.claim import Declaration
 from webhook.state.state import State, kind_of
 
 
@@ -33,7 +34,13 @@ def rules_read_only_what_they_declare(monkeypatch):
         # Advice is checked against a copy of the state, with whatever that happens to have.
         if running and state is running[0][1].state:
             rule, ctx = running[0]
-            declared = {*rule.kinds, *map(kind_of, ctx.policy.sources_of(rule)), *rule.gets}
+            declared = {
+                *rule.kinds,
+                *map(kind_of, ctx.policy.sources_of(rule)),
+                *rule.gets,
+                *rule.consults,
+                Declaration,
+            }
             assert kind in declared, f"{rule.id} reads {kind.__name__}, and does not declare it"
         return store(state, kind)
 

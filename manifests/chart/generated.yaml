@@ -66,6 +66,9 @@ rules:
   pool-in-use:
     default: deny
     integration: ""
+  pool-invalid:
+    default: deny
+    integration: ""
   externalnode-interface-count:
     default: deny
     integration: ""
@@ -262,6 +265,63 @@ permissions:
     resources:
     - configmaps
     resourceNames:
+    - kube-vip-cloud-provider
+    verbs:
+    - get
+    - list
+    - watch
+  words:
+  - word: get
+    for:
+    - rule range-overlaps-pool
+    - rule pool-overlaps guard antrea
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
+    - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
+  - word: list
+    for:
+    - rule range-overlaps-pool
+    - rule pool-overlaps guard antrea
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
+    - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
+  - word: watch
+    for:
+    - rule range-overlaps-pool
+    - rule pool-overlaps guard antrea
+    - rule pool-overlaps guard calico
+    - rule pool-overlaps guard cilium
+    - rule pool-overlaps guard metallb
+    - rule pool-in-use guard antrea
+    - rule pool-in-use guard calico
+    - rule pool-in-use guard cilium
+    - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
+- item:
+    apiGroups:
+    - ""
+    resources:
+    - configmaps
+    resourceNames:
     - kubeadm-config
     verbs:
     - get
@@ -330,6 +390,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
@@ -341,6 +405,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
@@ -352,6 +420,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
 - item:
     apiGroups:
     - ""
@@ -455,6 +527,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
@@ -466,6 +542,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
@@ -477,6 +557,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
 - item:
     apiGroups:
     - cilium.io
@@ -548,6 +632,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
@@ -559,6 +647,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
@@ -570,6 +662,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
 - item:
     apiGroups:
     - cilium.io
@@ -769,6 +865,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
@@ -780,6 +880,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
@@ -791,6 +895,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
 - item:
     apiGroups:
     - crd.antrea.io
@@ -964,6 +1072,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
@@ -977,6 +1089,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
@@ -990,6 +1106,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -1043,6 +1163,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
@@ -1054,6 +1178,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
@@ -1065,6 +1193,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
 - item:
     apiGroups:
     - metallb.io
@@ -1086,6 +1218,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: list
     for:
     - rule range-overlaps-pool
@@ -1097,6 +1233,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
   - word: watch
     for:
     - rule range-overlaps-pool
@@ -1108,6 +1248,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
 - item:
     apiGroups:
     - networking.k8s.io
@@ -1183,6 +1327,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
@@ -1196,6 +1344,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
@@ -1209,6 +1361,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -1232,6 +1388,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
     - rule externalnode-cluster-address
   - word: list
     for:
@@ -1245,6 +1405,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
     - rule externalnode-cluster-address
   - word: watch
     for:
@@ -1258,6 +1422,10 @@ permissions:
     - rule pool-in-use guard calico
     - rule pool-in-use guard cilium
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard antrea
+    - rule pool-invalid guard calico
+    - rule pool-invalid guard cilium
+    - rule pool-invalid guard metallb
     - rule externalnode-cluster-address
 - item:
     apiGroups:
@@ -1764,10 +1932,13 @@ webhooks:
   - word: CREATE
     for:
     - rule pool-overlaps guard antrea
+    - rule pool-in-use guard antrea
+    - rule pool-invalid guard antrea
   - word: UPDATE
     for:
     - rule pool-overlaps guard antrea
     - rule pool-in-use guard antrea
+    - rule pool-invalid guard antrea
   - word: DELETE
     for:
     - rule pool-in-use guard antrea
@@ -1806,10 +1977,13 @@ webhooks:
   - word: CREATE
     for:
     - rule pool-overlaps guard antrea
+    - rule pool-in-use guard antrea
+    - rule pool-invalid guard antrea
   - word: UPDATE
     for:
     - rule pool-overlaps guard antrea
     - rule pool-in-use guard antrea
+    - rule pool-invalid guard antrea
   - word: DELETE
     for:
     - rule pool-in-use guard antrea
@@ -1848,10 +2022,13 @@ webhooks:
   - word: CREATE
     for:
     - rule pool-overlaps guard calico
+    - rule pool-in-use guard calico
+    - rule pool-invalid guard calico
   - word: UPDATE
     for:
     - rule pool-overlaps guard calico
     - rule pool-in-use guard calico
+    - rule pool-invalid guard calico
   - word: DELETE
     for:
     - rule pool-in-use guard calico
@@ -1890,10 +2067,13 @@ webhooks:
   - word: CREATE
     for:
     - rule pool-overlaps guard calico
+    - rule pool-in-use guard calico
+    - rule pool-invalid guard calico
   - word: UPDATE
     for:
     - rule pool-overlaps guard calico
     - rule pool-in-use guard calico
+    - rule pool-invalid guard calico
   - word: DELETE
     for:
     - rule pool-in-use guard calico
@@ -1932,10 +2112,13 @@ webhooks:
   - word: CREATE
     for:
     - rule pool-overlaps guard cilium
+    - rule pool-in-use guard cilium
+    - rule pool-invalid guard cilium
   - word: UPDATE
     for:
     - rule pool-overlaps guard cilium
     - rule pool-in-use guard cilium
+    - rule pool-invalid guard cilium
   - word: DELETE
     for:
     - rule pool-in-use guard cilium
@@ -1974,10 +2157,13 @@ webhooks:
   - word: CREATE
     for:
     - rule pool-overlaps guard cilium
+    - rule pool-in-use guard cilium
+    - rule pool-invalid guard cilium
   - word: UPDATE
     for:
     - rule pool-overlaps guard cilium
     - rule pool-in-use guard cilium
+    - rule pool-invalid guard cilium
   - word: DELETE
     for:
     - rule pool-in-use guard cilium
@@ -2016,10 +2202,13 @@ webhooks:
   - word: CREATE
     for:
     - rule pool-overlaps guard metallb
+    - rule pool-in-use guard metallb
+    - rule pool-invalid guard metallb
   - word: UPDATE
     for:
     - rule pool-overlaps guard metallb
     - rule pool-in-use guard metallb
+    - rule pool-invalid guard metallb
   - word: DELETE
     for:
     - rule pool-in-use guard metallb
@@ -2058,10 +2247,13 @@ webhooks:
   - word: CREATE
     for:
     - rule pool-overlaps guard calico
+    - rule pool-in-use guard calico
+    - rule pool-invalid guard calico
   - word: UPDATE
     for:
     - rule pool-overlaps guard calico
     - rule pool-in-use guard calico
+    - rule pool-invalid guard calico
   - word: DELETE
     for:
     - rule pool-in-use guard calico
@@ -2086,6 +2278,16 @@ rbac:
     - configmaps
     resourceNames:
     - cilium-config
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - configmaps
+    resourceNames:
+    - kube-vip-cloud-provider
     verbs:
     - get
     - list
@@ -3022,15 +3224,19 @@ components:
           annotations:
             summary: No {{ $labels.family }} Service can be created. Add a ServiceCIDR.
         - alert: IpwardenPoolRunningOut
-          expr: |
-            sum by (product, use, family) (max by (pool, product, use, family) (ipwarden_pool_used_addresses)) > 1
-            > 9 * sum by (product, use, family) (max by (pool, product, use, family) (ipwarden_pool_free_addresses))
+          expr: max by (pool, family) (ipwarden_pool_fullness_ratio) > 0.9
           for: 15m
           labels:
             severity: warning
           annotations:
-            summary: '{{ $labels.product }}''s pools for {{ $labels.use }} are over 90% full. See `ipwarden ranges
-              --all`.'
+            summary: '{{ $labels.pool }} is over 90% full, with no pool to fall back on. See `ipwarden ranges --all`.'
+        - alert: IpwardenLoadBalancerPending
+          expr: max(ipwarden_pending_load_balancers) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: A Service of type LoadBalancer has no address. `ipwarden audit` says why.
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: Role
     metadata:

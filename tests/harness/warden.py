@@ -128,6 +128,11 @@ def write_manifests(path, *manifests):
 
 def write_state(path, *manifests):
     """A snapshot that has listed every kind."""
-    header = {"format": 1, "taken": ago(0), "kinds": {kind.model.__name__: kind.versions[0] for kind in SUBJECTS}}
+    header = {
+        "format": 1,
+        "hasLabels": True,
+        "taken": ago(0),
+        "kinds": {kind.model.__name__: kind.versions[0] for kind in SUBJECTS},
+    }
     path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "ipwarden": header, "items": manifests}))
     return path

@@ -28,11 +28,8 @@ CASES = {
         'ipwarden_family_free_addresses{family="IPv4"}': (10, 9),
     },
     "IpwardenAddressesExhausted": {'ipwarden_family_free_addresses{family="IPv4"}': (1, 0)},
-    "IpwardenPoolRunningOut": {
-        f"ipwarden_pool_used_addresses{POOL}": (100, 100),
-        f"ipwarden_pool_free_addresses{POOL}": (0, 0),
-        f"ipwarden_pool_free_addresses{POOL.replace('a', 'b', 1)}": (50, 5),
-    },
+    "IpwardenPoolRunningOut": {f"ipwarden_pool_fullness_ratio{POOL}": (0.9, 0.95)},
+    "IpwardenLoadBalancerPending": {"ipwarden_pending_load_balancers": (0, 1)},
 }
 
 

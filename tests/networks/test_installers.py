@@ -300,3 +300,36 @@ def test_kubeadm_agrees_on_what_is_invalid(check, tmp_path, config):
     )
     assert is_denied == bool(done.returncode), done.stderr
     assert not done.returncode or "Subnet" in done.stderr
+
+
+@pytest.mark.parametrize("installer", [i.talos, i.kubeadm, i.k3s], ids=lambda each: each.__name__)
+def test_a_cluster_that_comes_or_goes_is_not_taken_for_its_sibling(repo, installer):
+    lab = installer("10.50.0.0/16", "10.51.0.0/16", "192.168.2.11", **{"name": "lab"} if installer is i.talos else {})
+    lab = {f"lab/{name}": content for name, content in lab.items()}
+    repo.write(installer(), "prod").write(i.coredns("10.43.0.10"))
+    assert repo.change(lab, live=None).findings == []
+    assert repo.change(dict.fromkeys(lab), live=None).findings == []
+    assert repo.change(lab | i.coredns("10.43.0.11"), live=None).rules == ["deny network-copies-differ"]
+
+
+def test_a_file_that_joins_no_cluster_is_said_to(repo):
+    repo.write(fleet(ams=i.coredns("10.43.0.10"), fra={"a.yaml": {}})).write(i.talos())
+    assert "talos/controlplane.yaml" in repo.check(".", live=None).report["notices"][0]
+    assert "not-judged" in str(
+        repo.commit().write(i.coredns("10.43.0.11"), "apps/ams").check(".", "--base-ref=HEAD", live=None).rules
+    )
+
+
+def test_the_only_cluster_takes_the_name_that_the_config_has_for_its_installer(repo):
+    waiver = {"rule": "network-changed", "cluster": "home", "reason": "rebuild"}
+    repo.write(i.talos() | i.coredns("10.43.0.10") | {".ipwarden.yaml": {"waivers": [waiver]}})
+    assert repo.change(i.talos("10.7.0.0/16") | i.coredns("10.43.0.11"), live=None).rules == [
+        "deny network-copies-differ"
+    ]
+
+
+@pytest.mark.parametrize("value", ["10.42.0.0/16\n    token=s3cret", "{cidr: s3cret}"])
+def test_a_range_of_the_wrong_shape_is_invalid_and_is_not_shown(repo, value):
+    text = f"apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nnetworking:\n  podSubnet: {value}\n"
+    result = repo.write({"kubeadm.yaml": text}).check(".", live=None)
+    assert (result.rules, "s3cret" in json.dumps(result.report)) == (["deny network-invalid"], False)

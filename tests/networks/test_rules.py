@@ -139,6 +139,16 @@ FAULTY = {
         {"talconfig.yaml": i.talconfig(clusterPodNets=["10.42.0.0/23"], nodes=nodes(3))},
         f"deny {OVERLAP}",
     ),
+    "the nodes' subnet in the pods": (
+        i.talos(kubelet={"nodeIP": {"validSubnets": ["10.42.7.0/24"]}}),
+        f"deny {OVERLAP}",
+    ),
+    "two nodes on one address": ({"talconfig.yaml": i.talconfig(nodes=nodes(1) * 2)}, "deny network-invalid"),
+    "dns with no pin": (i.talos(**OWN_DNS) | i.coredns(None), f"warn {DIFFER}"),
+    "k3s servers in folders": (
+        i.k3s(folder="k3s/a") | i.k3s("10.7.0.0/16", folder="k3s/b", server="https://a:6443"),
+        f"deny {DIFFER}",
+    ),
     "no cidr": (i.k3s("10.42.0.0/61"), "deny network-invalid"),
 }
 
@@ -185,6 +195,7 @@ QUIET = i.talos(**NO_PROXY)
         (i.talhelper(), {"talos/talconfig.yaml": None} | i.topf(), []),
         (i.talhelper(), {"talos/talconfig.yaml": None} | i.topf(A), [f"deny {CHANGED}"]),
         (i.talos() | pool("10.9.0.0/24"), {"talos/controlplane.yaml": None}, []),
+        (i.kubeadm(services=f"{A},fd00::/112"), i.kubeadm(services=f"fd00::/112,{A}"), [f"deny {CHANGED}"]),
         (i.cilium(A), i.cilium(A, B), []),
         (i.cilium(A), i.cilium(B, A), [f"warn {CHANGED}"]),
         (i.cilium(A), i.cilium("10.6.0.0/15"), [f"deny {CHANGED}"]),

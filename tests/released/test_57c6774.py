@@ -38,7 +38,8 @@ def bridges(services):
 def test_no_field_of_its_snapshot_is_lost():
     done = ipwarden("snapshot", "--state", HERE / "snapshot.json")
     ours, theirs = json.loads(done.stdout), json.loads((HERE / "snapshot.json").read_text())
-    assert (done.stderr, sorted(ours["items"], key=str)) == ("", sorted(theirs["items"], key=str))
+    assert sorted(ours["items"], key=str) == sorted(theirs["items"], key=str)
+    assert (done.stderr.count("\n"), "labels" in done.stderr, "hasLabels" in ours["ipwarden"]) == (1, True, False)
     assert ours["ipwarden"]["kinds"].items() >= theirs["ipwarden"]["kinds"].items()
 
 

@@ -5,12 +5,15 @@ from itertools import groupby
 
 from webhook.addressplan.pools import POOL_USES
 from webhook.engine.address_plan import Fullness
+from webhook.engine.allocator import balancer_of
 from webhook.engine.claim import NODE_IPAM, Claim
+from webhook.engine.claimant import TAKEN
 from webhook.engine.context import Context
 from webhook.engine.rule import WARN, Violation, Violations, rule
 from webhook.model import net
 from webhook.model.meta import Object
 from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
+from webhook.model.service import Service
 from webhook.servicecidr.coverage import ADDRESSES, LIVE_RANGES, LIVE_SPACE, Addresses, capacity, live_ranges
 
 
@@ -24,13 +27,28 @@ def by_family(pools: list[Claim]) -> Iterator[tuple[net.Family, list[Claim]]]:
     return ((family, list(group)) for (family, _), group in groupby(enabled, key))
 
 
-def _with_siblings(pool: Claim, ctx: Context) -> Fullness:
-    """Of all the pools that its product goes on to when this one is full."""
-    key = (_with_siblings, net.family_of(pool.span.first), pool.product, pool.use)
+def _named_pools(ctx: Context) -> set[tuple[str, str]]:
+    """Those that a Service names, by product."""
+    if _named_pools not in ctx.memo:
+        kinds = {
+            each.kind for each in ctx.plan.catalog.having(("load-balancers",), TAKEN) if issubclass(each.kind, Service)
+        }
+        balancers = filter(None, (balancer_of(each) for kind in kinds for each in ctx.state.store(kind)))
+        allocators = ctx.policy.allocators
+        ctx.memo[_named_pools] = {(a.product, name) for b in balancers for a in allocators for name in a.named_pools(b)}
+    named: set[tuple[str, str]] = ctx.memo[_named_pools]
+    return named
+
+
+def with_fallbacks(pools: list[Claim], ctx: Context) -> Fullness:
+    """Of one object's pools, and all that the Services which they are for go on to when these are full."""
+    pool = pools[0]
+    if pool.owner and (pool.product, pool.owner.name) in _named_pools(ctx):
+        return ctx.plan.fullness(pools)
+    key = (with_fallbacks, net.family_of(pool.span.first), pool.product, pool.use, pool.scope)
     if key not in ctx.memo:
-        ctx.memo[key] = ctx.plan.fullness(
-            [other for other in ctx.plan.alike(pool) if other.enabled and not other.manual]
-        )
+        others = (each for each in ctx.plan.alike(pool) if each.enabled and not each.manual)
+        ctx.memo[key] = ctx.plan.fullness([each for each in others if each.scope in ("", pool.scope)] or pools)
     together: Fullness = ctx.memo[key]
     return together
 
@@ -64,8 +82,8 @@ def _of_ranges(range_: ServiceCIDR, ctx: Context) -> Violations:
     claims=POOL_USES,
 )
 def space_nearly_full(obj: Object, ctx: Context) -> Violations:
-    """Over 90% of an IP family's live ranges, or of one product's pools of that family, is in use. A pod pool is
-    counted in node blocks. A pool of one address, or one that only pins take from, is full by design."""
+    """Over 90% of an IP family's live ranges, or of a pool and those that its Services can fall back on, is in use.
+    A pod pool is counted in node blocks. A pool of one address, or one that only pins take from, is full by design."""
     if isinstance(obj, ServiceCIDR):
         if IPAddress in ctx.state.complete:
             yield from _of_ranges(obj, ctx)
@@ -73,7 +91,7 @@ def space_nearly_full(obj: Object, ctx: Context) -> Violations:
     for family, pools in by_family(ctx.plan.pools_of(obj)):
         if not any(pool.manual or (pool.declared and pool.product != NODE_IPAM) for pool in pools):
             full = ctx.plan.fullness(pools)
-            if full.nearly_full and full.size > max(full.block, 1) and _with_siblings(pools[0], ctx).nearly_full:
+            if full.nearly_full and full.size > max(full.block, 1) and with_fallbacks(pools, ctx).nearly_full:
                 who = "new Nodes get no block" if full.block else "it has none to give"
                 yield Violation(
                     pools[0].field, f"its {family} space is nearly full, with {full} in use; add some before {who}"

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from webhook.addressplan.claims import EXTERNAL_IPS
@@ -65,23 +65,34 @@ def _spans_before(member: Member) -> dict[object, net.SpanSet]:
 def _overlaps(
     members: Sequence[Member], one: Callable[[Claim], bool], other: Callable[[Claim], bool]
 ) -> Iterator[tuple[Member, Claim, Member, Claim]]:
-    """For each new claim of one sort, the first of another cluster's of the other sort. A pool stands for its pins."""
-    claims, index = [(member, addresses_of(member.after)) for member in members], Intervals()
+    """For each new claim of one sort, the first of another cluster's of the other sort. A pool stands for its pins,
+    unless the other cluster has that very address."""
+    claims, indexes = [(member, addresses_of(member.after)) for member in members], (Intervals(), Intervals())
     for position, entry in enumerate((member, c) for member, some in claims for c in some if other(c)):
-        index.add(Filed(entry[1].span, position, entry), "")
+        indexes[not entry[1].is_taken].add(Filed(entry[1].span, position, entry), "")
     told: set[object] = set()
     for member, some in claims:
         old, reported = _spans_before(member), list[net.Span]()
         for claim in (each for each in some if one(each) and _is_new(each, each.span, old)):
-            rivals = (
-                each for each in islice(index.overlapping(claim.span), _MOST_COMPARED) if each[0].name != member.name
+            near = (
+                islice(each.overlapping(claim.span), _MOST_COMPARED) for each in indexes[:: 1 if claim.is_taken else -1]
             )
+            rivals = (each for each in chain(*near) if each[0].name != member.name)
             found = next((each for each in rivals if _is_new(claim, claim.span.common(each[1].span), old)), None)
-            if found and not any(span.contains(claim.span) for span in reported):
+            if found and (
+                (claim.is_taken and found[1].is_taken) or not any(span.contains(claim.span) for span in reported)
+            ):
                 reported += [claim.span] * (not claim.is_taken)
-                if (pair := (frozenset((member.name, found[0].name)), claim.span.common(found[1].span))) not in told:
+                pair = frozenset((member.name, found[0].name)), claim.span.common(found[1].span)
+                if pair not in told:
                     told.add(pair)
                     yield member, claim, found[0], found[1]
+
+
+def _is_shared(one: Claim, other: Claim) -> bool:
+    """A pool that only pins take from does no harm while those are apart."""
+    pools = [each for each in (one, other) if not each.is_taken]
+    return bool(pools) and all(each.manual for each in pools)
 
 
 def _in_network(network: Network, members: list[Member]) -> Iterator[Overlap]:
@@ -92,7 +103,9 @@ def _in_network(network: Network, members: list[Member]) -> Iterator[Overlap]:
         return claim.use in ("pods", "services") and not is_routed(claim)
 
     why = f"both are in the network {quoted(network.name)}"
-    yield from (Overlap(*found, why, False) for found in _overlaps(members, is_routed, is_routed))
+    yield from (
+        Overlap(*found, why, _is_shared(found[1], found[3])) for found in _overlaps(members, is_routed, is_routed)
+    )
     hidden = list(_overlaps(members, is_private, is_routed))
     pairs = {frozenset((each[1].span, each[3].span)) for each in hidden}
     others = (
@@ -149,4 +162,6 @@ def clusters_overlap(found: Overlap) -> Iterator[Violation]:
         f"{member.after.named(claim)} of cluster {plain(member.name)} overlaps {other_member.after.named(other)} of "
         f"cluster {plain(other_member.name)}, and {why}"
     )
-    yield Violation(claim.field, message, None, advisory, "give each its own addresses", claim, (other,))
+    is_pool = claim.role == other.role == "pool" and claim.use == "load-balancers"
+    fix = "give each its own addresses" + ", or waive this if every Service there pins one of its own" * is_pool
+    yield Violation(claim.field, message, None, advisory, fix, claim, (other,))

@@ -1,9 +1,8 @@
-"""Which claims take effect: a network plugin ignores some, and a Service asks only some allocators."""
+"""Which claims take effect: a network plugin ignores some."""
 
 from collections.abc import Iterator
 
 from webhook.engine.address_plan import family_around
-from webhook.engine.allocator import Allocator, Balancer
 from webhook.engine.claim import NODE_IPAM, Claim
 from webhook.engine.context import Context
 from webhook.model import net
@@ -37,11 +36,3 @@ def is_withdrawn(pool: Claim, ctx: Context) -> bool:
         return any(when.plan.pools_at(pool.span, pool.use, lambda sort: sort.declared and sort.product == pool.product))
 
     return ctx.base is not None and not is_declared(ctx) and is_declared(ctx.before)
-
-
-def named_allocators(balancer: Balancer, ctx: Context) -> list[Allocator]:
-    """Those that it asks for: by its class if it has one, else by its annotations."""
-    known = ctx.policy.allocators
-    if balancer.class_name:
-        return [allocator for allocator in known if allocator.answers_to(balancer.class_name)]
-    return [each for each in known if any(key.startswith(each.annotations) for key in balancer.annotations)]

@@ -1,58 +1,41 @@
 """A pool must stay under what it has handed out."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
-from webhook.addressplan.effective import confirm, named_allocators
+from webhook.addressplan.allocation.forecast import CONSULTED, forecast_for
+from webhook.addressplan.allocation.outcome import Outcome
+from webhook.addressplan.allocation.stock import key_of
+from webhook.addressplan.effective import confirm
+from webhook.addressplan.outcomes import claim_of, consequence
 from webhook.addressplan.pools import POOL_USES
-from webhook.engine.address_plan import uses_of
-from webhook.engine.claim import NODE_IPAM, Claim
+from webhook.engine.claim import NODE_IPAM, Claim, Origin
 from webhook.engine.context import Context
+from webhook.engine.kubectl import kubectl
 from webhook.engine.rule import DENY, Violation, Violations, change_rule
 from webhook.model import net
 from webhook.model.meta import Change, Object
 from webhook.model.networking import ALLOW_ORPHANS
+from webhook.model.service import Service
 from webhook.model.text import listing, quoted
-from webhook.state.index import Filed, Intervals
 
 _MOST_HOLDERS = 1000  # that are counted
+_COMMANDS_SHOWN = 3
 
 
-def _is_from(pool: Claim, claim: Claim, ctx: Context) -> bool:
-    balancer = ctx.balancer(claim.owner) if claim.use == "load-balancers" else None
-    named = [allocator.product for allocator in named_allocators(balancer, ctx)] if balancer else []
-    return claim.enabled and claim.product in ("", pool.product) and (not named or pool.product in named)
+class Stranded(NamedTuple):
+    """Something that a pool has handed out, and would not give again."""
 
+    pool: Claim
+    holder: Claim
+    is_certain: bool = True
+    outcome: Outcome | None = None  # of a load balancer
 
-def _refuses(pool: Claim, claim: Claim, ctx: Context) -> bool:
-    """As when a Service names another pool, or the pool serves other namespaces."""
-    balancer = ctx.balancer(claim.owner)
-    allocators = (each for each in ctx.policy.allocators if each.product == pool.product)
-    return balancer is not None and any(each.pool_refuses(pool, balancer, claim.span.first) for each in allocators)
-
-
-def _offers(covers: list[Claim]) -> Intervals:
-    """A pool refuses by what its object says, so of the entries that have an address, one for each object will do."""
-    by_owner: dict[int, list[Claim]] = {}
-    for cover in covers:
-        by_owner.setdefault(id(cover.owner), []).append(cover)
-    offers = Intervals()
-    for position, entries in enumerate(by_owner.values()):
-        for span, cover in net.shared_out((cover.span, cover) for cover in entries):
-            offers.add(Filed(span, position, cover), "")
-    return offers
-
-
-def _stranded(pools: list[Claim], covers: list[Claim], ctx: Context) -> Iterator[tuple[Claim, Claim]]:
-    covered, offers = net.SpanSet(cover.span for cover in covers), _offers(covers)
-    for span, pool in net.shared_out((pool.span, pool) for pool in pools):
-        for lost in covered.gaps(span):
-            yield from ((pool, claim) for claim in ctx.plan.taken(lost, *uses_of(pool)))
-        if pool.use != "pods" and covered.count(span):
-            for claim in ctx.plan.taken(span, "load-balancers"):
-                refusals = (_refuses(cover, claim, ctx) for cover in offers.overlapping(claim.span))
-                if covered.count(claim.span) and not _refuses(pool, claim, ctx) and all(refusals):
-                    yield pool, claim
+    def __str__(self) -> str:
+        who = self.holder.owner.title if self.holder.owner else self.holder.noun
+        return f"{self.holder.span if self.holder.role != 'copy' else 'an address that is not known'} ({who})"
 
 
 def _other_pools(pools: list[Claim], old: Object, ctx: Context) -> list[Claim]:
@@ -64,13 +47,12 @@ def _other_pools(pools: list[Claim], old: Object, ctx: Context) -> list[Claim]:
         for other in ctx.plan.pools(
             hull, first.use, where=lambda s: s.product == first.product and s.enabled and not s.declared
         )
-        if other.owner and (other.owner.KIND, other.owner.key) != (old.KIND, old.key)
+        if other.owner and key_of(other.owner) != key_of(old)
         if other.span not in declared  # that is the pool which it declares
     ]
 
 
-def _holders(change: Change[Object], ctx: Context) -> Iterator[tuple[Claim, Claim]]:
-    """Each pool that goes or changes, with each thing that it has handed out and that no pool would give again."""
+def _pods_and_egresses(change: Change[Object], ctx: Context) -> Iterator[Stranded]:
     old, kept = change.forms[0], ctx.plan.pools_of(change.new) if change.new else []
     groups: dict[tuple[net.Family, str], list[Claim]] = {}
     for pool in ctx.plan.pools_of(old):
@@ -78,39 +60,99 @@ def _holders(change: Change[Object], ctx: Context) -> Iterator[tuple[Claim, Clai
         if pool.product != NODE_IPAM and not (pool.declared and change.new is None):
             groups.setdefault((net.family_of(pool.span.first), pool.use), []).append(pool)
     for pools in groups.values():
-        stranded = _stranded(pools, kept + _other_pools(pools, old, ctx), ctx)
-        yield from ((pool, claim) for pool, claim in stranded if _is_from(pool, claim, ctx))
+        covered = net.SpanSet(cover.span for cover in (*kept, *_other_pools(pools, old, ctx)))
+        for span, pool in net.shared_out((pool.span, pool) for pool in pools):
+            claims = (
+                c
+                for lost in covered.gaps(span)
+                for c in ctx.plan.taken(lost, "pods" if pool.use == "pods" else "egress")
+            )
+            yield from (Stranded(pool, c) for c in claims if c.enabled and c.product in ("", pool.product))
 
 
-def _may_survive(pool: Claim, claim: Claim, ctx: Context) -> bool:
-    """Another product's load-balancer pool has the address, as in a migration."""
-    others = ctx.plan.pools(claim.span, pool.use, where=lambda sort: sort.enabled and sort.product != pool.product)
-    return not claim.product and pool.use != "pods" and any(others)
+def _load_balancers(change: Change[Object], ctx: Context) -> Iterator[Stranded]:
+    forms = [[each for each in ctx.plan.pools_of(form) if each.use == "load-balancers"] for form in change.forms]
+    if not any(forms):
+        return
+    entries = list(net.shared_out((pool.span, pool) for pool in forms[0] or forms[-1]))
+    for outcome in forecast_for(change, ctx).blamed.get(key_of(change.subject), ()):
+        flaw, obj = outcome.flaw, outcome.balancer.obj
+        assert flaw is not None
+        ip = flaw.ip or next(iter(outcome.before), 0)
+        holder = claim_of(obj, ip, ctx) or Claim(
+            net.Span(ip, ip), "load-balancers", "assigned" if ip else "copy", "the address", Origin("", obj)
+        )
+        pool = entries[max(bisect_right(entries, ip, key=lambda entry: entry[0].first) - 1, 0)][1]
+        # The webhook would refuse the step that lets go of the address.
+        is_guarded = flaw.cause == "gap" and pool.product in ctx.config.guard
+        yield Stranded(pool, holder, flaw.is_certain or is_guarded, outcome)
 
 
-@change_rule("pool-in-use", (), default=DENY, on=("UPDATE", "DELETE"), on_pools=True, claims=POOL_USES)
+def _rename(found: list[Stranded], ctx: Context) -> str:
+    """The steps by which addresses pass to a pool that cannot exist beside the old one."""
+    outcomes = [each.outcome for each in found if each.outcome and not each.outcome.pins]
+    commands = [
+        kubectl(
+            "annotate", each.balancer.obj, f"{each.allocator.pin_keys[0]}={','.join(map(net.format_ip, each.before))}"
+        )
+        for each in outcomes[:_COMMANDS_SHOWN]
+        if each.allocator and each.allocator.pin_keys and each.before and isinstance(each.balancer.obj, Service)
+    ]
+    steps = ["\n".join(["Pin each holder to the address that it has, in its manifest or by hand.", *commands])] * bool(
+        outcomes
+    )
+    steps += ["See that no other Service is pending, since it could take a holder's address."]
+    if ctx.entry_point == "admission" or found[0].pool.product in ctx.config.guard:
+        steps.append(f"Annotate the old pool {ALLOW_ORPHANS}=REASON, and apply that.")
+    steps.append("Delete or shrink the old pool, then create the new one. The holders have no address in between.")
+    return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
+
+
+def _advice(change: Change[Object], found: list[Stranded], ctx: Context) -> str:
+    first = found[0].outcome
+    if first and first.flaw and first.flaw.cause == "gap":
+        why = "The two pools cannot exist together, so a holder with no pin may come back on another address."
+        return f"{why}\n{_rename(found, ctx)}"
+    if first and not found[0].is_certain:
+        return "Check that they keep those addresses; a state shows which they have."
+    anyway = f"To go ahead anyway, annotate it {ALLOW_ORPHANS}=REASON{'' if change.new else ', and apply that first'}."
+    if first and first.allocator and first.allocator.refuses_overlaps:
+        renaming = f"\nTo rename or split it:\n{_rename(found, ctx)}" * (ctx.entry_point == "admission")
+        return f"Move them first, or keep those addresses in this pool, for those Services. {anyway}{renaming}"
+    return f"Move them first, or keep a pool that has those addresses and serves them. {anyway}"
+
+
+@change_rule(
+    "pool-in-use",
+    (),
+    default=DENY,
+    on=("CREATE", "UPDATE", "DELETE"),
+    on_pools=True,
+    on_declarations=True,
+    claims=POOL_USES,
+    consults=CONSULTED,
+)
 def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
-    """A pool must not go or shrink under the pods, blocks or load balancers that have its addresses, unless another
-    enabled pool of that product would give them those. It only warns if another product's load-balancer pool has
-    them. The annotation `ipwarden.internal/allow-orphans` overrides this."""
-    found = list(islice(_holders(change, ctx), _MOST_HOLDERS))
+    """A pool must not go, shrink or stop selecting the pods, blocks or load balancers that have its addresses. Renaming
+    or splitting one of MetalLB's makes its holders let go, which only warns if they are pinned. So does a move to
+    another product's pool. The annotation `ipwarden.internal/allow-orphans` overrides this."""
+    if change.old is None and ctx.entry_point == "admission":
+        return
+    others = _pods_and_egresses(change, ctx) if change.old else ()
+    found = [*islice(others, _MOST_HOLDERS), *islice(_load_balancers(change, ctx), _MOST_HOLDERS)]
     if not found:
         return
-    pool, first = min(found, key=lambda entry: (_may_survive(entry[0], entry[1], ctx), not entry[1].is_certain))
-    yield from confirm(first)
-    names = {f"{claim.span} ({claim.owner.title if claim.owner else claim.noun})": None for _, claim in found}
-    doing = "changing" if change.new else "deleting"
-    message = f"{doing} {change.subject.title} would take away addresses that are in use:\n{listing(names)}"
-    message += " at least" * (len(found) == _MOST_HOLDERS)
-    if reason := next(filter(None, (form.metadata.annotations.get(ALLOW_ORPHANS) for form in change.forms)), ""):
-        advice = f"The guard is lifted: {quoted(reason)}"
-    elif _may_survive(pool, first, ctx):
-        advice = "Check that they get those addresses from another pool."
-    else:
-        first_ = "" if change.new else ", and apply that first"
-        advice = (
-            "Move them first, or keep a pool that has those addresses, serves those Services, and has the name that "
-            f"they ask for. To go ahead anyway, annotate it {ALLOW_ORPHANS}=REASON{first_}."
-        )
-    advisory = bool(reason) or _may_survive(pool, first, ctx)
-    yield Violation(pool.field, message, None, advisory, f"\n{advice}", pool, (first,))
+    found.sort(key=lambda each: (not (each.is_certain and each.holder.is_certain), each.holder.span))
+    pool, holder, is_certain, outcome = found[0]
+    yield from confirm(holder)
+    doing, may = (
+        {"CREATE": "adding", "UPDATE": "changing", "DELETE": "deleting"}[change.operation],
+        "would" if is_certain else "may",
+    )
+    names = listing(dict.fromkeys(map(str, found))) + " at least" * (len(found) >= _MOST_HOLDERS)
+    message = f"{doing} {change.subject.title} {may} take away addresses that are in use:\n{names}"
+    if outcome and outcome.flaw and outcome.flaw.cause != "outside":
+        message += f".\n{f'{outcome.balancer.obj.title} {consequence(outcome)}'.rstrip()}: {outcome.flaw.why}"
+    lifted = next(filter(None, (form.metadata.annotations.get(ALLOW_ORPHANS) for form in change.forms)), "")
+    advice = f"The guard is lifted: {quoted(lifted)}" if lifted else _advice(change, found, ctx)
+    yield Violation(pool.field, message, None, bool(lifted) or not is_certain, f"\n{advice}", pool, (holder,))

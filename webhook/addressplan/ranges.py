@@ -152,12 +152,12 @@ def default_range_family_added(change: Change[ServiceCIDR], _: Context) -> Viola
 )
 def not_followed(range_: ServiceCIDR, ctx: Context) -> Violations:
     """Some network plugins keep their own copy of the Service range, and do not follow a second ServiceCIDR. Services
-    in it may be unreachable until the plugin is told."""
+    in it may be unreachable until the plugin is told. Antrea merges a distant range with the others."""
     default = ctx.state.store(ServiceCIDR).get(DEFAULT_RANGE)
     for field, prefix in range_.fields:
         inside = range_.name == DEFAULT_RANGE or (default and any(each.contains(prefix) for each in default.prefixes))
         if not inside and (caveat := ctx.caveat(prefix)):
-            yield Violation(field, f"Services in {prefix} may be unreachable.{caveat}")
+            yield Violation(field, f"the network plugin may not follow {prefix}.{caveat}")
 
 
 @change_rule(

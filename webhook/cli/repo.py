@@ -23,6 +23,7 @@ from webhook.files.text import STDIN
 from webhook.gitops.declarations import declaring_words
 from webhook.gitops.fleet import compare_clusters
 from webhook.gitops.run import Job, Judged, Run
+from webhook.model import core
 from webhook.model.config import CONFIG_FILE, Cluster, Config
 from webhook.model.errors import UserError
 from webhook.model.kinds import KINDS
@@ -159,6 +160,7 @@ def _base_of(args: Namespace, paths: list[str], stack: ExitStack) -> BaseOf:
 
 def _options(args: Namespace, runs: Collection[Namespace]) -> Options:
     judged = [KINDS[model] for rule in FEATURES.rules.values() if "check" in rule.entry_points for model in rule.kinds]
+    judged = [kind for kind in judged if kind.model is not core.Namespace]  # of those, only the labels are read
     judged += [KINDS[kind_of(caveat.reads)] for caveat in FEATURES.caveats if KINDS[kind_of(caveat.reads)].custom]
     return Options(
         judged=frozenset(judged),

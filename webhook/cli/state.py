@@ -8,7 +8,7 @@ from webhook.cli.config import load_config
 from webhook.engine.context import Context
 from webhook.engine.policy import Policy
 from webhook.features import FEATURES
-from webhook.files.snapshot import Snapshot, read_state
+from webhook.files.snapshot import Snapshot, lacks_labels, read_state
 from webhook.model.config import Config
 from webhook.model.errors import UserError
 from webhook.model.kinds import KINDS
@@ -53,6 +53,8 @@ def load_snapshot(args: Namespace, kinds: Collection[type[Object]]) -> Snapshot:
             wanted = FEATURES.pool_kinds.keys() & set(kinds)
             if wanted and not any(KINDS[kind].optional for kind in state.complete):
                 warn("the state lists no pools, so only those in manifests are known; a new snapshot has them")
+            if any(map(state.store, wanted)) and lacks_labels(state):
+                warn("the snapshot lacks load balancers' labels, so pools' selectors are not judged; make a new one")
             return Snapshot(state, taken)
         # Only here, so that an offline run imports no cluster client.
         from webhook.cli.cluster import with_cluster

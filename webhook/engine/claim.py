@@ -28,6 +28,7 @@ Topic = Literal[
     "",
     "api",  # the API's virtual address, among the nodes'
     "append-only",  # a pod pool whose entries cannot be edited once Nodes have blocks of them
+    "unreadable-pin",
     "neighbour",  # another cluster's, on a network that they share
     "assumed",  # a default range, where a file that is out of sight could set another
     "other-server",  # the range that another server of the cluster is given
@@ -53,6 +54,8 @@ FactName = Literal[
     "plugin",  # that is known to give pods their addresses, or to leave that to Kubernetes
     "own-ipam",  # it ignores the Nodes' pod CIDRs
     "replaces-kube-proxy",
+    "dns-unpinned",
+    "allocator",  # that a release installs, in its namespace
     "mesh-id",
     "mesh-name",
     "mesh-peers",  # their names, with commas
@@ -89,6 +92,7 @@ class Claim(NamedTuple):
     declared: bool = False  # a pool that is only asked for here, and made elsewhere
     manual: bool = False  # a pool that only pins take from, which is full by design
     topic: Topic = ""
+    scope: str = ""  # of a load-balancer pool that is not for every Service: equal for those that are for the same
 
     @property
     def owner(self) -> Object | None:

@@ -62,6 +62,7 @@ class Rule:
     on_declarations: bool = False  # it also judges what is written in values and installers' files
     reads_caveats: bool = False
     gets: tuple[type[Object], ...] = ()  # what it only reads by name
+    consults: tuple[type[Object], ...] = ()  # what `check` and `audit` read for it, and `serve` does without
     integration: Integration | None = None  # runs at admission only when this is enabled
     # Part of the guarantee: if a read that it needs fails, the request gets no verdict. Any other rule is passed over.
     fails_closed: bool = False
@@ -81,6 +82,7 @@ class Options(TypedDict, total=False):
     on_declarations: bool
     reads_caveats: bool
     gets: tuple[type[Object], ...]
+    consults: tuple[type[Object], ...]
     integration: Integration
     fails_closed: bool
 

@@ -1,5 +1,6 @@
 """Reading addresses from an installer's configuration or a chart's values."""
 
+import re
 from collections.abc import Iterator
 from functools import reduce
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ POD_RANGE = network("pods", "the pod range", NODE_IPAM)
 SERVICE_RANGE = network("services", "the Service range")
 KUBELET_DNS = copy("services", "the kubelet's DNS address", "kubelet-dns")
 NODE = Claim(_ANYWHERE, "nodes", "assigned", "the node address")
+NODE_SUBNET = network("nodes", "the nodes' subnet")
 API_ADDRESS = NODE._replace(noun="the API's address", topic="api")
 
 
@@ -72,7 +74,7 @@ class Settings(NamedTuple):
     def _texts(self, field: str) -> list[tuple[Origin, str]]:
         """A list, a string with commas, or a list of those."""
         entries = self.each(field) if isinstance(self.get(field), list) else [self.at(field)]
-        texts = ((Origin(each.path), str(each.data)) for each in entries if isinstance(each.data, str | int | float))
+        texts = ((Origin(each.path), str(each.data)) for each in entries if each.data not in (None, {}))
         parts = ((origin, part.strip()) for origin, text in texts for part in text.split(","))
         return [(origin, part) for origin, part in parts if part]
 
@@ -86,7 +88,9 @@ class Settings(NamedTuple):
             elif is_unknown:
                 found.append(_unknown(origin, like, text))
             else:
-                found.append(Problem(origin, f"{quoted(text)} is not a CIDR"))
+                # A line that is wrongly indented is folded into the value above it, and may have a secret.
+                shown = quoted(text) if re.fullmatch(r"[0-9a-fA-F.:/]{1,50}", text) else like.noun
+                found.append(Problem(origin, f"{shown} is not a CIDR"))
         if not self.is_whole:
             like = like._replace(role="copy", topic="assumed")
         for span in net.read_spans("" if texts else default):
@@ -119,3 +123,12 @@ def in_blocks(said: list[Claim | Problem], ipv4: str, ipv6: str) -> list[Claim |
         return net.size_of(span, int(length)) if length.isdecimal() and len(length) < 4 else 0
 
     return [each._replace(block=block(each.span)) if isinstance(each, Claim) else each for each in said]
+
+
+def repeated(machines: list[Settings], field: str) -> Iterator[Problem]:
+    """Of a list in which each entry is a machine."""
+    seen = set()
+    for each in (said for machine in machines for said in machine.addresses(field, NODE) if isinstance(said, Claim)):
+        if each.span in seen:
+            yield Problem(each.origin, f"another node has {each.span} too")
+        seen.add(each.span)

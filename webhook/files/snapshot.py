@@ -22,9 +22,10 @@ from webhook.model.decoding import decode, decode_json, decode_stored
 from webhook.model.errors import UserError
 from webhook.model.kind import Kind
 from webhook.model.kinds import SUBJECTS, manifest_of, subject_named
-from webhook.model.meta import Model, Object
+from webhook.model.mesh import NETWORK_LABELS
+from webhook.model.meta import SOME_LABELS, Model, Object
 from webhook.model.networking import DEFAULT_RANGE, ServiceCIDR
-from webhook.model.service import Service
+from webhook.model.service import KEPT_LABELS, Service
 from webhook.model.shape import FieldError, field_errors, without_nulls
 from webhook.model.text import quoted
 from webhook.state.state import State
@@ -33,6 +34,7 @@ FORMAT = 1
 MAX_STATE = 1024 * 2**20
 _BY_MODEL = {kind.model.__name__: kind for kind in SUBJECTS}  # unlike their kinds, these names differ
 _MADE_WITH_THE_CLUSTER = {(ServiceCIDR, DEFAULT_RANGE), (Service, "default/kubernetes"), (Namespace, "kube-system")}
+_ALWAYS_KEPT = (*KEPT_LABELS, *NETWORK_LABELS)
 _HEADER = re.compile(r'kind"?: *"?List"?,?\s*"?ipwarden"?:')
 
 
@@ -47,6 +49,7 @@ class _Header(Model, frozen=True):
     # Each kind that was listed, with the API version that served it; null if the cluster lacks the kind.
     kinds: dict[str, str | None]
     served: dict[str, tuple[str, ...]] = {}  # for a kind that has several versions, all that the cluster serves
+    has_labels: bool = False  # of load balancers and Namespaces, and so has its pools' selectors
 
 
 class _List(Model, frozen=True):
@@ -72,15 +75,28 @@ def looks_like_snapshot(text: str) -> bool:
     return bool(_HEADER.search(text, 0, 500))
 
 
+def lacks_labels(state: State) -> bool:
+    """Whether it is from a snapshot that left out those by which pools select."""
+    return any(SOME_LABELS in each.metadata.annotations for kind in (Service, Namespace) for each in state.store(kind))
+
+
+def _unmarked(obj: Object) -> Object:
+    if SOME_LABELS not in obj.metadata.annotations:
+        return obj
+    return obj.with_meta(annotations={k: v for k, v in obj.metadata.annotations.items() if k != SOME_LABELS})
+
+
 def header_and_items(
     state: State, taken: float, left_out: Collection[type[Object]]
 ) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
     kinds = [kind for kind in SUBJECTS if kind.model in state.complete and kind.model not in left_out]
     versions = {kind.model.__name__: state.versions.get(kind.model) for kind in kinds}
     served = {kind.model.__name__: state.served[kind.model] for kind in kinds if kind.model in state.served}
-    header = _Header(FORMAT, datetime.fromtimestamp(int(taken), UTC), versions, served)
+    header = _Header(
+        FORMAT, datetime.fromtimestamp(int(taken), UTC), versions, served, has_labels=not lacks_labels(state)
+    )
     return {"apiVersion": "v1", "kind": "List", "ipwarden": header}, (
-        manifest_of(store[key].for_snapshot(), versions[kind.model.__name__])
+        manifest_of(_unmarked(store[key].for_snapshot()), versions[kind.model.__name__])
         for kind in kinds
         for store in [state.store(kind.model)]
         for key in sorted(store.keys())
@@ -98,17 +114,23 @@ def read_state(paths: Iterable[str]) -> Snapshot:
     return Snapshot(reader.state, reader.taken)
 
 
+def _is_selected(obj: Object) -> bool:
+    """By pools."""
+    return isinstance(obj, Namespace) or (isinstance(obj, Service) and obj.spec.type == "LoadBalancer")
+
+
 class _LiveReader:
     def __init__(self) -> None:
         self.state = State()
         self.taken: float | None = None
         self.manifests = 0
         self._file, self._is_snapshot, self._is_dated = "", False, False
+        self._lacks_labels = False
         self._signs: dict[str, tuple[object, str]] = {}  # what tells one cluster from another, and the file with it
 
     def read(self, file: str) -> None:
         data, self._file = read_bytes(file, MAX_STATE), file
-        self._is_snapshot = self._is_dated = False
+        self._is_snapshot = self._is_dated = self._lacks_labels = False
         self._read_data(data, file)
         if self._is_snapshot and not self._is_dated:  # it is a whole cluster, and nothing else says which
             self._same_cluster("the content", hash(data))
@@ -177,6 +199,12 @@ class _LiveReader:
             addresses = obj.prefixes if isinstance(obj, ServiceCIDR) else getattr(obj, "cluster_ips", ())
             self._same_cluster(f"the address of {obj.title}", addresses[:1])
             self._is_dated |= obj.metadata.creation_timestamp is not None
+        if (
+            self._lacks_labels
+            and _is_selected(obj)
+            and all(key.startswith(_ALWAYS_KEPT) for key in obj.metadata.labels)
+        ):
+            obj = obj.with_meta(annotations=obj.metadata.annotations | {SOME_LABELS: "true"})
         self.state.store(kind.model).put(obj.trimmed())
         self.state.listed(kind.model)
         if kind.model not in self.state.versions and (version := api_version.rpartition("/")[2]) in kind.versions:
@@ -200,7 +228,7 @@ class _LiveReader:
         except msgspec.ValidationError as error:
             raise UserError(f"{file}: the snapshot's key `ipwarden` is damaged: {error}") from None
         self.taken = header.taken.timestamp()
-        self._is_snapshot = True
+        self._is_snapshot, self._lacks_labels = True, not header.has_labels
         for name, version in header.kinds.items():
             if kind := _BY_MODEL.get(name):
                 self.state.listed(kind.model)

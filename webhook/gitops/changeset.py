@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from webhook.gitops.manifest import Identity, Manifest
-from webhook.model.meta import Change, Object
+from webhook.model.meta import SOME_LABELS, Change, Object
 from webhook.model.networking import IPAddress
 from webhook.model.service import Service
 from webhook.state.state import State
@@ -33,7 +33,8 @@ def applied(manifest: Object, old: Object, base: Object | None) -> Object:
         creation_timestamp=stored.creation_timestamp,
         deletion_timestamp=stored.deletion_timestamp,
         labels={k: v for k, v in stored.labels.items() if k not in said.labels} | new.labels,
-        annotations={k: v for k, v in stored.annotations.items() if k not in said.annotations} | new.annotations,
+        annotations={k: v for k, v in stored.annotations.items() if k not in said.annotations and k != SOME_LABELS}
+        | new.annotations,
         finalizers=tuple(dict.fromkeys([*kept, *new.finalizers])),
         owner_references=new.owner_references or stored.owner_references,
     )

@@ -7,12 +7,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from webhook.addressplan.allocation.forecast import forecast_of_commit
 from webhook.addressplan.networks.view import Networks
+from webhook.engine.address_plan import ROLES
 from webhook.engine.claim import Claim, Declaration, Place
 from webhook.engine.context import Context, Known
 from webhook.engine.finding import Finding, Related
 from webhook.engine.policy import Policy
 from webhook.engine.rule import Rule, Violation
+from webhook.gitops import namespaces
 from webhook.gitops.changeset import ChangeSet, Step, applied, change_set, state_before
 from webhook.gitops.clusters import Cluster
 from webhook.gitops.definitions import Definitions
@@ -27,7 +30,7 @@ from webhook.integrations.mesh.services import MESH_KINDS
 from webhook.model import marks
 from webhook.model.core import Namespace, Pod
 from webhook.model.kinds import subject_named
-from webhook.model.meta import Change, Meta, Object, key_of
+from webhook.model.meta import Change, Object, key_of
 from webhook.model.net import format_ip
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.state.clock import Clock
@@ -43,7 +46,7 @@ def kinds_needed(cluster: Cluster, policy: Policy, with_derived: bool) -> set[ty
     manifests, declares = [side.manifests for side in cluster.claimed], any(side.declared for side in cluster.claimed)
     present = {manifest.kind.model for side in manifests for manifest in side}
     rules = [rule for rule in policy.rules if present.intersection(rule.kinds) or (declares and rule.on_declarations)]
-    read = {kind_of(source) for rule in rules for source in (*policy.sources_of(rule), *rule.gets)}
+    read = {kind_of(source) for rule in rules for source in (*policy.sources_of(rule), *rule.gets, *rule.consults)}
     new, old = ({(m.identity, m.source.identity) for m in side if m.kind.model is ServiceCIDR} for side in manifests)
     if old - new:
         read.update(MESH_KINDS)  # the plan says who depends on a removed range
@@ -66,14 +69,16 @@ class Check:
         self.findings: list[Finding] = []
         self.checked, self.skipped = len(new.declared), sum(each.skipped for each in sides.new)
 
-        names = {name for each in sides.new for name in each.namespaces} - live.store(Namespace).keys()
-        live = live.after(Change(None, Namespace(Meta(name))) for name in names)
+        self._namespaces = namespaces.defined_in(sides.new)
+        lacking, relabelled = namespaces.changes_of(self._namespaces, namespaces.defined_in(sides.old), live)
+        live = live.after(lacking)
         plan = Context(live.copy(), Clock(now), policy).plan
         declared = DeclaredChange(new.declared, old.declared, plan, pruning, definitions.found)
         self._said = definitions.said()
         self._before = state_before(live, self._said).after(Change(None, each) for each in declared.before.values())
         steps, rivals = self._applications()
         deletions = Deletions(definitions, sides, pruning, self._before, live)
+        steps += ((change, None) for change in relabelled)
         self.kept = deletions.kept
         self.checked += len(deletions.steps)
         for manifest, why in deletions.unjudged:
@@ -81,8 +86,10 @@ class Check:
         self.changes: ChangeSet = change_set(self._before, steps + deletions.steps + declared.steps)
 
         self.context = ctx = Context(self.changes.after, Clock(now), policy, base=self._before, locate=self.locate)
-        ctx.released = declared.released.union(released_by_gateways(self.changes.steps, ctx.before.plan))
-        known = list(self._shown_by_the_repository())
+        ctx.released = {*declared.released, *released_by_gateways(self.changes.steps, ctx.before.plan)}
+        self.makers = {(kind.KIND, key): (Declaration.KIND, by) for (kind, key, _), by in declared.released.items()}
+        ctx.knows = known = list(self._shown_by_the_repository())
+        self.forecast = forecast_of_commit(ctx)
         for change, cause in self.changes.steps + rivals:
             ctx.knows = [*known, "forced"] if cause and cause.source.app and cause.source.app.forces else known
             with _undone(change, ctx.state):
@@ -122,8 +129,13 @@ class Check:
 
     def _placed(self, finding: Finding, change: Change[Any], manifest: Manifest | None) -> Finding:
         claims = (
-            c for form in change.forms[::-1] for c in self.context.plan.claims_of(form) if c.field == finding.field
+            c
+            for form in change.forms[::-1]
+            for c in self.context.plan.claims_of(form, (*ROLES, "copy"))
+            if c.field == finding.field
         )
+        if isinstance(change.subject, Namespace) and change.subject.name in self._namespaces:
+            return replace(finding, **self._namespaces[change.subject.name][1].place(finding.field)._asdict())
         claim = next((claim for claim in claims if finding.addresses in (None, str(claim.span))), None)
         place = self.locate(claim, manifest, side=change.new is None) if claim else None
         file, line = place or (manifest.place(finding.field) if manifest else (None, None))

@@ -25,9 +25,9 @@ from webhook.model.service import Service
 def _is_made_from(obj: Object, declared: Declared, was_applied: bool) -> bool:
     """Of an object that has an address which is declared. An IPAddress stands for a Service that is not known."""
     if declared.stored_as or not isinstance(obj, Service | IPAddress):
-        return type(obj) is declared.stored_as
+        return declared.stored_as is not None and isinstance(obj, declared.stored_as)
     if declared.sort == "gateway":
-        return isinstance(obj, Service) and obj.gateway_name is not None
+        return isinstance(obj, Service) and bool(obj.gateway_names)
     service = obj.spec.parent_ref if isinstance(obj, IPAddress) else obj
     if declared.declaration.namespace not in ("", service.namespace) and declared.sort != "values":
         return False
@@ -66,8 +66,8 @@ class DeclaredChange:
             for claim in each.declaration.claims
             if claim.role != "copy"
         }
-        self.released = {
-            _id(twin)
+        self.released = {  # each with the key of the Declaration that it was made from
+            _id(twin): each.declaration.key
             for each in old
             for claim in each.declaration.claims
             if (each.source.identity, claim.span) not in lasting and claim.use != "services"
@@ -100,10 +100,10 @@ def released_by_gateways(steps: list[Step], before: AddressPlan) -> Iterator[Cla
 
     def request(gateway: Object | None) -> object:
         balancer = balancer_of(gateway) if gateway else None
-        return balancer and (balancer.plain_pins, balancer.annotations)
+        return balancer and (balancer.plain, balancer.annotations)
 
     changes = (change for change, _ in steps if isinstance(change.old, Gateway))
     if changed := {change.subject.key for change in changes if request(change.old) != request(change.new)}:
         for service in before.state.store(Service):
-            if key_of(service.namespace, service.gateway_name or "") in changed:
+            if any(key_of(service.gateway_namespace, name) in changed for name in service.gateway_names):
                 yield from map(_id, before.claims_of(service))

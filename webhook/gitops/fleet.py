@@ -8,6 +8,7 @@ from webhook.addressplan.clusters import Member, Overlap, addresses_of, clusters
 from webhook.engine.claim import Claim, Origin, Topic
 from webhook.engine.rule import Violation
 from webhook.gitops.network_findings import findings_of
+from webhook.gitops.rules.objects import not_judged
 from webhook.gitops.run import Judged
 from webhook.model.config import CONFIG_FILE, Config
 from webhook.model.text import listing, plain
@@ -48,7 +49,25 @@ def compare_clusters(judged: list[Judged], config: Config, has_base: bool) -> li
     found_names = {*(each.name for each in members), *(each.name for each in config.clusters)}
     if missing := listing(map(plain, sorted(config.clusters_meant - found_names))):
         notices.append(f"The config names clusters that this run did not find, and so did not compare: {missing}")
-    return notices
+    return notices + list(_unjoined([each for each in applied if each.is_shown]))
+
+
+def _unjoined(judged: list[Judged]) -> Iterator[str]:
+    """An installer's file that stands alone, beside a cluster that has none, may well be that cluster's."""
+    alone = [each.cluster.installations[0].latest for each in judged if each.cluster.is_only_declared]
+    files = listing(plain(group.files[0].name) for group in alone if not group.installer.is_remote)
+    bare = [each for each in judged if each.cluster.has_addresses and not each.check.networks[0].fact("installer")]
+    why = f"nothing shows which cluster {files} sets up; list it under that cluster's `paths` in {CONFIG_FILE}"
+    for each in bare if files else ():
+        after, before = ({(c.span, c.topic): c for c in view.repeated} for view in each.check.networks)
+        for claim in [claim for key, claim in after.items() if before and key not in before][:1]:
+            violation = Violation(
+                claim.field, f"{claim.noun} is not compared with the installer's ranges: {why}", about=claim
+            )
+            findings = findings_of(each.check.policy, not_judged, violation, each.check.locate, each.check.locate)
+            each.findings.extend(replace(finding, cluster=each.cluster.name or None) for finding in findings)
+    if files and bare:
+        yield why[0].upper() + why[1:]
 
 
 def neighbours_of(name: str, judged: list[Judged], config: Config, only_routed: bool) -> Iterator[Claim]:

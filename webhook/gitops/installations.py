@@ -33,7 +33,9 @@ class Group:
     @property
     def ranges(self) -> frozenset[object]:
         return frozenset(
-            (each.use, each.span) for each in self.said if isinstance(each, Claim) and each.role == "network"
+            (each.use, each.span)
+            for each in self.said
+            if isinstance(each, Claim) and each.role == "network" and each.use != "nodes"
         )
 
     @property
@@ -81,7 +83,14 @@ def _named_by(file: InstallerFile, identity: Identity | None, installer: Install
     stem = file.path.name.partition(".")[0]
     parts = () if installer.is_remote else (*reversed(file.path.parent.parts), stem, *re.split("[-_]", stem))
     found = (name for name in (*parts, *map(str, file.path.parents), identity and identity.name) if name in names)
-    return next(found, None) or ""
+    # Failing that, a folder may be `prod` where the cluster is `production`.
+    short = {
+        name
+        for name in names
+        for part in parts
+        if len(part) > 3 and name.startswith(part) and name[len(part) :].isalpha()
+    }
+    return next(found, None) or (short.pop() if len(short) == 1 else "")
 
 
 def _nearest(file: InstallerFile, cluster: str, groups: Collection[Group]) -> Group | None:
@@ -157,10 +166,19 @@ def installations_in(
     return [each for one in installers for each in _linked(_groups_in(one, head, names), _groups_in(one, base, names))]
 
 
-def are_of_one_cluster(installations: list[Installation]) -> bool:
-    """Whether, before or after the change, they set the same ranges, and nothing tells them apart."""
-    sides = ([group for each in installations if (group := each.sides[side])] for side in (0, 1))
-    return not installations or any(
-        len({g.ranges for g in groups}) == 1 and len({g.identity for g in groups if any(g.identity or ())}) < 2
-        for groups in sides
-    )
+def of_the_only_cluster(installations: list[Installation]) -> list[Installation]:
+    """Those of the base, else of the head, if they set the same ranges and nothing tells them apart. One that replaces
+    them all is that cluster's too."""
+    for side in (1, 0):
+        present = [each for each in installations if each.sides[side]]
+        groups = [group for each in present if (group := each.sides[side])]
+        if len({g.ranges for g in groups}) == 1 and len({g.identity for g in groups if any(g.identity or ())}) < 2:
+            others = [each for each in installations if each not in present]
+            is_replaced = len(others) == 1 and not any(each.sides[1 - side] for each in present)
+            alike = [
+                each
+                for each in others
+                if (each.latest.ranges, each.latest.identity) == (groups[0].ranges, groups[0].identity)
+            ]
+            return present + (others if is_replaced else alike)
+    return []

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from webhook.gitops.clusters import Claims, Cluster
-from webhook.gitops.installations import Installation, are_of_one_cluster, installations_in
+from webhook.gitops.installations import Installation, installations_in, of_the_only_cluster
 from webhook.repository.clusters import is_below
 
 
@@ -43,7 +43,9 @@ def with_installations(
     }
     local = [each for each in every if each.makes_a_cluster and not each.latest.installer.is_remote]
     only = clusters[0] if is_given or len(applied) == 1 else None
-    is_clear = is_given or are_of_one_cluster([each for each in local if not each.cluster or each.cluster in applied])
+    # Beside the only cluster, a name that just the config has does not make a lone installation another one.
+    unplaced = [each for each in local if not each.cluster or each.cluster in applied or len(local) == 1]
+    joining = local if is_given else of_the_only_cluster(unplaced) if only else []
     self_named = {each.cluster for each in local if each.cluster and each.given_name == each.cluster}
     alone: dict[tuple[str, bool], Cluster] = {}
 
@@ -61,10 +63,15 @@ def with_installations(
             return None
         if is_stray(installation):
             return None
-        if installation.cluster and not is_given and not (only and not only.name and len(local) < 2):
-            return applied.get(installation.cluster) or alone.get((installation.cluster, True))
-        if installation.makes_a_cluster:
-            return only if is_clear else None
+        if (
+            installation in joining
+            and only
+            and (is_given or only.name not in named or installation.cluster in ("", only.name))
+        ):
+            return only
+        if installation.makes_a_cluster or (installation.cluster and len(applied) + len(alone) > 1):
+            name = installation.cluster
+            return (applied.get(name) or alone.get((name, True))) if name else None
         return _near(installation, [each for each in alone.values() if each.is_applied]) or only
 
     for installation in sorted(every, key=lambda each: not each.makes_a_cluster):
@@ -78,4 +85,6 @@ def with_installations(
             )
         home.installations.append(installation)
         home.paths.update(_paths(installation, every))
+    if only and not is_given and (name := next((each.cluster for each in only.installations if each in joining), "")):
+        clusters = [replace(each, name=name) if each is only else each for each in clusters]  # as the config calls it
     return [*clusters, *(alone[key] for key in sorted(alone))]

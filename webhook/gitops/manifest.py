@@ -14,7 +14,7 @@ from webhook.gitops.rules import manifests
 from webhook.integrations.mesh import rules as mesh
 from webhook.model.gateway import Gateway
 from webhook.model.kind import Kind
-from webhook.model.meta import Object, key_of
+from webhook.model.meta import NO_NAMESPACE, Object, key_of
 from webhook.model.networking import ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.shape import field_errors, steps_of, value_at
@@ -114,6 +114,8 @@ def _examine(parsed: Parsed, kind: Kind, source: Source) -> Manifest:
     where = str(metadata["namespace"]) if kind.namespaced else None
     reference = Reference(str(data.get("apiVersion", "")), kind.name, where, str(metadata.get("name", "")))
     obj = _typed(data, kind)
+    if obj and kind.optional and not known and kind.model is not Gateway:
+        obj = obj.with_meta(annotations=obj.metadata.annotations | {NO_NAMESPACE: "true"})
     errors = manifests.shape_errors(data, kind, obj is not None)
     if obj is None:  # a label or a port of the wrong type must not hide the rest
         wrong = [error.field for error in field_errors(data, kind.model)] or ["metadata.creationTimestamp", "status"]
@@ -126,7 +128,8 @@ def _examine(parsed: Parsed, kind: Kind, source: Source) -> Manifest:
         manifest.unresolved = Violation(pin.field, _unset(pin, source), pin.value)
     if isinstance(obj, Service):
         if templates:
-            kept = {key: value for key, value in obj.metadata.annotations.items() if not TEMPLATE.search(value)}
+            annotations = obj.metadata.annotations.items()
+            kept = {key: text for key, text in annotations if not TEMPLATE.search(text)} | obj.balancer_annotations
             manifest.obj = obj.with_meta(annotations=kept)
         if violation := mesh.unquoted_nobody(item.data):
             manifest.violations.append((mesh.export_to, violation))

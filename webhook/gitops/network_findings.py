@@ -93,7 +93,9 @@ def network_findings(
                 new = [
                     v
                     for v in new
-                    if not (v.about and (v.about.use, v.about.span) in changed and not locate(v.against[0]))
+                    if not (
+                        v.about and (v.about.use, v.about.span) in changed and v.against and not locate(v.against[0])
+                    )
                 ]
             found += [(rule, _from_the_change(each, before, locate)) for each in _one_of_each(new)]
     for rule, violation in found:

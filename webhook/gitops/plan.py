@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.engine.policy import Policy
-from webhook.gitops.changeset import ChangeSet
+from webhook.gitops.balancer_plan import AddressStep, BalancerStep, address_steps, balancer_steps
+from webhook.gitops.check import Check
 from webhook.gitops.deletions import Kept
 from webhook.gitops.preview import DerivedStep, preview
 from webhook.insight.impact import Dependant, dependant_lines, dependants
@@ -15,14 +15,14 @@ from webhook.model.config import Config
 from webhook.model.meta import Change
 from webhook.model.net import FAMILIES, Family
 from webhook.model.networking import ServiceCIDR
-from webhook.model.text import amount, plain
+from webhook.model.text import abridged, amount, plain
 from webhook.servicecidr.coverage import capacity, orphans
 from webhook.state.state import State
 
 _ACTIONS: dict[str, Literal["add", "change", "remove"]] = {"CREATE": "add", "UPDATE": "change", "DELETE": "remove"}
 _SIGNS = {"add": "+", "change": "~", "remove": "-"}
 _DERIVED_SIGNS = {"create": "+", "update": "~", "delete": "-"}
-_SHOWN = 5
+_SHOWN, _STEPS_SHOWN = 5, 20
 
 
 class RangeStep(Struct, frozen=True, rename="camel"):
@@ -46,13 +46,30 @@ class Plan(Struct, frozen=True, rename="camel"):
     all_ranges_known: bool
     derived: list[DerivedStep] | None  # None unless asked for
     kept: list[Kept]
+    addresses: list[AddressStep]
+    load_balancers: list[BalancerStep]
+    has_base: bool  # otherwise all that the repository has counts as added
 
     def __add__(self, other: "Plan") -> "Plan":
         derived = None if self.derived is None else self.derived + (other.derived or [])
-        return replace(self, ranges=self.ranges + other.ranges, derived=derived, kept=self.kept + other.kept)
+        lists = {
+            name: getattr(self, name) + getattr(other, name)
+            for name in ("ranges", "kept", "addresses", "load_balancers")
+        }
+        return replace(self, derived=derived, **lists)
 
     def lines(self) -> list[str]:
         """None if it does nothing."""
+        lines = self._range_lines()
+        if self.addresses and self.has_base:
+            counts = [sum(step.action == action for step in self.addresses) for action in _SIGNS]
+            lines.append("Plan: networks, pools and pins: {} added, {} changed, {} removed".format(*counts))
+            lines += (f"  {line}" for line in abridged(self.addresses, _STEPS_SHOWN))
+        if self.load_balancers and self.has_base:
+            lines += ["Load balancers:", *(f"  {line}" for line in abridged(self.load_balancers, _STEPS_SHOWN))]
+        return lines
+
+    def _range_lines(self) -> list[str]:
         if not (self.ranges or self.kept or self.derived is not None):
             return []
         counts = [sum(step.action == action for step in self.ranges) for action in _SIGNS]
@@ -83,7 +100,8 @@ def _steps(changes: list[Change[ServiceCIDR]], after: State, config: Config) -> 
         yield RangeStep(_ACTIONS[change.operation], range_.name, range_.spec.cidrs, left)
 
 
-def plan_of(changes: ChangeSet, kept: list[Kept], policy: Policy, with_derived: bool) -> Plan:
+def plan_of(check: Check, with_derived: bool, has_base: bool) -> Plan:
+    changes, policy = check.changes, check.policy
     ranges = [change for change, _ in changes.steps if isinstance(change.subject, ServiceCIDR)]
     steps = _steps(ranges, changes.after, policy.config)
     sizes = [Capacity(family, capacity(changes.before, family), capacity(changes.after, family)) for family in FAMILIES]
@@ -92,5 +110,8 @@ def plan_of(changes: ChangeSet, kept: list[Kept], policy: Policy, with_derived: 
         [size for size in sizes if size.before or size.after],
         ServiceCIDR in changes.before.complete,
         list(preview(changes, policy)) if with_derived else None,
-        kept,
+        check.kept,
+        list(address_steps(check)),
+        sorted(balancer_steps(check), key=lambda step: (step.outcome == "gets", step.service)),
+        has_base,
     )

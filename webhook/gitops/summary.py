@@ -50,7 +50,7 @@ def report_of(judged: Judged, with_derived: bool) -> ClusterReport:
         judged.findings,
         check.checked,
         check.skipped,
-        plan_of(check.changes, check.kept, check.policy, with_derived),
+        plan_of(check, with_derived, bool(cluster.claims.sources.base.tree.entries)),
         list(_rows(judged, name)),
         judged.live.description,
         counts_of(judged),

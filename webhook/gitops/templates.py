@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from webhook.addressplan.claims import EXTERNAL_IPS
-from webhook.engine.allocator import Allocator, pins
+from webhook.engine.allocator import PLAIN_PIN, Allocator, pins
 from webhook.engine.claim import Claim, pin
 from webhook.model.providers import LOAD_BALANCER_ANNOTATIONS
 from webhook.model.shape import child, value_at
@@ -15,6 +15,7 @@ from webhook.repository.unread import WORDS, mentions
 _MULTUS = "k8s.v1.cni.cncf.io/networks"
 # Keys under which the fields of one Service are spread.
 _WRAPPER = re.compile(r"(?i)\w*annotations\w*|metadata|spec|options|infrastructure|patch|value")
+_MEANT_AS_AN_ADDRESS = re.compile(r"(?!0\.0\.0\.0)[0-9]+[.,][0-9]+[.,][\w.,/ ]*")
 _MOST_NESTED_STRINGS = 3
 
 
@@ -56,6 +57,10 @@ def _gather(value: Any, path: str, service: str, depth: int, found: dict[str, di
             _gather(item, field, service if _WRAPPER.fullmatch(key) else f"{service}.{key}".lstrip("."), depth, found)
 
 
+def _text(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
+
+
 def _addresses(value: Any) -> list[int]:
     texts = [text for text in (value if isinstance(value, list) else [value]) if isinstance(text, str)]
     return [each.ip for text in texts for each in pins("", *(part.partition("/")[0] for part in text.split(",")))]
@@ -85,9 +90,10 @@ def _claims(fields: Mapping[str, _Field], products: Mapping[str, str], namespace
             f"annotations.{key}"
         )
         if is_balanced and (key in products or is_plain):
-            yield from (
-                pin(ip, "load-balancers", field.path, product=products.get(key, "")) for ip in _addresses(field.value)
-            )
+            ips, product = _addresses(field.value), products.get(key, "")
+            yield from (pin(ip, "load-balancers", field.path, product=product) for ip in ips)
+            if not ips and _MEANT_AS_AN_ADDRESS.fullmatch(_text(field.value)):
+                yield pin(0, "load-balancers", field.path)._replace(role="copy", topic="unreadable-pin")
         elif key == "externalIPs":
             for ip in _addresses(field.value):
                 yield pin(ip, "load-balancers", field.path, "the external IP", product=EXTERNAL_IPS)
@@ -117,7 +123,14 @@ def templates_in(data: Any, allocators: Sequence[Allocator], namespace: str) -> 
         if claims := list(_claims(fields, products, namespace)):
             claims = [c._replace(evidence="unattached") if is_scaled_down and c.use == "multus" else c for c in claims]
             annotations = {
-                key: str(each.value) for key, each in fields.items() if key.startswith(LOAD_BALANCER_ANNOTATIONS)
+                key: _text(each.value) for key, each in fields.items() if key.startswith(LOAD_BALANCER_ANNOTATIONS)
             }
+            plain = {each.field for each in claims if each.use == "load-balancers" and not each.product}
+            if texts := [
+                _text(each.value) for key, each in fields.items() if each.path in plain and key not in products
+            ]:
+                annotations[PLAIN_PIN] = ",".join(
+                    part.strip().partition("/")[0] for text in texts for part in text.split(",")
+                )
             in_a_string = any(each.depth for each in fields.values())
             yield Template(path, claims, annotations, frozenset(_ports(fields)), in_a_string)

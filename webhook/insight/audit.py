@@ -41,7 +41,9 @@ class Audit:
     def kinds(self) -> set[type[Object]]:
         """What to read of a cluster."""
         return self._judged.union(
-            map(kind_of, self._policy.sources), *((d.source, d.derived) for d in self._derivations)
+            map(kind_of, self._policy.sources),
+            *(rule.consults for rule in self._policy.rules),
+            *((d.source, d.derived) for d in self._derivations),
         )
 
     def findings(self, state: State, now: float, progress: Callable[[int], None] = lambda _: None) -> list[Finding]:

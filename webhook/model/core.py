@@ -5,18 +5,17 @@ from typing import Self
 from msgspec import field
 from msgspec.structs import replace
 
-from webhook.model.mesh import NETWORK_LABELS
 from webhook.model.meta import Meta, Model, Object
 from webhook.model.net import Prefix, canonical_ip, parse_ip, read_cidr, unmapped
 from webhook.model.providers.cilium import PRIORITY
 
 # How the annotations start that some network plugins put on every Node.
-PLUGIN_ANNOTATIONS = ("k8s.ovn.org/", "ovn.kubernetes.io/", "kube-router.io/")
+PLUGIN_ANNOTATIONS = ("k8s.ovn.org/", "ovn.kubernetes.io/", "kube-router.io/", "node.antrea.io/")
 
 
 class Namespace(Object, frozen=True):
     def trimmed(self) -> Self:
-        return self._keeping((PRIORITY,), NETWORK_LABELS)
+        return self._keeping((PRIORITY,))
 
 
 class NodeSpec(Model, frozen=True):

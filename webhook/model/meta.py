@@ -16,6 +16,8 @@ Operation = Literal["CREATE", "UPDATE", "DELETE"]
 _READ_ANNOTATIONS = ("ipwarden.internal/", *marks.ANNOTATIONS)
 # Never written to a cluster. It is no valid key, so nobody else can set it.
 _UNREADABLE = "ipwarden.internal/(unreadable)"
+SOME_LABELS = "ipwarden.internal/(some-labels)"  # nor is this. An old snapshot has left out the others
+NO_NAMESPACE = "ipwarden.internal/(no-namespace)"  # nor this. Its manifest has none, and `default` is a guess
 
 
 class Model(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):

@@ -1,14 +1,19 @@
 """Label selectors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
-from webhook.model.meta import Model
+from webhook.model.meta import SOME_LABELS, Model, Object
 
 
 class Requirement(Model, frozen=True):
     key: str = ""
     operator: str = ""
     values: tuple[str, ...] = ()
+
+    @property
+    def is_valid(self) -> bool:
+        return self.operator in (("In", "NotIn") if self.values else ("Exists", "DoesNotExist"))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         found = (
@@ -26,3 +31,25 @@ class Selector(Model, frozen=True):
     def matches(self, labels: Mapping[str, str]) -> bool:
         has_labels = self.match_labels.items() <= labels.items()
         return has_labels and all(each.matches(labels) for each in self.match_expressions)
+
+
+class Labels(NamedTuple):
+    """An object's, of which only some may be known."""
+
+    known: Mapping[str, str]
+    are_all: bool = True
+
+    @classmethod
+    def of(cls, obj: Object) -> "Labels":
+        return cls(obj.metadata.labels, SOME_LABELS not in obj.metadata.annotations)
+
+    def _match(self, selector: Selector) -> bool | None:
+        terms = [Requirement(key, "In", (value,)) for key, value in selector.match_labels.items()]
+        terms += selector.match_expressions
+        decided = [term.matches(self.known) for term in terms if self.are_all or term.key in self.known]
+        return False if not all(decided) else True if len(decided) == len(terms) else None
+
+    def match(self, selectors: Iterable[Selector]) -> bool | None:
+        """Whether any of them selects it. None if that rests on a label which is not known."""
+        answers = set(map(self._match, selectors))
+        return True if True in answers else None if None in answers else False

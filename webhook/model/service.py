@@ -19,9 +19,18 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # Labels that name the Gateway for which a Service was made.
 _GATEWAY_LABELS = (
     "gateway.networking.k8s.io/gateway-name",
-    "gateway.envoyproxy.io/owning-gateway",
+    "gateway.envoyproxy.io/owning-gateway-name",
+    "gateway.envoyproxy.io/owning-gatewayclass",
     "io.cilium.gateway/owning-gateway",
 )
+_GATEWAY_NAMESPACE = "gateway.envoyproxy.io/owning-gateway-namespace"
+KEPT_LABELS = (
+    _GATEWAY_NAMESPACE,
+    *marks.LABELS,
+    *marks.MANAGERS,
+    *_GATEWAY_LABELS,
+    *HELPER_LABELS.values(),
+)  # of any, in a snapshot
 
 
 class _OwnedSpec(Model, frozen=True):
@@ -137,12 +146,14 @@ class Service(Object, frozen=True):
         }
 
     @property
-    def gateway_name(self) -> str | None:
-        """Of the Gateway that it was made for."""
-        named = [text for key, text in self.metadata.labels.items() if key.startswith(_GATEWAY_LABELS)]
-        return next(
-            iter([owner.name for owner in self.metadata.owner_references if owner.kind == "Gateway"] + named), None
-        )
+    def gateway_names(self) -> set[str]:
+        """Of the Gateway that it was made for, or of the class whose Gateways share it."""
+        owners = {owner.name for owner in self.metadata.owner_references if owner.kind == "Gateway"}
+        return owners | {text for key, text in self.metadata.labels.items() if key in _GATEWAY_LABELS}
+
+    @property
+    def gateway_namespace(self) -> str:
+        return self.metadata.labels.get(_GATEWAY_NAMESPACE, self.namespace)
 
     @property
     def helper(self) -> Helper | None:
@@ -210,12 +221,8 @@ class Service(Object, frozen=True):
         )
         kept = replace(kept, ip_families=spec.ip_families, ip_family_policy=spec.ip_family_policy)
         kept = replace(kept, internal_traffic_policy=spec.internal_traffic_policy)
-        meta = (
-            super()
-            .for_snapshot()
-            ._keeping(("",), (*marks.LABELS, *marks.MANAGERS, *_GATEWAY_LABELS, *HELPER_LABELS.values()))
-            .metadata
-        )
+        # A pool may select a load balancer by any label.
+        meta = super().for_snapshot()._keeping(("",), ("",) if spec.type == "LoadBalancer" else KEPT_LABELS).metadata
         if not self.is_exposed:
             return type(self)(meta, kept)
         # The selector decides only whether Services with local traffic may share an address.
@@ -256,5 +263,5 @@ class ExposedService(Service, frozen=True):
         return self.is_exposed or bool(self.unreadable)
 
     def trimmed(self) -> Self:
-        kept = self._keeping(LOAD_BALANCER_ANNOTATIONS, ()).with_meta(managed_fields=(), owner_references=())
+        kept = self._keeping(LOAD_BALANCER_ANNOTATIONS).with_meta(managed_fields=(), owner_references=())
         return replace(kept, spec=replace(self.spec, ports=(), selector=None))

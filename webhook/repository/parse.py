@@ -79,7 +79,7 @@ class Contents(Struct, frozen=True, eq=False):
     objects: tuple[Parsed, ...]
     apps: tuple[AppObject, ...]
     references: tuple[Parsed, ...]  # ConfigMaps and the like, which an app may refer to. They are parsed when it does
-    namespaces: tuple[str, ...]  # those that it defines
+    namespaces: tuple[Parsed, ...]  # those that it defines
     unread: tuple[Unread, ...]
     documents: int
     skipped: int
@@ -177,7 +177,7 @@ class _Parser:
         self.installers: list[Parsed] = []
         self.apps: list[AppObject] = []
         self.references: list[Parsed] = []
-        self.namespaces: list[str] = []
+        self.namespaces: list[Parsed] = []
         self.unread: list[Unread] = []
         self.documents = self.skipped = 0
         self._words, self._may_declare = (*WORDS, *reading.options.declaring, "mergegateways"), False
@@ -277,7 +277,7 @@ class _Parser:
         if not name or not isinstance(data.get("metadata"), dict):
             return
         if name == "Namespace" and kind_of(data):
-            self.namespaces.append(str(data["metadata"].get("name")))
+            self.namespaces.append(Parsed(item, None, output, self._written_in(item, output)))
         elif is_app and not output.unrendered:
             place = Parsed(item, None, output, self._written_in(item, output)).place("metadata.name")
             namespace = output.namespace or str(data["metadata"].get("namespace") or self._source.namespace)

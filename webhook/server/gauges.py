@@ -3,13 +3,14 @@
 import asyncio
 from collections import Counter
 
-from webhook.addressplan.capacity import by_family
+from webhook.addressplan.capacity import by_family, with_fallbacks
 from webhook.engine.context import Context
 from webhook.engine.policy import Policy
 from webhook.insight.usage import family_usage, prefix_usage
 from webhook.live.cache import Cache
 from webhook.model.meta import Change
 from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.service import ExposedService
 from webhook.servicecidr.damage import address_orphaned
 from webhook.telemetry import metrics
 
@@ -38,21 +39,25 @@ async def export_gauges(cache: Cache, policy: Policy, grace: float) -> None:
         for obj in list(state.store(kind)):
             for family_name, group in by_family(ctx.plan.pools_of(obj)):
                 if not any(pool.manual for pool in group):
-                    pools.append(
-                        ((f"{obj.KIND}/{obj.key}", product, group[0].use, family_name), ctx.plan.fullness(group))
-                    )
+                    labels = (f"{obj.KIND}/{obj.key}", product, group[0].use, family_name)
+                    pools.append((labels, ctx.plan.fullness(group), with_fallbacks(group, ctx)))
             await asyncio.sleep(0)
 
     for gauge in (
         metrics.POOL_USED,
         metrics.POOL_FREE,
+        metrics.POOL_FULLNESS,
         metrics.RANGE_USED,
         metrics.RANGE_FREE,
         metrics.FAMILY_USED,
         metrics.FAMILY_FREE,
     ):
         gauge.clear()
-    for labels, full in pools:
+    balancers = (each for each in state.store(ExposedService) if each.spec.type == "LoadBalancer")
+    metrics.PENDING.set(sum(not each.status.load_balancer.ingress for each in balancers))
+    for labels, full, together in pools:
+        if together.size > max(together.block, 1):  # one address is full by design
+            metrics.POOL_FULLNESS.labels(*labels).set(together.used / together.size)
         metrics.POOL_USED.labels(*labels).set(full.used)
         metrics.POOL_FREE.labels(*labels).set(full.size - full.used)
     for row in usage:

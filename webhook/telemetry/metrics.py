@@ -44,6 +44,10 @@ FAMILY_FREE = Gauge("ipwarden_family_free_addresses", "Addresses that new Servic
 _POOL = ["pool", "product", "use", "family"]
 POOL_USED = Gauge("ipwarden_pool_used_addresses", "Addresses that a pool has handed out; a block counts whole.", _POOL)
 POOL_FREE = Gauge("ipwarden_pool_free_addresses", "Its other addresses.", _POOL)
+POOL_FULLNESS = Gauge(
+    "ipwarden_pool_fullness_ratio", "Of a pool, with those that its Services can fall back on.", _POOL
+)
+PENDING = Gauge("ipwarden_pending_load_balancers", "Services of type LoadBalancer that have no address.")
 AUDIT = Gauge("ipwarden_audit_findings", "What an audit of the cached ranges and addresses finds.", ["rule"])
 
 CERTIFICATE_EXPIRY = Gauge(

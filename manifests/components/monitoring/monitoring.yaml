@@ -69,9 +69,12 @@ spec:
           labels: {severity: critical}
           annotations: {summary: "No {{ $labels.family }} Service can be created. Add a ServiceCIDR."}
         - alert: IpwardenPoolRunningOut
-          expr: |
-            sum by (product, use, family) (max by (pool, product, use, family) (ipwarden_pool_used_addresses)) > 1
-            > 9 * sum by (product, use, family) (max by (pool, product, use, family) (ipwarden_pool_free_addresses))
+          expr: max by (pool, family) (ipwarden_pool_fullness_ratio) > 0.9
           for: 15m
           labels: {severity: warning}
-          annotations: {summary: "{{ $labels.product }}'s pools for {{ $labels.use }} are over 90% full. See `ipwarden ranges --all`."}
+          annotations: {summary: "{{ $labels.pool }} is over 90% full, with no pool to fall back on. See `ipwarden ranges --all`."}
+        - alert: IpwardenLoadBalancerPending
+          expr: max(ipwarden_pending_load_balancers) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations: {summary: "A Service of type LoadBalancer has no address. `ipwarden audit` says why."}

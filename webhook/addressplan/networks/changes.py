@@ -11,13 +11,15 @@ from webhook.model.text import listing
 _REBUILD = "If the cluster is to be rebuilt, waive network-changed for this file."
 _SERVICES = (
     "the ServiceCIDR `kubernetes` and every Service keep the old addresses, while new kubelets look for DNS in the new",
-    "Keep it. For more addresses, or to renumber, add a second ServiceCIDR; `ipwarden ranges --suggest /20` finds one.",
+    "Keep it. For more addresses, or to renumber, add a second ServiceCIDR. To find one:\n"
+    "ipwarden ranges --suggest /20 --repo .",
 )
 _PODS = (
     "Nodes keep their blocks, and kube-controller-manager does not start while one is outside the range",
     "Keep it, or widen it around the old addresses.",
 )
 _APPEND_ONLY = "Nodes keep their blocks, and the operator loses track of them", "Keep every entry, and append another."
+_IPAM = "running pods keep addresses that their Nodes no longer route", "Keep the IPAM mode."
 _POOL = (
     "the operator deletes that pool under its pods",
     "Add the new pool beside it, disable the old, restart its pods, and remove it in a later change.",
@@ -29,7 +31,7 @@ def _edit(old: Claim, new: list[Claim], harm: tuple[str, str], advisory: bool = 
     now = listing(f"{each.span}{' by default' * (each.evidence == 'default')}" for each in new) or "nothing"
     message = f"{old.noun} changes from {was or old.span} to {now}: {harm[0]}"
     is_guess = "assumed" in (old.topic, about.topic)
-    return Violation(about.field, message, old.span, advisory or is_guess, f"\n{harm[1]} {_REBUILD}", about)
+    return Violation(about.field, message, old.span, advisory or is_guess, f"\n{harm[1]}\n{_REBUILD}", about)
 
 
 def _ranges(view: Networks, use: Use) -> list[Claim]:
@@ -47,6 +49,9 @@ def _services(after: Networks, before: Networks) -> Iterator[Violation]:
         widened = "the running cluster keeps the old range, so that has no effect", _SERVICES[1]
         is_wider = any(each.span.first == was.span.first for each in new) and not outside(was, new)
         yield _edit(was, new, widened if is_wider else _SERVICES, is_wider)
+    if old and family(new[0]) != family(old[0]) and old[0].span in spans:
+        harm = "the API server cannot change the first IP family of the Services that exist", "Keep the order."
+        yield _edit(old[0], new, harm, was=listing(str(each.span) for each in old))
     if old and after.fact("fixed-families") and len(set(map(family, new))) > len(set(map(family, old))):
         yield _edit(old[0], new, ("this installer cannot add an IP family to a cluster", "Keep it."), True)
 
@@ -86,7 +91,9 @@ def _pools(after: Networks, before: Networks) -> Iterator[Violation]:
             continue
         for was in (each for each in old if each.span not in spans):
             is_empty = not any(block.enabled and block.span.overlaps(was.span) for block in after.blocks(product))
-            if was.topic == "append-only":
+            if new and new[0].product == NODE_IPAM:
+                yield _edit(was, new, _IPAM)._replace(field=was.field, about=was)
+            elif was.topic == "append-only":
                 yield _edit(was, new, _APPEND_ONLY)
             elif not (is_empty if is_listed else not was.enabled):
                 yield _edit(was, new, _POOL)
@@ -111,8 +118,7 @@ def _ipam(after: Networks, before: Networks) -> Iterator[Violation]:
     """A plugin that took the Nodes' pod CIDRs now has a pool of its own."""
     if before.fact("plugin") and before.fact("plugin") == after.fact("plugin") and not before.fact("own-ipam"):
         new = after.plugin_pools
-        harm = "running pods keep addresses that their Nodes no longer route", "Keep the IPAM mode."
-        yield from (_edit(was, new, harm) for was in before.pod_ranges if new and outside(was, new))
+        yield from (_edit(was, new, _IPAM) for was in before.pod_ranges if new and outside(was, new))
 
 
 @inspection("network-changed", DENY, "check")

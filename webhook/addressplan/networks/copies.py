@@ -54,6 +54,16 @@ def _dns(view: Networks) -> Iterator[Violation]:
         is_guess = kubelets[0].evidence == "default" and not (view.fact("cluster") or view.fact("is-whole"))
         harm, fix = "pods can resolve no name", "give both one address"
         yield _differ(view, kubelets[0], "is not", resolvers, harm, fix, is_guess)
+    elif (
+        kubelets
+        and not resolvers
+        and view.fact("dns-unpinned")
+        and not any(_is_answered(view, each) for each in kubelets)
+    ):
+        message = (
+            f"the DNS Service pins no clusterIP, so when it is made anew it will not have {view.named(kubelets[0])}"
+        )
+        yield Violation(kubelets[0].field, message, "unpinned", True, "pin that address in its values", kubelets[0])
     elif ranges:  # `service-cluster-ip` judges one that is a pin
         strays = (each for each in resolvers if each.topic and outside(each, ranges))
         for stray in (each for each in strays if not any(view.plan.overlapping(each.span, "services", roles=("pin",)))):
@@ -83,7 +93,11 @@ def _containers(view: Networks) -> Iterator[Violation]:
                     outside(each, alike) for each in view.blocks(pods.product) if each.span.overlaps(pods.span)
                 )
                 is_certain = strays or not any(each.span.overlaps(pods.span) for each in alike)
-                fix = "make them agree" if alike[0].evidence == "default" else f"set it to {pods.span}, or wider"
+                fix = (
+                    "before the first install, make them agree"
+                    if alike[0].evidence == "default"
+                    else f"set it to {pods.span}, or wider"
+                )
                 yield _differ(
                     view, alike[0], "does not contain", [pods], harm, fix, alike[0].topic == "proxy" or not is_certain
                 )

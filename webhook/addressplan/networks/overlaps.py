@@ -41,6 +41,8 @@ def _has_its_object(view: Networks, network: Claim) -> bool:
 
 def _pods(view: Networks, pods: Claim) -> Iterator[Violation]:
     plan, is_used, move = view.plan, pods in view.in_effect, "move one of them to addresses that are free"
+    if pods.evidence == "default" and pods.product != NODE_IPAM:
+        move = "on a new cluster, set the pool; on a running one, watch how many of its blocks are in use"
     made = [] if _has_its_object(view, pods) else list(plan.pools(pods.span, "services"))
     for services in {
         each.span: each for each in (*made, *view.declared("services")) if each.span.overlaps(pods.span)
@@ -75,6 +77,17 @@ def _services(view: Networks, services: Claim) -> Iterator[Violation]:
         view.plan.pools(services.span, "load-balancers", where=lambda sort: sort.enabled) if not is_made else ()
     ):
         yield _overlap(view, services, pool, "both can hand out one address", move)
+
+
+def _subnets(view: Networks, network: Claim) -> Iterator[Violation]:
+    """Where nodes are known only by the subnets that the kubelet picks its address from."""
+    subnets = view.declared("nodes")
+    for subnet in (each for each in subnets if network.span.contains(each.span)):
+        if not any(view.plan.taken(subnet.span.common(network.span), "nodes")):
+            has_all = all(network.span.contains(each.span) for each in subnets if family(each) == family(network))
+            is_far = network.use == "pods" and _is_only_a_risk(view, network, subnet)
+            harm, fix = "it can take a node's address", "move it to addresses that are free"
+            yield _overlap(view, network, subnet, harm, fix, is_far or not has_all)
 
 
 def _pins(view: Networks, network: Claim) -> Iterator[Violation]:
@@ -119,7 +132,7 @@ def _blocks(view: Networks) -> Iterator[Violation]:
 
 def _is_among_nodes(view: Networks, pool: Claim) -> bool:
     lan = (net.Prefix.around(ip, _LAN[family(pool)]).span for ip in pool.span)
-    return any(any(view.plan.taken(span, "nodes")) for span in lan)
+    return any(any(view.plan.overlapping(span, "nodes")) for span in lan)
 
 
 def _reserved(view: Networks) -> Iterator[Violation]:
@@ -160,5 +173,5 @@ def network_overlap(view: Networks) -> Iterator[Violation]:
     for services in view.declared("services"):
         yield from _services(view, services)
     for network in (*view.in_effect, *view.declared("services")):
-        yield from _pins(view, network)
+        yield from (*_subnets(view, network), *_pins(view, network))
     yield from (*_machines(view), *_blocks(view), *_reserved(view))

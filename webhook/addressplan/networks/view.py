@@ -36,7 +36,7 @@ class Networks:
         self._claims = [claim for each in self.declarations for claim in self.plan.claims_of(each, roles)]
         ranges: dict[object, set[net.Span]] = {}
         for each in (each for each in self.declarations if "installer" in each.facts):
-            spans = {claim.span for claim in each.claims if claim.role == "network"}
+            spans = {claim.span for claim in each.claims if claim.role == "network" and claim.use != "nodes"}
             ranges.setdefault((each.facts["installer"], each.facts["cluster"]), set()).update(spans)
         if len({frozenset(spans) for spans in ranges.values() if spans}) > 1:  # one of these files is out of date
             self._claims = [c._replace(evidence="unattached") if _is_installers(c) else c for c in self._claims]
@@ -46,6 +46,11 @@ class Networks:
 
     def copies(self, topic: Topic) -> list[Claim]:
         return [each for each in self._claims if (each.role, each.topic) == ("copy", topic)]
+
+    @property
+    def repeated(self) -> list[Claim]:
+        """What must fit the installer's ranges."""
+        return [each for each in self._claims if each.role in ("copy", "network")]
 
     def declared(self, use: Use) -> list[Claim]:
         return [each for each in self._claims if (each.role, each.use) == ("network", use)]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.allocator import Allocator, Balancer
+from webhook.engine.allocator import Allocator, Balancer, cidr_errors, parsed, range_errors
 from webhook.engine.claim import Claim, Use, assigned, pool
 from webhook.engine.claimant import claimant
 from webhook.model import net
 from webhook.model.providers.antrea import AntreaIPPool, Egress, ExternalIPPool
+from webhook.model.shape import FieldError, steps_of
 
 _POOL, _SHARED = "service.antrea.io/external-ip-pool", "service.antrea.io/allow-shared-load-balancer-ip"
 
@@ -44,12 +45,30 @@ def _conflict(one: Balancer, other: Balancer) -> str:
     return "" if one.annotation(_SHARED) == other.annotation(_SHARED) == "true" else f"not both have {_SHARED}"
 
 
+def _errors(obj: ExternalIPPool) -> Iterator[FieldError]:
+    for index, entry in enumerate(obj.spec.ip_ranges):
+        field = f"spec.ipRanges[{index}]"
+        yield from cidr_errors(field, entry.cidr) if entry.cidr else range_errors(field, entry.start, entry.end)
+
+
+def _is_broadcast(claim: Claim, ip: int) -> bool:
+    """Of a `cidr` entry."""
+    assert isinstance(claim.owner, ExternalIPPool)
+    is_last = ip == claim.span.last and claim.span.size > 2 and net.family_of(ip) == "IPv4"
+    return is_last and bool(claim.owner.spec.ip_ranges[int(steps_of(claim.field)[-1])].cidr)
+
+
 ALLOCATOR = Allocator(
     "antrea",
     annotations=(_POOL,),
     pin_keys=(),
     answers_to=lambda _: False,
+    asked=lambda balancer: parsed(balancer.plain),
     conflict=_conflict,
-    takes_plain_pins=False,
-    pool_refuses=lambda claim, balancer, _: claim.owner is not None and claim.owner.name != balancer.annotation(_POOL),
+    named_pools=lambda balancer: [balancer.annotation(_POOL)],
+    skips=_is_broadcast,
+    pool_errors=_errors,
+    answers_unasked=False,
+    overlaps="Antrea's webhook refuses it",
+    refuses_overlaps=True,
 )

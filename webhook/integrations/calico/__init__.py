@@ -1,8 +1,11 @@
 """Calico: its pod and load-balancer pools, their blocks, and the Service ranges that it advertises."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
-from webhook.engine.allocator import Allocator
+import msgspec
+
+from webhook.engine.allocator import Allocator, Asked, Balancer, Written, cidr_errors, parsed
 from webhook.engine.claim import Claim, assigned, pool
 from webhook.engine.claimant import POOLS, Claimant, claimant
 from webhook.engine.context import Caveat
@@ -18,8 +21,10 @@ from webhook.model.providers.calico import (
     IPAMBlock,
     PoolSpec,
 )
+from webhook.model.shape import FieldError
 from webhook.state.state import State
 
+_PIN = "projectcalico.org/loadBalancerIPs"
 _BLOCK_LENGTHS = {"IPv4": 26, "IPv6": 122}
 
 
@@ -67,6 +72,38 @@ def _unadvertised(state: State, prefix: net.Prefix | None) -> str:
     return ""
 
 
+def _json_list(text: str) -> list[str] | None:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(text, type=list[str])
+    return None
+
+
+def _asked(balancer: Balancer) -> Asked:
+    if (written := balancer.annotated(_PIN)) is None:
+        return parsed(balancer.plain)  # from 3.33
+    if (texts := _json_list(written.text)) is None:
+        return Asked(error=FieldError(written.field, 'it is not a JSON array, such as ["192.0.2.1"]'))
+    return parsed((Written(written.field, text) for text in texts), one_per_family=True)
+
+
+def _named_pools(balancer: Balancer) -> list[str]:
+    """One that is named by its CIDR is passed over."""
+    lists = [_json_list(balancer.annotation(f"projectcalico.org/ipv{version}pools")) or [] for version in "46"]
+    names = [name for each in lists for name in each]
+    return [] if any("/" in name for name in names) else names
+
+
+ALLOCATOR = Allocator(
+    "calico",
+    annotations=PROVIDER.annotations,
+    pin_keys=(_PIN,),
+    answers_to=lambda name: name == "calico",
+    asked=_asked,
+    conflict=lambda *_: "Calico lets no two Services share one",
+    named_pools=_named_pools,
+    pool_errors=lambda obj: cidr_errors("spec.cidr", obj.spec.cidr) if isinstance(obj, CalicoIPPool) else (),
+    overlaps="Calico refuses it, or assigns nothing from it",
+)
 FEATURE = Feature(
     claimants=[
         *(
@@ -76,16 +113,7 @@ FEATURE = Feature(
         declared_pools,
         blocks,
     ],
-    allocators=[
-        Allocator(
-            "calico",
-            annotations=PROVIDER.annotations,
-            pin_keys=("projectcalico.org/loadBalancerIPs",),
-            answers_to=lambda name: name == "calico",
-            conflict=lambda *_: "Calico lets no two Services share one",
-            takes_plain_pins=False,
-        )
-    ],
+    allocators=[ALLOCATOR],
     charts=values.CHARTS,
     caveats=[Caveat(BGPConfiguration, _unadvertised)],
 )

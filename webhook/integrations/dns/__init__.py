@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.claim import Claim
+from webhook.engine.claim import Claim, Fact
 from webhook.engine.declarer import Chart, chart
 from webhook.engine.feature import Feature
 from webhook.engine.settings import Said, Settings, copy
@@ -14,6 +14,8 @@ _CACHED = copy("services", "node-local-dns's DNS server", "cached-dns")
 def coredns(values: Settings) -> Iterator[Said]:
     """A second CoreDNS, for the LAN, is not the cluster's resolver."""
     is_named = "kube-dns" in map(values.text, ("service.name", "fullnameOverride", "k8sAppLabelOverride"))
+    if is_named and values.is_whole and not (values.get("service.clusterIP") or values.get("service.clusterIPs")):
+        yield Fact("dns-unpinned")
     if is_named or values.is_on("isClusterService", True):
         like = copy("services", "the DNS Service's address", "dns-service" if is_named else "other-dns")
         yield from values.addresses(

@@ -6,7 +6,7 @@ from typing import Any
 from webhook.engine.claim import Fact
 from webhook.engine.declarer import File, Identity, Installer, defaults_of, documents_in, refusals, with_node_masks
 from webhook.engine.feature import Feature
-from webhook.engine.settings import API_ADDRESS, NODE, POD_RANGE, SERVICE_RANGE, Said, Settings
+from webhook.engine.settings import API_ADDRESS, NODE, POD_RANGE, SERVICE_RANGE, Said, Settings, repeated
 
 _TYPES = {("k0s.k0sproject.io", "ClusterConfig"), ("k0sctl.k0sproject.io", "Cluster")}
 
@@ -40,6 +40,7 @@ def _read(files: Sequence[File]) -> Iterator[Said]:
     hosts = [host for each in clusters for host in each.each("spec.hosts")]
     yield from (said for host in hosts for said in host.addresses("privateAddress", NODE))
     yield from [Fact("is-whole")] * network.is_whole
+    yield from repeated(hosts, "privateAddress")
     yield Fact("nodes", str(sum(host.text("role") != "controller" for host in hosts)))
 
 

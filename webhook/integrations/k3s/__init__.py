@@ -53,10 +53,14 @@ def _is_drop_in(file: File) -> bool:
     return file.path.parent.suffix == ".d"
 
 
-def _identify(file: File) -> Identity | None:
+def _is_server(file: File) -> bool:
     keys = _merged([file]).keys()
-    is_server = keys & (_RANGES | _OF_A_SERVER) or (_PATH.search(str(file.path)) and "server" not in keys)
-    return Identity() if is_server else None
+    return bool(keys & (_RANGES | _OF_A_SERVER) or (_PATH.search(str(file.path)) and "server" not in keys))
+
+
+def _identify(file: File) -> Identity | None:
+    """One that joins another belongs with that."""
+    return Identity() if _is_server(file) and "server" not in _merged([file]) else None
 
 
 def _server(files: Sequence[File]) -> Settings:
@@ -77,11 +81,11 @@ def _read(files: Sequence[File]) -> Iterator[Said]:
     for each in (Settings(_merged([file])) for file in files):
         yield from (said for key in _OF_A_NODE for said in each.addresses(key, NODE))
     drop_ins = sorted(filter(_is_drop_in, files), key=lambda file: file.path)
-    groups = [[file, *drop_ins] for file in files if _identify(file) and not _is_drop_in(file)] or [drop_ins]
+    groups = [[file, *drop_ins] for file in files if _is_server(file) and not _is_drop_in(file)] or [drop_ins]
     if not groups[0]:
         return
     server, *others = sorted(
-        map(_server, groups), key=lambda each: (not _RANGES & each.data.keys(), "server" in each.data)
+        map(_server, groups), key=lambda each: ("server" in each.data, not _RANGES & each.data.keys())
     )
     ranges, dns = _ranges(server), list(server.addresses("cluster-dns", KUBELET_DNS))
     own = Settings(server.flag("kubelet-arg", "cluster-dns"), path="kubelet-arg").addresses("", KUBELET_DNS)

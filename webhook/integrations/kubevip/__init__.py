@@ -3,25 +3,27 @@
 from collections.abc import Iterator
 from typing import Any
 
-from webhook.engine.allocator import Allocator
+from webhook.engine.allocator import Allocator, Asked, Balancer, parsed, split
 from webhook.engine.claim import Claim, pool
-from webhook.engine.claimant import claimant
+from webhook.engine.claimant import POOLS, Claimant
 from webhook.engine.declarer import chart
 from webhook.engine.feature import Feature
 from webhook.engine.settings import API_ADDRESS, Said, Settings
 from webhook.model import net
-from webhook.model.providers.kubevip import PROVIDER, KubeVipConfig
+from webhook.model.providers.kubevip import PROVIDER, KubeVipChartConfig, KubeVipConfig
 from webhook.model.shape import child
+
+_PIN = "kube-vip.io/loadbalancerIPs"
 
 
 def _pools(data: dict[str, Any], path: str) -> Iterator[Claim]:
     for key, text in data.items():
+        scope = "" if key.endswith("-global") else key.partition("-")[2]  # a namespace
         for span in net.read_spans(str(text)):
             if key.startswith(KubeVipConfig.READ) and span != net.Span(0, 0):  # that asks for DHCP
-                yield pool(span, "load-balancers", child(path, key), product="kube-vip")
+                yield pool(span, "load-balancers", child(path, key), product="kube-vip", scope=scope)
 
 
-@claimant(KubeVipConfig, "load-balancers", pools=True, product="kube-vip")
 def pools(config: KubeVipConfig) -> Iterator[Claim]:
     return _pools(config.data, "data")
 
@@ -38,12 +40,25 @@ def api_address(values: Settings) -> Iterator[Said]:
         yield from values.addresses("env.address" if values.get("env.address") else "config.address", API_ADDRESS)
 
 
+def _asked(balancer: Balancer) -> Asked:
+    return parsed(split(balancer.annotated(_PIN)) or balancer.plain)
+
+
 ALLOCATOR = Allocator(
     "kube-vip",
     annotations=PROVIDER.annotations,
-    pin_keys=("kube-vip.io/loadbalancerIPs",),
+    pin_keys=(_PIN,),
     answers_to=lambda name: name == "kube-vip.io/kube-vip-class",
+    asked=_asked,
     conflict=lambda *_: "",
+    serves=lambda claim, balancer, *_: claim.scope in ("", balancer.obj.namespace),
+    rank=lambda claim: (not claim.scope,),
     checks_pins=False,
 )
-FEATURE = Feature(claimants=[pools], charts=[provider_values, api_address], allocators=[ALLOCATOR])
+FEATURE = Feature(
+    claimants=[
+        Claimant(kind, ("load-balancers",), pools, POOLS, "kube-vip") for kind in (KubeVipConfig, KubeVipChartConfig)
+    ],
+    charts=[provider_values, api_address],
+    allocators=[ALLOCATOR],
+)

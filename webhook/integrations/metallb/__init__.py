@@ -1,68 +1,145 @@
-"""MetalLB: its pools, and how a Service pins and shares an address."""
+"""MetalLB: its pools, and the rules by which its controller assigns, shares and takes back an address."""
 
 from collections.abc import Iterator
 
-from webhook.engine.allocator import Allocator, Balancer, repeated_port
-from webhook.engine.claim import Claim, pool
+from webhook.engine.allocator import (
+    Allocator,
+    Asked,
+    Balancer,
+    Namespaces,
+    cidr_errors,
+    parsed,
+    range_errors,
+    repeated_port,
+    split,
+)
+from webhook.engine.claim import Claim, Fact, pool
 from webhook.engine.claimant import claimant
 from webhook.engine.declarer import chart
 from webhook.engine.feature import Feature
-from webhook.engine.settings import Settings
+from webhook.engine.settings import Said, Settings
 from webhook.model import net
-from webhook.model.providers.metallb import PROVIDER, IPAddressPool
+from webhook.model.providers.metallb import PROVIDER, Allocation, IPAddressPool, PoolSpec
+from webhook.model.shape import FieldError
+from webhook.model.text import quoted
 
 
 @claimant(IPAddressPool, "load-balancers", pools=True, product="metallb")
 def pools(obj: IPAddressPool) -> Iterator[Claim]:
+    allocation = obj.spec.service_allocation
+    limits = (allocation.namespaces, allocation.namespace_selectors, allocation.service_selectors)
+    scope = repr(limits) if any(limits) else ""
     for index, text in enumerate(obj.spec.addresses):
         for span in net.read_spans(text):
-            yield pool(span, "load-balancers", f"spec.addresses[{index}]", manual=not obj.spec.auto_assign)
+            yield pool(span, "load-balancers", f"spec.addresses[{index}]", manual=not obj.spec.auto_assign, scope=scope)
 
 
 @chart("metallb", "configInline")
-def inline_pools(values: Settings) -> Iterator[Claim]:
+def values(settings: Settings) -> Iterator[Said]:
     """Up to 0.12, pools were in a ConfigMap, which the chart made from these."""
-    for each in values.each("configInline[address-pools]"):
+    yield Fact("allocator", "metallb")
+    for each in settings.each("configInline[address-pools]"):
+        is_manual = not each.is_on("auto-assign", True)
         for entry in each.each("addresses"):
-            for span in net.read_spans(entry.text("")):
-                yield pool(
-                    span, "load-balancers", entry.path, product="metallb", manual=not each.is_on("auto-assign", True)
-                )
+            spans = net.read_spans(entry.text(""))
+            yield from (pool(span, "load-balancers", entry.path, product="metallb", manual=is_manual) for span in spans)
+
+
+def _errors(obj: IPAddressPool) -> Iterator[FieldError]:
+    if not obj.spec.addresses:
+        yield FieldError("spec.addresses", "it has no addresses")
+    allocation = obj.spec.service_allocation
+    selectors = {"namespaceSelectors": allocation.namespace_selectors, "serviceSelectors": allocation.service_selectors}
+    for key, entries in {"namespaces": allocation.namespaces, **selectors}.items():
+        if len(set(map(repr, entries))) < len(entries):
+            yield FieldError(f"spec.serviceAllocation.{key}", "it has an entry twice")
+    for key, some in selectors.items():
+        if not all(term.is_valid for each in some for term in each.match_expressions):
+            yield FieldError(
+                f"spec.serviceAllocation.{key}", "In and NotIn need values, and no other operator takes any"
+            )
+    for index, text in enumerate(obj.spec.addresses):
+        field, (first, dash, last) = f"spec.addresses[{index}]", text.partition("-")
+        if dash:
+            yield from range_errors(field, first, last)
+        elif (ip := net.parse_ip(text.strip())) is not None:
+            yield FieldError(field, f"{quoted(text)} is a bare address; write {net.Prefix.around(ip)}")
+        else:
+            yield from cidr_errors(field, text)
 
 
 def _keys(name: str) -> tuple[str, ...]:
     return tuple(prefix + name for prefix in PROVIDER.annotations)
 
 
+def _asked(balancer: Balancer) -> Asked:
+    annotated = balancer.annotated(*_keys("loadBalancerIPs"))
+    asked = parsed(split(annotated) or balancer.plain, one_per_family=True)
+    if annotated and any(each.field in ("", "spec.loadBalancerIP") for each in balancer.plain) and not asked.error:
+        return asked._replace(error=FieldError(annotated.field, "it has loadBalancerIP too; remove that"))
+    return asked
+
+
+def _sharing_key(balancer: Balancer) -> str:
+    return balancer.annotation(*_keys("allow-shared-ip"))
+
+
 def _conflict(one: Balancer, other: Balancer) -> str:
-    keys = {each.annotation(*_keys("allow-shared-ip")) for each in (one, other)}
-    if len(keys) > 1 or "" in keys:
+    if not _sharing_key(one) or _sharing_key(one) != _sharing_key(other):
         return "they lack an equal metallb.io/allow-shared-ip"
-    if (one.local or other.local) and (one.local != other.local or one.selector != other.selector):
+    if (one.selector if one.local else {}) != (other.selector if other.local else {}):
         return "they need the external traffic policy Cluster, or both Local with equal selectors"
     return repeated_port(one, other)
 
 
-def _refuses(claim: Claim, balancer: Balancer, ip: int) -> bool:
-    if not isinstance(claim.owner, IPAddressPool):
-        return False
-    spec, named = claim.owner.spec, balancer.annotation(*_keys("address-pool"))
-    allocation = spec.service_allocation
-    elsewhere = (
-        allocation.namespaces
-        and not allocation.namespace_selectors
-        and balancer.obj.namespace not in allocation.namespaces
-    )
-    buggy = spec.avoid_buggy_ips and net.family_of(ip) == "IPv4" and ip & 255 in (0, 255)
-    return named not in ("", claim.owner.name) or bool(elsewhere) or buggy
+def _spec(claim: Claim) -> PoolSpec:
+    return claim.owner.spec if isinstance(claim.owner, IPAddressPool) else PoolSpec()
+
+
+def _has_namespace(allocation: Allocation, name: str, namespaces: Namespaces, automatic: bool) -> bool | None:
+    """Listed and selected namespaces are united. If that leaves none, the pool is for whoever asks for it."""
+    selectors = allocation.namespace_selectors
+    if name in allocation.namespaces or not (allocation.namespaces or selectors):
+        return True
+    is_selected = namespaces.of(name).match(selectors) if name else None
+    if is_selected is not False or allocation.namespaces or (automatic and not allocation.service_selectors):
+        return is_selected
+    has_any = namespaces.any_matches(selectors)
+    return None if has_any is None else not has_any
+
+
+def _serves(claim: Claim, balancer: Balancer, namespaces: Namespaces, automatic: bool) -> bool | None:
+    allocation = _spec(claim).service_allocation
+    answers = {
+        _has_namespace(allocation, balancer.obj.namespace, namespaces, automatic),
+        balancer.labels.match(allocation.service_selectors) if allocation.service_selectors else True,
+    }
+    return False if False in answers else None if None in answers else True
+
+
+def _rank(claim: Claim) -> tuple[int, ...]:
+    priority = _spec(claim).service_allocation.priority
+    return not (claim.scope or priority), not priority, priority
 
 
 ALLOCATOR = Allocator(
     "metallb",
     PROVIDER.annotations,
     _keys("loadBalancerIPs"),
-    lambda name: "metallb" in name,
-    _conflict,
-    pool_refuses=_refuses,
+    answers_to=lambda name: "metallb" in name,
+    asked=_asked,
+    conflict=_conflict,
+    sharing_key=_sharing_key,
+    named_pools=lambda balancer: list(filter(None, [balancer.annotation(*_keys("address-pool"))])),
+    serves=_serves,
+    skips=lambda claim, ip: _spec(claim).avoid_buggy_ips and net.family_of(ip) == "IPv4" and ip % 256 in (0, 255),
+    rank=_rank,
+    pool_errors=_errors,
+    one_pool=True,
+    shares_first=False,
+    one_class=True,
+    one_namespace=True,
+    overlaps="MetalLB's webhook refuses it, and without the webhook no change of any pool takes effect",
+    refuses_overlaps=True,
 )
-FEATURE = Feature(claimants=[pools], charts=[inline_pools], allocators=[ALLOCATOR])
+FEATURE = Feature(claimants=[pools], charts=[values], allocators=[ALLOCATOR])

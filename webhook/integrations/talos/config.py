@@ -5,11 +5,23 @@ from typing import Any
 
 from webhook.engine.claim import Claim, Fact, Problem
 from webhook.engine.declarer import File, Identity, defaults_of, documents_in, other_servers, refusals, with_node_masks
-from webhook.engine.settings import API_ADDRESS, KUBELET_DNS, NODE, POD_RANGE, SERVICE_RANGE, Said, Settings, in_blocks
+from webhook.engine.settings import (
+    API_ADDRESS,
+    KUBELET_DNS,
+    NODE,
+    NODE_SUBNET,
+    POD_RANGE,
+    SERVICE_RANGE,
+    Said,
+    Settings,
+    claims_in,
+    in_blocks,
+)
 from webhook.integrations.talos.patches import is_json_patch, patched
+from webhook.model import net
 
 _LINKS = ("LinkConfig", "VLANConfig", "BondConfig", "BridgeConfig")
-_KUBE = ("Network", "Cluster", "CoreDNS", "Proxy", "ControllerManager")
+_KUBE = ("Network", "Cluster", "CoreDNS", "Proxy", "ControllerManager", "Node")
 _KINDS = (*_LINKS, "Layer2VIPConfig", "KubeletConfig", *(f"Kube{name}Config" for name in _KUBE))
 WORDS = tuple(f"kind: {kind.lower()}" for kind in _KINDS)
 # Charts' values have `cluster` and `machine` too, with other keys below.
@@ -17,6 +29,7 @@ _CLASSIC = (
     *("machine.network", "machine.kubelet", "cluster.network", "cluster.controlPlane.endpoint"),
     *("cluster.coreDNS", "cluster.proxy", "cluster.controllerManager.extraArgs"),
 )
+_WIDEST_SUBNET = {"IPv4": 2**16, "IPv6": 2**80}
 _DEFAULTS = {False: ("10.244.0.0/16", "10.96.0.0/12"), True: ("fc00:db8:10::/56", "fc00:db8:20::/112")}
 
 
@@ -89,6 +102,13 @@ def _machines(files: Sequence[File]) -> Iterator[Said]:
         yield from interfaces(_classic([file]), "machine.network.interfaces")
     for address in (each for kind in _LINKS for link in documents_in(files, kind) for each in link.each("addresses")):
         yield from address.addresses("address", NODE)
+    filters = [
+        _classic(files).at("machine.kubelet.nodeIP"),
+        *(e.at("nodeIP") for e in documents_in(files, "KubeNodeConfig")),
+    ]
+    for subnet in (claim for each in filters for claim in claims_in(each.ranges("validSubnets", NODE_SUBNET))):
+        if subnet.span.size <= _WIDEST_SUBNET[net.family_of(subnet.span.first)]:  # a wider one is only a filter
+            yield subnet
     for vip in documents_in(files, "Layer2VIPConfig"):
         yield from vip.addresses("name", API_ADDRESS)
 

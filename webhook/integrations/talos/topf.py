@@ -6,7 +6,7 @@ from typing import Any
 
 from webhook.engine.claim import Claim, Fact
 from webhook.engine.declarer import File, Identity
-from webhook.engine.settings import NODE, Said, Settings
+from webhook.engine.settings import NODE, Said, Settings, repeated
 from webhook.integrations.talos import config
 
 
@@ -39,4 +39,5 @@ def read(project: File, files: Sequence[File]) -> Iterator[Said]:
     yield from (each for each in others if isinstance(each, Claim) and each.use == "nodes")
     for node in nodes:
         yield from node.addresses("ip", NODE)
+    yield from repeated(nodes, "ip")
     yield Fact("nodes", str(len(nodes)))

@@ -73,6 +73,10 @@ class BGPConfiguration(Object, frozen=True):
     spec: BGPSpec = BGPSpec()
 
 
+class BGPV3Configuration(BGPConfiguration, frozen=True):
+    """The same again, as Calico's API server shows it."""
+
+
 PROVIDER = Provider(
     "calico",
     [
@@ -80,6 +84,9 @@ PROVIDER = Provider(
         custom(CalicoV3IPPool, "projectcalico.org", ("v3",), "ippools")._replace(view_of=CalicoIPPool),
         custom(IPAMBlock, "crd.projectcalico.org", ("v1",), "ipamblocks"),
         custom(BGPConfiguration, "crd.projectcalico.org", ("v1",), "bgpconfigurations"),
+        custom(BGPV3Configuration, "projectcalico.org", ("v3",), "bgpconfigurations")._replace(
+            view_of=BGPConfiguration
+        ),
         custom(Installation, "operator.tigera.io", ("v1",), "installations"),
     ],
     annotations=("projectcalico.org/loadBalancerIPs", "projectcalico.org/ipv"),

@@ -10,6 +10,7 @@ from webhook.model.configmaps import ConfigMap
 from webhook.model.kind import Provider, config_map, custom
 from webhook.model.meta import Meta, Model, Object, Owner
 from webhook.model.plumbing import NAME
+from webhook.model.selectors import Selector
 from webhook.model.shape import FieldError, Section
 
 # Cilium's operator clamps its rate limits to these.
@@ -148,6 +149,7 @@ class LoadBalancerPoolSpec(Model, frozen=True):
     cidrs: tuple[Block, ...] = ()  # what `blocks` was called before v1.15
     allow_first_last_ips: str = field(default="", name="allowFirstLastIPs")
     disabled: bool = False
+    service_selector: Selector = Selector()
 
 
 class CiliumLoadBalancerIPPool(Object, frozen=True):

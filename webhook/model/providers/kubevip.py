@@ -8,4 +8,12 @@ class KubeVipConfig(ConfigMap, frozen=True):
     READ = ("cidr-", "range-")
 
 
-PROVIDER = Provider("kube-vip", [config_map(KubeVipConfig, "kubevip")], annotations=("kube-vip.io/",))
+class KubeVipChartConfig(KubeVipConfig, frozen=True):
+    """The same, under the name that its chart gives it."""
+
+
+PROVIDER = Provider(
+    "kube-vip",
+    [config_map(KubeVipConfig, "kubevip"), config_map(KubeVipChartConfig, "kube-vip-cloud-provider")],
+    annotations=("kube-vip.io/",),
+)

@@ -4,11 +4,14 @@ from msgspec import field
 
 from webhook.model.kind import Provider, custom
 from webhook.model.meta import Model, Object
+from webhook.model.selectors import Selector
 
 
 class Allocation(Model, frozen=True):
+    priority: int = 0
     namespaces: tuple[str, ...] = ()
-    namespace_selectors: tuple[Model, ...] = ()  # only whether there are any
+    namespace_selectors: tuple[Selector, ...] = ()
+    service_selectors: tuple[Selector, ...] = ()
 
 
 class PoolSpec(Model, frozen=True):

@@ -1,0 +1,3 @@
+from tests.gitops.conftest import check, repo
+
+__all__ = ["check", "repo"]

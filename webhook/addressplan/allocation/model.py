@@ -1,0 +1,87 @@
+"""An allocator as a pure function: from pools, Services and Namespaces to each Service's outcome.
+
+Those that hold an address are tested first, then pins are granted, and the rest get what is left.
+"""
+
+from collections.abc import Mapping
+from itertools import islice
+
+from webhook.addressplan.allocation import holders
+from webhook.addressplan.allocation.ledger import Ledger
+from webhook.addressplan.allocation.outcome import Flaw, Outcome
+from webhook.addressplan.allocation.requests import Request, World, request_of
+from webhook.addressplan.allocation.stock import Key, key_of
+from webhook.addressplan.allocation.unpinned import Unpinned
+from webhook.engine.claim import Declaration
+from webhook.model import net
+
+
+def _seniority(request: Request) -> tuple[object, ...]:
+    """Of two that clash, the one that was edited loses. So does a pin in values that may not be used."""
+    obj = request.balancer.obj
+    return request.is_edited, isinstance(obj, Declaration) and bool(obj.variant), bool(request.pins), obj.key
+
+
+def _grant(request: Request, ledger: Ledger) -> None:
+    ips, stock = request.ips, request.stock
+    is_checked = stock and stock.allocator.checks_pins and (stock.objects or request.had_pools)
+    pools, refusal = ledger.offers(request, ips, is_new=True) if is_checked else (ledger.any_pools(request, ips), None)
+    if stock and refusal and refusal.cause == "outside":
+        refusal = refusal._replace(
+            is_certain=stock.allocator.product in ledger.world.known or refusal.ip in request.held
+        )
+    flaws = [
+        request.flaw,
+        ledger.of_class(request),
+        ledger.of_families(request, ips),
+        ledger.rival(request, ips),
+        refusal,
+    ]
+    if stock and is_checked and not any(flaws):
+        wanted = ((pool, ip) for ip in ips[:2] if ip not in ledger.users for pool in pools if pool.has(ip))
+        for pool, ip in (each for each in wanted if ledger.room(stock, each[0], net.family_of(each[1])) <= 0):
+            flaws.append(Flaw("exhausted", f"Services with no pin have all of {pool.first}", ip, against=pool.first))
+    flaw = min(filter(None, flaws), key=lambda each: not each.is_certain, default=None)
+    ledger.record(request, None if flaw and flaw.is_certain else ips, pools, flaw)
+
+
+def _races(requests: list[Request], unpinned: Unpinned, ledger: Ledger) -> None:
+    """No pin is reserved. One that pins nothing gets the lowest free address, and may be handled first."""
+    new = (each for each in requests if each.is_edited or not ledger.is_change)
+    pinned = {ip: each for each in new for ip in each.ips if ip not in each.held}
+    occupied = ledger.users.keys() | ledger.edited_holds
+    rivals: dict[int, tuple[Request, str]] = {}
+    for (pool, family), (first, *others) in unpinned.contenders.items():
+        assert first.stock is not None
+        free = (ip for ip in first.stock.usable(pool, family) if ip in pinned or ip not in occupied)
+        rivals |= dict.fromkeys(
+            islice(free, 1 + len(others)), (first, "pins nothing, and gets {} if it is handled first")
+        )
+    for mover in (each for each in requests if each.is_edited and each.pins):
+        rivals |= dict.fromkeys(set(mover.held) - set(mover.ips), (mover, "has {} until its own edit is handled"))
+    for ip in sorted(rivals.keys() & pinned.keys()):
+        (rival, what), key = rivals[ip], key_of(pinned[ip].balancer.obj)
+        if ledger.outcomes[key].flaw is None and not ledger.can_share(pinned[ip], rival):
+            why = f"{rival.balancer.obj.title} {what.format(net.format_ip(ip))}"
+            flaw = Flaw("race", why, ip, rival=rival.balancer, is_certain=False)
+            ledger.outcomes[key] = ledger.outcomes[key]._replace(flaw=flaw)
+
+
+def allocate(world: World, earlier: Mapping[Key, Outcome] | None = None) -> dict[Key, Outcome]:
+    """With no `earlier` outcomes, what a Service has is a fact, and a flaw in it is only noted."""
+    is_change, was = earlier is not None, earlier or {}
+    found = (request_of(each, world, was.get(key_of(each.obj)), is_change) for each in world.balancers)
+    requests = sorted(filter(None, found), key=_seniority)
+    ledger = Ledger(world, requests, is_change)
+    unpinned = Unpinned(ledger)
+    waiting = [each for each in requests if not holders.keeps(each, ledger)]
+    # One that had an address which is not known has it still, so it comes before a new pin.
+    for request in sorted(
+        waiting, key=lambda each: (not each.has_unknown_address, not each.pins, unpinned.choice(each))
+    ):
+        if request.pins or request.is_invalid:
+            _grant(request, ledger)
+        else:
+            unpinned.serve(request)
+    _races(requests, unpinned, ledger)
+    return ledger.outcomes

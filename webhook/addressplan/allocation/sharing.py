@@ -1,0 +1,67 @@
+"""Whether two load balancers can have one address."""
+
+from collections.abc import Collection, Sequence
+
+from webhook.engine.allocator import Allocator, Balancer, repeated_port
+from webhook.engine.claim import Declaration, are_exclusive
+from webhook.model.gateway import Gateway
+from webhook.model.meta import Object
+from webhook.model.service import Service
+
+User = tuple[Balancer, Sequence[Allocator]]  # with the allocators that may be its own
+
+
+def is_made_for(service: Object, gateway: Object) -> bool:
+    if not (isinstance(service, Service) and isinstance(gateway, Gateway)):
+        return False
+    is_its_own = gateway.name in service.gateway_names and service.gateway_namespace == gateway.namespace
+    return is_its_own or gateway.spec.gateway_class_name in service.gateway_names - {gateway.name}
+
+
+def _conflict(one: User, other: User) -> str:
+    """They may share if any allocator that could have both allows it."""
+    (first, mine), (second, theirs) = one, other
+    if not (mine and theirs):
+        return repeated_port(first, second)
+    reasons = [allocator.conflict(first, second) for allocator in mine if allocator in theirs]
+    if not reasons:
+        return f"{mine[0].product} and {theirs[0].product} would both announce it"
+    return reasons[0] if all(reasons) else ""
+
+
+def _may_be_merged(one: User, other: User, knows: Collection[str]) -> bool:
+    """Some implementations put all Gateways of a class behind one Service."""
+    first, second = one[0].obj, other[0].obj
+    if not (isinstance(first, Gateway) and isinstance(second, Gateway)):
+        return False
+    is_ruled_out = "no-merged-gateways" in knows and one[1] and other[1]
+    return first.spec.gateway_class_name == second.spec.gateway_class_name and not is_ruled_out
+
+
+def clash(one: User, other: User, knows: Collection[str]) -> tuple[str, bool]:
+    """Why they cannot share an address, if so; and whether that is certain."""
+    first, second = one[0], other[0]
+    if is_made_for(first.obj, second.obj) or is_made_for(second.obj, first.obj) or are_exclusive(first.obj, second.obj):
+        return "", True
+    why = _conflict(one, other)
+    if not (isinstance(first.obj, Declaration) or isinstance(second.obj, Declaration)):
+        return why, not _may_be_merged(one, other, knows)
+
+    # Of what a chart makes, only the annotations are known for sure, and the ports that are written.
+    def with_ports(*ports: tuple[str, object]) -> str:
+        return _conflict(*((each[0]._replace(ports=frozenset(ports), local=False), each[1]) for each in (one, other)))
+
+    if with_ports():
+        return why, bool(first.obj.namespace and second.obj.namespace) or not _could_in_one_namespace(one, other)
+    if not why and not (first.ports and second.ports) and with_ports(("TCP", 0)):
+        return "they can share it only if their ports differ, which is not known", False
+    return why, bool(repeated_port(first, second))
+
+
+def _could_in_one_namespace(one: User, other: User) -> bool:
+    """Whether they could share, if the namespace that is not known were the other's."""
+    alike = (
+        (each[0]._replace(obj=each[0].obj.with_meta(namespace=""), ports=frozenset(), local=False), each[1])
+        for each in (one, other)
+    )
+    return not _conflict(*alike)

@@ -1,0 +1,168 @@
+"""The pools of one allocator: which it takes, and which have an address."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from webhook.engine.allocator import Allocator
+from webhook.engine.claim import Claim, Declaration
+from webhook.model import net
+from webhook.model.meta import NO_NAMESPACE, Object
+from webhook.model.shape import FieldError
+from webhook.model.templates import UNKNOWN
+from webhook.model.text import plain
+from webhook.state.index import Filed, Intervals
+
+Key = tuple[str, str]
+_COUNTED = 2**16  # in a larger entry, the few addresses that are skipped do not matter
+
+
+def key_of(obj: Object) -> Key:
+    return obj.KIND, obj.key
+
+
+@dataclass(eq=False)
+class Pool:
+    """The entries of one object that are for the same Services."""
+
+    owner: Object
+    claims: list[Claim]
+    enabled: bool  # otherwise it gives nothing new, and takes nothing back
+
+    @property
+    def first(self) -> Claim:
+        return self.claims[0]
+
+    @cached_property
+    def entries(self) -> list[tuple[net.Span, Claim]]:
+        """Without overlaps, in order."""
+        return list(net.shared_out((claim.span, claim) for claim in self.claims))
+
+    @cached_property
+    def spans(self) -> net.SpanSet:
+        return net.SpanSet(claim.span for claim in self.claims)
+
+    def has(self, ip: int) -> bool:
+        return bool(self.spans.count(net.Span(ip, ip)))
+
+    def overlaps(self, other: "Pool") -> bool:
+        return any(map(self.spans.count, other.spans.spans))
+
+
+@dataclass
+class Refusal:
+    """Why an allocator does not take a pool."""
+
+    error: FieldError
+    other: Claim | None = None  # that it overlaps
+
+
+class Stock:
+    """All pools of one allocator. Those that it refuses give nothing, and an edit that it refuses is not made."""
+
+    def __init__(
+        self,
+        allocator: Allocator,
+        objects: Mapping[Key, tuple[Object, list[Claim]]],
+        home: str,
+        earlier: "Stock | None",
+    ) -> None:
+        """`home` is the namespace that the allocator is installed in, if that is known."""
+        self.allocator, self.objects, self.earlier = allocator, objects, earlier
+        self.pools: list[Pool] = []
+        self.refused: dict[Key, Refusal] = {}
+        self._index, self._taken_up = Intervals(), Intervals()
+        self._homes = self._namespaces(home) if allocator.one_namespace else set()
+        for obj, claims in sorted(objects.values(), key=lambda entry: self._seniority(entry[0])):
+            if refusal := self._refusal(obj, claims):
+                self.refused[key_of(obj)] = refusal
+            if not refusal:
+                self._add(obj, claims, is_taken=True)
+            elif (
+                earlier
+                and self.is_changed(obj)
+                and key_of(obj) in earlier.objects
+                and key_of(obj) not in earlier.refused
+            ):
+                self._add(*earlier.objects[key_of(obj)], is_taken=True)
+            else:
+                self._add(obj, claims, is_taken=False)
+        self.pools.sort(key=lambda pool: allocator.rank(pool.first))
+        self.has_scopes = any(pool.first.scope for pool in self.pools)
+
+    def is_changed(self, obj: Object) -> bool:
+        was = self.earlier.objects.get(key_of(obj)) if self.earlier else (obj,)
+        return was is None or (was[0] is not obj and was[0].substance() != obj.substance())
+
+    def _seniority(self, obj: Object) -> tuple[object, ...]:
+        created = obj.metadata.creation_timestamp
+        return self.is_changed(obj), created is None, created or 0, obj.key
+
+    def _namespaces(self, home: str) -> set[str]:
+        """Where its pools may be. Failing its own, where those are that it had, or else most of them."""
+        for stock in filter(None, (self.earlier, self)):
+            known = [obj for obj, _ in stock.objects.values() if _has_a_namespace(obj)]
+            stored = {obj.namespace for obj in known if obj.metadata.creation_timestamp}
+            if found := stored or ({home} if home else set()) or {obj.namespace for obj in known if stock is not self}:
+                return found | {home}
+        counts = Counter(obj.namespace for obj, _ in self.objects.values() if _has_a_namespace(obj))
+        usual = {name for name in counts if self.allocator.product in name}
+        return usual or set(counts)
+
+    def _refusal(self, obj: Object, claims: list[Claim]) -> Refusal | None:
+        if isinstance(obj, Declaration) or any(claim.declared for claim in claims):
+            return None
+        if error := next((each for each in self.allocator.pool_errors(obj) if not UNKNOWN.search(each.message)), None):
+            return Refusal(error)
+        if self._homes and _has_a_namespace(obj) and obj.namespace not in self._homes:
+            home = plain(max(self._homes))
+            return Refusal(
+                FieldError("metadata.namespace", f"its pools must be in its own namespace; move it to {home}")
+            )
+        if not self.allocator.overlaps:
+            return None
+        for one, two in pairwise(sorted(claims, key=lambda claim: claim.span)):
+            if one.span.overlaps(two.span):
+                return Refusal(FieldError(two.field, f"{two.span} overlaps its own entry {one.span}"), one)
+        for claim in (claim for claim in claims if claim.enabled):
+            if other := next(self._taken_up.overlapping(claim.span), None):
+                return Refusal(FieldError(claim.field, f"{claim.span} overlaps {other}"), other)
+        return None
+
+    def _add(self, obj: Object, claims: list[Claim], is_taken: bool) -> None:
+        groups: dict[object, list[Claim]] = {}
+        for claim in claims:
+            groups.setdefault((claim.scope, claim.manual, claim.enabled), []).append(claim)
+        for group in groups.values():
+            self.pools.append(pool := Pool(obj, group, is_taken and group[0].enabled))
+            for span, claim in pool.entries:
+                self._index.add(Filed(span, len(self._index), (pool, claim)), "")
+                if pool.enabled and not (claim.declared or isinstance(obj, Declaration)):
+                    self._taken_up.add(Filed(span, len(self._taken_up), claim), "")
+
+    def at(self, ip: int) -> Iterator[tuple[Pool, Claim]]:
+        return self._index.overlapping(net.Span(ip, ip))
+
+    def size(self, pool: Pool, family: net.Family) -> int:
+        """How many addresses it can give."""
+        entries = [(span, claim) for span, claim in pool.entries if net.family_of(span.first) == family]
+        skipped = (ip for span, claim in entries for ip in _ends(span) if self.allocator.skips(claim, ip))
+        return sum(span.size for span, _ in entries) - sum(1 for _ in skipped)
+
+    def usable(self, pool: Pool, family: net.Family) -> Iterator[int]:
+        """In the order in which they are given out."""
+        for claim in (claim for claim in pool.claims if net.family_of(claim.span.first) == family):
+            yield from (
+                ip for ip in range(claim.span.first, claim.span.last + 1) if not self.allocator.skips(claim, ip)
+            )
+
+
+def _has_a_namespace(obj: Object) -> bool:
+    return not isinstance(obj, Declaration) and NO_NAMESPACE not in obj.metadata.annotations
+
+
+def _ends(span: net.Span) -> Iterable[int]:
+    bounds = range(span.first // 256 * 256 + 256, span.last + 1, 256) if span.size <= _COUNTED else ()
+    return {*span, *(ip for bound in bounds for ip in (bound - 1, bound))}

@@ -1,0 +1,191 @@
+"""Services that pin nothing. Which free address one gets is not guessed: it only counts against its pool."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from webhook.addressplan.allocation.holders import passed_on
+from webhook.addressplan.allocation.ledger import Ledger, is_named
+from webhook.addressplan.allocation.outcome import Flaw
+from webhook.addressplan.allocation.requests import Request, families_of
+from webhook.addressplan.allocation.stock import Pool, Stock, key_of
+from webhook.model import net
+from webhook.model.service import Service
+from webhook.model.text import listing, quoted
+
+_MOST_GROUPS = 100  # of one sharing key, that a Service is tried with
+Placement = list[tuple[Pool, net.Family]]
+
+
+class Sharers(NamedTuple):
+    """Services that have one address together."""
+
+    ip: int | None
+    pools: list[Pool]  # that it may be in
+    members: list[Request]
+
+
+class Unpinned:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._world = ledger, ledger.world
+        # Those that take an address of a pool, and those that would if they were handled first.
+        self._placed: dict[tuple[Pool, net.Family], Request] = {}
+        self.contenders: defaultdict[tuple[Pool, net.Family], list[Request]] = defaultdict(list)
+        self._eligible: dict[object, list[Pool]] = {}
+
+    def choice(self, request: Request) -> int:
+        """How many pools could serve it. Those with the fewest go first."""
+        return len(self._pools_for(request, request.stock)) if request.stock and not request.pins else 0
+
+    def _serves(self, pool: Pool, request: Request, stock: Stock, automatic: bool) -> bool:
+        return stock.allocator.serves(pool.first, request.balancer, self._world.namespaces, automatic) is not False
+
+    def _pools_for(self, request: Request, stock: Stock) -> list[Pool]:
+        """Best first."""
+        balancer, names = request.balancer, tuple(stock.allocator.named_pools(request.balancer))
+        key = (stock, names, stock.has_scopes and balancer.obj.key)
+        if key not in self._eligible:
+            own = request._replace(stock=stock)
+            offered = (
+                pool
+                for pool in stock.pools
+                if pool.enabled and (is_named(pool, own) if names else not pool.first.manual)
+            )
+            self._eligible[key] = [pool for pool in offered if self._serves(pool, request, stock, not names)]
+        return self._eligible[key]
+
+    def _holding(self, request: Request, stock: Stock) -> list[Pool]:
+        """For one whose address is not known: the pools that would let it keep one that it may have."""
+        keys = {key_of(pool.owner) for pool in request.had_pools} if request.has_unknown_address else ()
+        return (
+            [pool for pool in stock.pools if key_of(pool.owner) in keys and self._serves(pool, request, stock, False)]
+            if keys
+            else []
+        )
+
+    @cached_property
+    def _groups(self) -> defaultdict[object, list[Sharers]]:
+        """By allocator and sharing key."""
+        groups: defaultdict[object, list[Sharers]] = defaultdict(list)
+        for ip, (first, *others) in self._ledger.users.items():
+            if first.stock and (key := first.stock.allocator.sharing_key(first.balancer)):
+                groups[first.stock, key].append(Sharers(ip, [pool for pool, _ in first.stock.at(ip)], [first, *others]))
+        return groups
+
+    def _shares(self, request: Request, stock: Stock, pools: list[Pool]) -> bool:
+        """With those that have its key. It then needs no address of its own."""
+        if not (pools and (key := stock.allocator.sharing_key(request.balancer))):
+            return False
+        for ip, theirs, members in self._groups[stock, key][:_MOST_GROUPS]:
+            is_passed_over = ip and not stock.allocator.shares_first and self._ledger.has_lower_free(stock, theirs, ip)
+            is_open = not (is_passed_over or set(theirs).isdisjoint(pools))
+            if is_open and all(self._ledger.can_share(request, other) for other in members):
+                members.append(request)
+                if ip in self._ledger.edited_holds and not request.held:  # until that edit, there may be no sharing
+                    self.contenders[pools[0], net.family_of(ip)].append(request)
+                return True
+        self._groups[stock, key].append(Sharers(None, pools, [request]))
+        return False
+
+    def _placements(
+        self, request: Request, stock: Stock, pools: list[Pool], count: Callable[[Stock, Pool, net.Family], int]
+    ) -> Iterator[Placement]:
+        """The ways to give it what it needs, best first."""
+        wanted = [
+            each for each in net.FAMILIES if each in families_of(request.balancer, self._world, request.is_edited)
+        ]
+        if wanted and stock.allocator.one_pool:
+            fitting = (pool for pool in pools if all(count(stock, pool, each) > 0 for each in wanted))
+            yield from ([(pool, each) for each in wanted] for pool in fitting)
+        elif wanted:
+            firsts = [next(((pool, each) for pool in pools if count(stock, pool, each) > 0), None) for each in wanted]
+            yield from [list(filter(None, firsts))] * all(firsts)
+        if not wanted or request.balancer.family_policy == "PreferDualStack":
+            yield from (
+                [(pool, each)] for each in wanted or net.FAMILIES for pool in pools if count(stock, pool, each) > 0
+            )
+
+    def serve(self, request: Request) -> None:
+        ledger, obj, was = self._ledger, request.balancer.obj, request.was
+        if not (isinstance(obj, Service) or request.flaw):  # a Gateway's Service stands for it
+            return
+        stocks = (self._world.stocks[each.product] for each in request.candidates)
+        usable = [each for each in stocks if each.objects or (was and was.allocator is each.allocator and was.pools)]
+        has_host_name = isinstance(obj, Service) and obj.status.load_balancer.ingress and not request.balancer.assigned
+        if not usable or has_host_name:
+            ledger.record(request, (), (), None)
+            return
+        lost, ignored = ledger.lost.get(key_of(obj)), ledger.of_class(request)
+        for stock in () if ignored else sorted(usable, key=lambda each: each is not request.stock):
+            own, pools = request._replace(stock=stock), self._holding(request, stock) or self._pools_for(request, stock)
+            placement = (
+                [] if self._shares(own, stock, pools) else next(self._placements(own, stock, pools, ledger.room), None)
+            )
+            if placement is not None:
+                flaw = self._unasked(own, stock, lost, pools)
+                for pool, family in placement:
+                    ledger.take_any(pool, family)
+                    self.contenders[pool, family].append(own)
+                    self._placed[pool, family] = own
+                ledger.record(own, (), pools, request.flaw or flaw)
+                self._starve(own, stock, pools, placement)
+                return
+        ledger.record(
+            request, None, (), ignored or (lost if lost and lost.is_certain else self._unserved(request, usable))
+        )
+
+    def _starve(self, request: Request, stock: Stock, pools: list[Pool], placement: Placement) -> None:
+        """It may be handled first, and take from a pool that is the only one for another."""
+        ledger, rank = self._ledger, stock.allocator.rank
+        for chosen, family in placement if request.is_edited else ():
+            for pool in (each for each in pools if each is not chosen and rank(each.first) <= rank(chosen.first)):
+                self.contenders[pool, family].append(request)
+                other = self._placed.get((pool, family))
+                if other and other.is_edited and ledger.room(stock, pool, family) <= 0:
+                    outcome = ledger.outcomes[key := key_of(other.balancer.obj)]
+                    if outcome.flaw is None and len(outcome.pools) == 1:
+                        why = f"{request.balancer.obj.title} may take the last address of {pool.owner.title} first"
+                        flaw = Flaw("exhausted", why, against=pool.first, is_certain=False)
+                        ledger.outcomes[key] = outcome._replace(flaw=flaw)
+
+    def _unasked(self, request: Request, stock: Stock, lost: Flaw | None, pools: list[Pool]) -> Flaw | None:
+        """Why it gets another address than it had, unless it asks for that by naming another pool."""
+        was = request.was
+        if lost and lost.cause == "families":  # it asks anew, and may be given the same
+            wanted = families_of(request.balancer, self._world, request.is_edited)
+            kept_ips = (ip for ip in request.held if net.family_of(ip) in wanted)
+            return lost._replace(is_certain=any(self._ledger.has_lower_free(stock, pools, ip) for ip in kept_ips))
+        if lost or not (was and was.pools) or was.after:
+            return None if lost and lost.cause == "other-pool" and request.is_edited else lost
+        if passed := passed_on(request, self._pools_for(request, stock), self._ledger):
+            return passed
+        is_asked = stock.allocator.named_pools(was.balancer) != stock.allocator.named_pools(request.balancer)
+        kept = net.SpanSet(span for pool in (stock.pools if is_asked else pools) for span in pool.spans.spans)
+        gone = next((gap for pool in was.pools for span in pool.spans.spans for gap in kept.gaps(span)), None)
+        is_certain = not is_asked and not any(pool.overlaps(old) for pool in pools for old in was.pools)
+        why = f"it may have an address in {gone}"
+        return Flaw("shrunk", why, is_certain=is_certain) if gone and stock.allocator.checks_pins else None
+
+    @cached_property
+    def _has_another_allocator(self) -> bool:
+        """Something gives addresses outside the pools to Services that name no allocator."""
+        return any(
+            each.allocator and each.before and not (each.pools or each.flaw) for each in self._ledger.outcomes.values()
+        )
+
+    def _unserved(self, request: Request, stocks: list[Stock]) -> Flaw:
+        stock, balancer = stocks[0], request.balancer
+        pools, names = self._pools_for(request, stock), stock.allocator.named_pools(balancer)
+        is_certain = bool(request.had_pools) or all(each.allocator.product in self._world.known for each in stocks)
+        is_certain &= bool(names or balancer.class_name or request.had_pools) or not self._has_another_allocator
+        if any(self._placements(request, stock, pools, self._ledger.size)):
+            why = f"every address of {listing(pool.owner.title for pool in pools)} is in use"
+            return Flaw("exhausted", why, against=pools[0].first, is_certain=is_certain)
+        if pools:
+            why = f"no one pool that is for it has {listing(families_of(balancer, self._world, request.is_edited))}"
+        elif names and not any(pool.owner.name in names for pool in stock.pools):
+            why = f"it names the pool {listing(map(quoted, names))}, which {stock.allocator.product} does not have"
+        else:
+            why = f"no enabled pool of {stock.allocator.product} is for it: each is manual, or selects other Services"
+        return Flaw("no-pool", why, is_certain=is_certain)

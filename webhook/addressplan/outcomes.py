@@ -1,0 +1,197 @@
+"""Rules that read what the allocator will do. None validates a Service: a bad pin is stored, and stays pending."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from webhook.addressplan.allocation.forecast import CONSULTED, Forecast, forecast_for, refusals_for
+from webhook.addressplan.allocation.outcome import Cause, Outcome, spelt
+from webhook.addressplan.allocation.stock import key_of
+from webhook.addressplan.pins import shared_by_name
+from webhook.engine.claim import Claim, Declaration
+from webhook.engine.context import Context
+from webhook.engine.rule import DENY, Options, Violation, Violations, change_rule
+from webhook.model import net
+from webhook.model.core import Namespace
+from webhook.model.gateway import Gateway
+from webhook.model.meta import Change, Object
+from webhook.model.service import Service
+from webhook.model.text import listing
+
+_ASKERS = (Service, Gateway)
+_OFFLINE = Options(
+    default=DENY,
+    entry_points=("check", "audit"),
+    on_declarations=True,
+    claims=("load-balancers", "multus"),
+    consults=CONSULTED,
+)
+_PATIENCE = 120  # seconds for which a new Service may be pending for no known reason
+_FIXES: dict[Cause, str] = {
+    "outside": "pin another address, or add it to a pool",
+    "refused": "pin another address, or make that pool serve it",
+    "other-pool": "name the pool that has the address, or none",
+    "taken": "pin another address",
+    "exhausted": "add addresses to a pool",
+    "no-pool": "name a pool that is for it, or add one",
+    "race": "use two changes, so that the address is free, or taken by the pin, before the other is applied",
+}
+_FIXES_WITH_NO_PIN = _FIXES | {
+    "outside": "",
+    "order": "pin its address first, so that it comes back on it",
+    "refused": "keep the labels that the pool selects",
+    "taken": "keep what they need to share it",
+}
+
+
+def claim_of(obj: Object, ip: int | None, ctx: Context, field: str = "") -> Claim | None:
+    """Where it asks for an address, or has it."""
+    key = (claim_of, id(obj))
+    if key not in ctx.memo:
+        claims = [each for each in ctx.plan.claims_of(obj, ("pin", "copy", "assigned")) if each.use == "load-balancers"]
+        ranked = sorted(claims, key=lambda claim: claim.role != "assigned")
+        ctx.memo[key] = obj, {each.span.first: each for each in ranked}
+    by_address: dict[int, Claim] = ctx.memo[key][1]
+    is_declared = isinstance(obj, Declaration) and (ip is None or field)
+    return by_address.get(ip or 0) or (next(iter(by_address.values()), None) if is_declared else None)
+
+
+def consequence(outcome: Outcome) -> str:
+    held = listing(spelt(outcome.before)) or "its address"
+    if outcome.result == "renumbered":
+        return f"gets another address in place of {held}"
+    return {"loses": f"loses {held}", "pending": "stays pending"}.get(outcome.result, "")
+
+
+def reason(outcome: Outcome, forecast: Forecast) -> str:
+    flaw, allocator = outcome.flaw, outcome.allocator
+    assert flaw is not None
+    if flaw.cause not in ("outside", "refused", "other-pool") or allocator is None:
+        return flaw.why
+    pools = forecast.world.stocks[allocator.product].pools
+    spans = listing(
+        (str(claim.span) for pool in pools for claim in pool.claims), sum(len(pool.claims) for pool in pools)
+    )
+    why = flaw.why or (f"its pools are {spans}" if spans else "it has no pool")
+    return f"{allocator.product} will not assign {net.format_ip(flaw.ip or 0)}: {why}"
+
+
+def _violation(outcome: Outcome, forecast: Forecast, ctx: Context, subject: Object) -> Violation:
+    flaw, obj = outcome.flaw, outcome.balancer.obj
+    assert flaw is not None
+    is_own = key_of(obj) == key_of(subject)
+    about = claim_of(obj, flaw.ip, ctx, flaw.field) if is_own else None
+    about = about if about and about.role != "assigned" else None
+    against = claim_of(flaw.rival.obj, flaw.ip, ctx) if flaw.rival else flaw.against
+    field = about.field if about and (isinstance(obj, Declaration) or not flaw.field) else flaw.field or "spec.type"
+    message, effect = reason(outcome, forecast), consequence(outcome) if flaw.is_certain else ""
+    if effect and (outcome.before or not outcome.pins or not is_own):
+        message = f"{'it' if is_own else obj.title} {effect}: {message}"
+    # A live Service keeps its address beside a pin that cannot be used. No harm is done yet if the pin is that one.
+    is_live = outcome.balancer.assigned or obj.metadata.creation_timestamp
+    is_harmless = (
+        bool(is_live)
+        and flaw.cause in ("invalid", "unread")
+        and outcome.result == "keeps"
+        and flaw.ip in outcome.before
+    )
+    fix = (_FIXES if outcome.pins else _FIXES_WITH_NO_PIN).get(flaw.cause, "")
+    advisory = not flaw.is_certain or is_harmless
+    return Violation(
+        field if is_own else "metadata.labels", message, None, advisory, fix, about, tuple(filter(None, [against]))
+    )
+
+
+def _blamed(change: Change[Any], ctx: Context, *causes: Cause, pinned: bool | None = None) -> Iterator[Violation]:
+    subject = change.subject
+    if not (isinstance(subject, Namespace) or ctx.balancer(change.new)):
+        return
+    forecast = forecast_for(change, ctx)
+    for outcome in forecast.blamed.get(key_of(subject), ()):
+        assert outcome.flaw is not None
+        is_pinned = bool(outcome.pins) and not isinstance(subject, Namespace)
+        is_variant = isinstance(subject, Declaration) and subject.variant and outcome.flaw.cause == "outside"
+        if outcome.flaw.cause in causes and pinned in (None, is_pinned) and not is_variant:
+            yield _violation(outcome, forecast, ctx, subject)
+
+
+@change_rule("pin-invalid", _ASKERS, **_OFFLINE)
+def pin_invalid(change: Change[Any], ctx: Context) -> Violations:
+    """The allocator cannot use a pin: it is no address, there are two of one family, it is not of the Service's
+    families, it stands beside `loadBalancerIP` under MetalLB, or it is in another allocator's annotation."""
+    return _blamed(change, ctx, "invalid", "unread")
+
+
+@change_rule("pin-duplicated", _ASKERS, **_OFFLINE)
+def pin_duplicated(change: Change[Any], ctx: Context) -> Violations:
+    """Two Services or Gateways ask for one address, and their allocator's rules do not let them share it, so one
+    stays pending or loses it. So for pins in a chart's values or an operator's template, and for static Multus
+    addresses within one network. It only warns where a sharing key or merged Gateways could explain it, and where the
+    order decides: swapped pins, and a Service with no pin that may get there first. An external IP clashes only on the
+    same port."""
+    yield from _blamed(change, ctx, "taken", "race")
+    old = {each.value for each in shared_by_name(change.old, ctx.before)} if change.old else set()
+    yield from (each for each in shared_by_name(change.subject, ctx) if each.value not in old)
+
+
+@change_rule("pin-outside-pools", _ASKERS, **_OFFLINE)
+def pin_outside_pools(change: Change[Any], ctx: Context) -> Violations:
+    """A pin is in no enabled pool that its allocator would give it from, by its selectors and the pool that it names,
+    so it stays pending. It only warns if there may be pools that neither the state nor the repository shows. kube-vip,
+    a cloud and another load-balancer class are not judged."""
+    return _blamed(change, ctx, "outside", "refused", "other-pool", "exhausted", "no-pool", pinned=True)
+
+
+@change_rule("load-balancer-pending", (*_ASKERS, Namespace), **_OFFLINE)
+def pending(change: Change[Any], ctx: Context) -> Violations:
+    """A Service with no pin gets no address, or loses the one that it has: its pools are full, it names one that does
+    not exist, or it or its Namespace is no longer selected. It warns of an edit that costs the address only until
+    another is applied too. `audit` also warns of one that is pending for no reason
+    that can be seen."""
+    causes: tuple[Cause, ...] = (
+        "outside",
+        "refused",
+        "other-pool",
+        "exhausted",
+        "no-pool",
+        "families",
+        "shrunk",
+        "switch",
+    )
+    yield from _blamed(change, ctx, *causes, pinned=False)
+    yield from _blamed(change, ctx, "order")
+    service, created = change.subject, change.subject.metadata.creation_timestamp
+    if ctx.entry_point == "audit" and isinstance(service, Service) and service.spec.type == "LoadBalancer":
+        is_waiting = created and ctx.clock.now - created.timestamp() > _PATIENCE and not service.terminating
+        outcome = forecast_for(change, ctx).after.get(key_of(service))
+        if (
+            is_waiting
+            and outcome
+            and not (service.status.load_balancer.ingress or (outcome.flaw and outcome.flaw.cause != "race"))
+        ):
+            who = outcome.allocator.product if outcome.allocator and outcome.pools else ""
+            why = f"{who} has an address for it" if who else "no allocator that is known has a pool for it"
+            fix = "see its Events, and whether the controller runs and takes its class"
+            yield Violation("status.loadBalancer", f"it is pending, and {why}", advisory=True, fix=fix)
+
+
+@change_rule(
+    "pool-invalid",
+    (),
+    default=DENY,
+    entry_points=("admission", "check", "audit"),
+    on_pools=True,
+    claims=("load-balancers",),
+    consults=CONSULTED,
+)
+def pool_invalid(change: Change[Any], ctx: Context) -> Violations:
+    """The allocator refuses a load-balancer pool: an entry is no CIDR or range, a range is reversed, MetalLB's has a
+    bare address or is outside its namespace, or it overlaps another pool of that product. Such a pool covers no pin."""
+    if found := refusals_for(change, ctx):
+        (stock, earlier), key = found, key_of(change.subject)
+        refusal, was = stock.refused[key], earlier.refused.get(key) if earlier else None
+        if was is None or was.error.message != refusal.error.message:
+            effect = f", so {stock.allocator.overlaps}" if refusal.other else ""
+            start = "" if refusal.other else f"{stock.allocator.product} refuses this pool: "
+            fix = "give each address to one entry" * bool(refusal.other)
+            against = tuple(filter(None, [refusal.other]))
+            yield Violation(refusal.error.field, start + refusal.error.message + effect, fix=fix, against=against)

@@ -1,0 +1,111 @@
+"""What a change does to each load balancer's address, and which claims it adds, changes or removes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Literal
+
+from msgspec import Struct
+
+from webhook.addressplan.allocation.outcome import Outcome, Result, spelt
+from webhook.addressplan.outcomes import reason
+from webhook.engine.address_plan import AddressPlan
+from webhook.engine.claim import Claim, Declaration
+from webhook.engine.finding import Reference
+from webhook.gitops.check import Check
+from webhook.model.meta import Object
+from webhook.model.networking import ServiceCIDR
+from webhook.model.text import listing, plain
+
+Action = Literal["add", "change", "remove"]
+SIGNS: dict[Action, str] = {"add": "+", "change": "~", "remove": "-"}
+
+
+class AddressStep(Struct, frozen=True):
+    action: Action
+    use: str
+    role: str
+    object: Reference
+    description: str
+    before: str | None
+    after: str | None
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{SIGNS[self.action]} {' -> '.join(filter(None, (self.before, self.after)))}  {plain(self.description)}"
+
+
+class BalancerStep(Struct, frozen=True):
+    service: str
+    before: list[str]
+    after: list[str]  # empty too where the allocator chooses
+    outcome: Result
+    reason: str = ""
+
+    def __str__(self) -> str:
+        now = {"loses": "none", "pending": "pending"}.get(self.outcome) or listing(self.after) or "any free address"
+        was = listing(self.before) or ("an address" if self.outcome in ("loses", "renumbered") else "none")
+        sign = {"renumbered": "~", "gets": "+"}.get(self.outcome, "!")
+        return f"{sign} {plain(self.service)}  {was} -> {now}"
+
+
+def _name(outcome: Outcome) -> str:
+    obj = outcome.balancer.obj
+    return obj.key if obj.KIND == "Service" else obj.title
+
+
+def balancer_steps(check: Check) -> Iterator[BalancerStep]:
+    """One that keeps its address, or was pending already, is left out."""
+    forecast = check.forecast
+    gone = {key: each for key, each in forecast.before.items() if key not in forecast.after and each.after}
+    made = {check.makers[key]: key for key in gone if key in check.makers}  # live Services, by the values of their pins
+    for key, now in forecast.after.items():
+        was, why = forecast.before.get(key), reason(now, forecast) if now.flaw else ""
+        if now.result != "keeps" and key in made:
+            live = gone.pop(made[key])
+            outcome: Result = "renumbered" if now.is_served else "loses"
+            yield BalancerStep(_name(live), spelt(live.after), spelt(now.after), outcome, why)
+        elif now.result == "renumbered" or (
+            now.result != "keeps" and (was is None or (was.is_served, was.after) != (now.is_served, now.after))
+        ):
+            yield BalancerStep(_name(now), spelt(now.before), spelt(now.after), now.result, why)
+    for was in gone.values():
+        yield BalancerStep(_name(was), spelt(was.after), [], "loses", "it is removed, or no longer asks for it")
+
+
+def _claims(obj: Object | None, plan: AddressPlan) -> dict[object, list[Claim]]:
+    groups: defaultdict[object, dict[object, Claim]] = defaultdict(dict)
+    for claim in plan.claims_of(obj) if obj else ():
+        is_repeated = claim.role == "pool" and claim.declared and isinstance(obj, Declaration)
+        if (claim.role != "assigned" or isinstance(obj, Declaration)) and not is_repeated:
+            groups[claim.use, claim.role, claim.topic].setdefault(claim.span, claim)
+    return {sort: list(claims.values()) for sort, claims in groups.items()}
+
+
+def address_steps(check: Check) -> Iterator[AddressStep]:
+    """Of one object's claims of one sort, those that go are paired with those that come."""
+    for change, manifest in (step for step in check.changes.steps if not isinstance(step[0].subject, ServiceCIDR)):
+        old, new = (_claims(form, check.context.plan) for form in (change.old, change.new))
+        for sort in old | new:
+            spans = [{claim.span for claim in side.get(sort, ())} for side in (new, old)]
+            gone, come = (
+                [c for c in side.get(sort, ()) if c.span not in other]
+                for side, other in zip((old, new), spans, strict=True)
+            )
+            for was, now in zip_longest(gone, come):
+                claim = now or was
+                action: Action = "change" if was and now else "add" if now else "remove"
+                place = check.locate(claim, manifest, side=now is None)
+                description = f"{claim.noun.removeprefix('the ')} of {change.subject.title}"
+                texts = (str(each.span) if each else None for each in (was, now))
+                yield AddressStep(
+                    action,
+                    claim.use,
+                    claim.role,
+                    Reference.to(change.subject),
+                    description,
+                    next(texts),
+                    next(texts),
+                    *place or (),
+                )

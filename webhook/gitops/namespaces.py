@@ -1,0 +1,38 @@
+"""The Namespaces that manifests define. Only their names and labels matter, by which a pool may select them."""
+
+from collections.abc import Iterable
+
+from webhook.gitops.changeset import applied
+from webhook.model.core import Namespace
+from webhook.model.meta import Change, Meta, Object
+from webhook.model.shape import value_at
+from webhook.repository.parse import Contents, Parsed
+from webhook.state.state import State
+
+
+def defined_in(contents: Iterable[Contents]) -> dict[str, tuple[Namespace, Parsed]]:
+    """One that is defined twice gets the labels of both."""
+    found: dict[str, tuple[Namespace, Parsed]] = {}
+    for parsed in (parsed for each in contents for parsed in each.namespaces):
+        name, written = str(value_at(parsed.item.data, "metadata.name")), value_at(parsed.item.data, "metadata.labels")
+        labels = {key: str(value) for key, value in written.items()} if isinstance(written, dict) else {}
+        found[name] = (
+            Namespace(Meta(name, labels=(found[name][0].metadata.labels if name in found else {}) | labels)),
+            parsed,
+        )
+    return found
+
+
+def changes_of(
+    new: dict[str, tuple[Namespace, Parsed]], old: dict[str, tuple[Namespace, Parsed]], live: State
+) -> tuple[list[Change[Object]], list[Change[Object]]]:
+    """What the state lacks of them before the change, and the change of their labels."""
+    lacking: list[Change[Object]] = []
+    edits: list[Change[Object]] = []
+    for name, (namespace, _) in (old | new).items():
+        stored, said = live.store(Namespace).get(name), old[name][0] if name in old else None
+        before = applied(said, stored, None) if stored and said else stored or said or namespace
+        lacking += [Change(stored, before)] * (before != stored)
+        after = applied(namespace, before, said)
+        edits += [Change(before, after)] * (after.metadata.labels != before.metadata.labels)
+    return lacking, edits
