@@ -4,7 +4,7 @@ READY := .venv/ready
 # Most cluster tests wait for a grace period or a watch, so there are more workers than cores.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: test test-fast lint demo sandbox test-versions test-floors test-node test-alerts chaos bench generate
+.PHONY: test test-fast lint demo sandbox test-versions test-floors test-node test-alerts chaos fuzz bench generate
 
 test: lint ## lint, types and all tests
 	$(BIN)/python -m tests.harness.binaries
@@ -32,7 +32,7 @@ test-versions: $(READY) ## the cluster tests on each supported Kubernetes
 
 test-floors: $(READY) ## all tests on the oldest version of each library that pyproject.toml allows
 	$(PYTHON) -m venv --clear .venv/floors
-	sed -n 's/^    "\([A-Za-z-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml | grep -v setuptools > .venv/floors/constraints.txt
+	sed -n 's/^    "\([A-Za-z-]*\)[^>]*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml | grep -v setuptools > .venv/floors/constraints.txt
 	.venv/floors/bin/pip install --quiet --constraint .venv/floors/constraints.txt --editable '.[dev]'
 	.venv/floors/bin/pytest -n 3 --dist worksteal $(ARGS)
 
@@ -44,6 +44,9 @@ test-node: $(READY) ## ARGS=kubelet: the image and the chart; ARGS=moves: six ku
 
 chaos: $(READY) ## random operations and faults; ARGS="--seed 2", or ARGS=--without-second-gate
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: $(READY) ## hostile repositories for check; ARGS="--seed 5000 --cases 100"
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 bench: $(READY) ## side by side with OPA and conftest; ARGS names the parts, such as ARGS="check audit"
 	$(BIN)/python -m tests.bench $(ARGS)

@@ -308,3 +308,10 @@ def test_calicos_advertisement_may_be_written_in_v3(check):
 def test_kube_vips_pools_are_read_under_its_charts_name(check):
     pool = manifest("v1", "ConfigMap", "kube-system/kube-vip-cloud-provider", data={"cidr-global": "10.96.0.0/28"})
     assert check(pool, state=[DEFAULT]).rules == ["deny pool-overlaps"]
+
+
+def test_another_allocator_beside_its_own_does_not_keep_a_holders_address(check):
+    pool, other = p.metallb_pool(NET), p.kube_vip(cidr_global="172.21.0.0/28")
+    assert check(other, base=[pool, other], state=[DEFAULT, pool, other, lb("s", has=ip(1))]).rules == [
+        "deny pool-in-use"
+    ]

@@ -6,6 +6,7 @@ import subprocess
 
 from tests.harness.binaries import renderer
 from tests.harness.objects import FINALIZER, service, service_cidr
+from tests.harness.pools import metallb_pool
 from tests.harness.repository import Repository
 from tests.harness.warden import ROOT, Warden
 
@@ -30,7 +31,7 @@ def commands_in(page):
 
 def test_every_command_in_the_docs_runs(fresh, tmp_path):
     repository = Repository(tmp_path / "repository")
-    repository.write({"web.yaml": service("default/web")})
+    repository.write({"web.yaml": service("default/web"), "pool.yaml": metallb_pool("172.20.0.0/28")})
     repository.commit()
     shutil.copytree(ROOT / "examples", tmp_path / "clone/examples")
     shutil.copytree(ROOT / "manifests", tmp_path / "clone/manifests")

@@ -35,7 +35,7 @@ def test_directory_options(repo, directory, found):
 def test_a_directory_key_turns_kustomize_off(repo):
     repo.write(net() | NET | {"net/bad.yaml": BAD, "net/kustomization.yaml": {"resources": ["range.yaml"]}})
     assert repo.check("apps").rules == []
-    assert repo.change(net(directory={}), "apps").rules == UNUSABLE
+    assert repo.change(net(directory={"recurse": True}), "apps").rules == UNUSABLE
 
 
 def test_the_destination_only_fills_in_a_namespace_and_kustomize_overrides_it(repo):
@@ -58,7 +58,7 @@ def test_the_destination_only_fills_in_a_namespace_and_kustomize_overrides_it(re
         pytest.param({"automated": {}}, "", [], id="no-prune"),
         pytest.param({"automated": {"prune": True, "enabled": False}}, "", [], id="disabled"),
         pytest.param({"automated": {"prune": True}}, "Validate=false, Prune=false", [], id="opt-out"),
-        pytest.param({"automated": {"prune": True}, "syncOptions": ["Prune=false"]}, "", [], id="default"),
+        pytest.param({"automated": {"prune": True}, "syncOptions": ["Prune=false"]}, "", UNJUDGED, id="old-argo"),
         pytest.param(
             {"automated": {"prune": True}, "syncOptions": ["Prune=false"]}, "Prune=true", PRUNED, id="own-wins"
         ),

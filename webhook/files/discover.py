@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from webhook.files.text import STDIN
+from webhook.files.walk import Entry, Walk
 from webhook.model.errors import UserError
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -23,7 +24,9 @@ def excluded(path: str, globs: Sequence[str]) -> bool:
     return any(fnmatchcase(tail, pattern) for tail in tails for pattern in patterns)
 
 
-def discover(path: str, skip: Callable[[str], bool] = lambda _: False, more: tuple[str, ...] = ()) -> Iterator[str]:
+def discover(
+    path: str, skip: Callable[[str], bool] = lambda _: False, more: tuple[str, ...] = (), walk: Walk | None = None
+) -> Iterator[str]:
     """Files, in a stable order. A kustomization stands for the files beside it, and a chart for its whole folder.
 
     Files with `more` suffixes are found too, also beside a kustomization.
@@ -33,18 +36,19 @@ def discover(path: str, skip: Callable[[str], bool] = lambda _: False, more: tup
     elif not os.path.exists(path):  # noqa: PTH110 (Path takes "" for ".")
         raise UserError(f"{path}: no such file or folder")
     elif not skip(path):
-        yield from _walk(Path(path), skip, more, set()) if Path(path).is_dir() else [path]
+        yield from _walk(Path(path), skip, more, walk or Walk()) if Path(path).is_dir() else [path]
 
 
-def _walk(folder: Path, skip: Callable[[str], bool], more: tuple[str, ...], above: set[Path]) -> Iterator[str]:
-    real = folder.resolve()
-    if real in above:  # a link to a folder above
-        return
+def _walk(folder: Path, skip: Callable[[str], bool], more: tuple[str, ...], walk: Walk) -> Iterator[str]:
+    def wanted(entry: Entry) -> bool:
+        name = entry.name
+        may_be_read = name in KUSTOMIZATIONS or name.lower().endswith(SUFFIXES + more) or os.path.isdir(entry)  # noqa: PTH112
+        return may_be_read and not name.startswith(".") and not skip(entry.path)
+
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        entries = walk.entries(folder, wanted)
     except OSError as error:
         raise UserError(f"{folder}: {error.strerror}") from error
-    entries = [e for e in entries if not e.name.startswith(".") and not skip(e.path)]
     index = next((entry for name in (*KUSTOMIZATIONS, CHART) for entry in entries if entry.name == name), None)
     if index:
         yield index.path.removeprefix("./")
@@ -52,6 +56,6 @@ def _walk(folder: Path, skip: Callable[[str], bool], more: tuple[str, ...], abov
         return
     for entry in entries:
         if os.path.isdir(entry):  # noqa: PTH112 (unlike the entry's method, it takes a loop of links for a file)
-            yield from _walk(folder / entry.name, skip, more, above | {real})
+            yield from _walk(folder / entry.name, skip, more, walk)
         elif entry.name.lower().endswith(more if index else SUFFIXES + more):
             yield entry.path.removeprefix("./")

@@ -15,7 +15,7 @@ from webhook.output.terminal import warn
 from webhook.repository.parse import Contents
 from webhook.repository.read import Revision
 from webhook.repository.source import Source
-from webhook.repository.unread import Unread
+from webhook.repository.unread import Unread, fingerprint_of, names_a_pool_kind
 
 
 class Unjudged(NamedTuple):
@@ -113,11 +113,33 @@ class Comparison:
                     why = "it cannot be read at the base, so a deletion could be missed; compare by hand"
                     yield _unjudged(each, unread, f"{why}: {unread.why}")
         yield from self._changed_generators(sides)
+        yield from self._changed_unknown_fields(sides)
+
+    def _has_addresses(self, contents: Contents) -> bool:
+        texts = [
+            *(parsed.item.document.text for parsed in contents.objects),
+            *(t for v in contents.values for t in v.layers),
+        ]
+        return bool(fingerprint_of(texts)) or any(each.fingerprint for each in contents.problems)
+
+    def _changed_unknown_fields(self, sides: Sides) -> Iterator[Unjudged]:
+        old = {each.source.identity: each.source.app for each in sides.old}
+        for identity, app in {each.source.identity: each.source.app for each in sides.new}.items():
+            before = old.get(identity)
+            if not (app and before and app.unknown != before.unknown):
+                continue
+            below = (
+                each for side in sides for each in side if any(s.identity == identity for s in each.source.lineage())
+            )
+            if any(map(self._has_addresses, below)):
+                fields = sorted({name for name, _ in app.unknown.items() ^ before.unknown.items()})
+                why = f"its source has addresses, and ipwarden does not follow a change of {listing(fields)}"
+                yield Unjudged(app.reference, app.file, app.line, f"{why}; check the effect by hand", "unknown-field")
 
     def _changed_generators(self, sides: Sides) -> Iterator[Unjudged]:
         """A folder that is read by itself may be one that an ApplicationSet no longer applies."""
         alone = self.manifests_of([each for each in sides.old if each.source.app is None])
-        if any(manifest.kind.model is ServiceCIDR for manifest in alone):
+        if any(m.kind.model is ServiceCIDR or names_a_pool_kind(f"kind: {m.kind.name}") for m in alone):
             now = {unread.fingerprint for each in sides.new for unread in _with_cause(each, "generators")}
             for each in sides.old:
                 for unread in _with_cause(each, "generators"):

@@ -54,7 +54,12 @@ class Deletions:
         kind, key = versions[0].identity
         stored = self._before.store(kind).get(key)
         fates = [
-            (self._pruning.fate(m.source, stored.marks if stored else {}, not m.origin or bool(m.origin.path)), m)
+            (
+                self._pruning.fate(
+                    m.source, stored.marks if stored else {}, not m.origin or bool(m.origin.path), m.annotations
+                ),
+                m,
+            )
             for m in versions
         ]
         fate, manifest = max(fates, key=lambda entry: ("kept", "unknown", "pruned").index(entry[0].outcome))

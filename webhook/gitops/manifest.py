@@ -59,6 +59,12 @@ class Manifest(Struct, eq=False):
         text = self.item.document.text if self.item.data is None else searchable(as_applied(self.item.data))
         return text + "".join(self.source.variables.behind(text) if self.source.variables else ())
 
+    @property
+    def annotations(self) -> dict[str, str]:
+        """All that are written, where `obj` has only those that rules read."""
+        found = value_at(self.item.data, "metadata.annotations")
+        return {key: str(value) for key, value in found.items()} if isinstance(found, dict) else {}
+
     def place(self, field: str = "") -> Place:
         if self.item.data is None:
             return Place(self.item.document.file, self.item.document.first_line + self.line)

@@ -25,7 +25,7 @@ from webhook.model.config import CONFIG_FILE, Config
 from webhook.model.errors import UserError
 from webhook.model.flux import REMOTE
 from webhook.model.meta import Object
-from webhook.model.text import listing, plain, quoted, shell
+from webhook.model.text import listing, plain, printable, quoted, shell
 from webhook.repository.read import read_revisions
 from webhook.repository.source import IN_CLUSTER, Options
 from webhook.repository.tree import Tree
@@ -208,7 +208,7 @@ class Run:
     def _not_judged(self, unjudged: Iterable[Unjudged]) -> list[Finding]:
         by_cause: defaultdict[object, list[Finding]] = defaultdict(list)
         for each in unjudged:
-            for finding in self._policy.inspect(not_judged, each.reference, Violation("", each.why)):
+            for finding in self._policy.inspect(not_judged, each.reference, Violation("", printable(each.why))):
                 by_cause[each.cause or each.why].append(replace(finding, file=each.file, line=each.line))
         return [finding for group in by_cause.values() for finding in _merged(group)]
 

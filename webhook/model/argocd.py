@@ -1,4 +1,4 @@
-"""Argo CD's Application, as far as it decides what a cluster receives."""
+"""Argo CD's objects, as far as they decide what a cluster receives. `repository/fields.py` explains `HARMLESS`."""
 
 from typing import Any
 
@@ -16,6 +16,8 @@ class Directory(Model, frozen=True):
 
 
 class Kustomize(Model, frozen=True):
+    HARMLESS = "images replicas"
+
     namespace: str = ""
     name_prefix: str = ""
     name_suffix: str = ""
@@ -33,6 +35,8 @@ class Parameter(Model, frozen=True):
 
 
 class Helm(Model, frozen=True):
+    HARMLESS = "passCredentials version"
+
     release_name: str = ""
     namespace: str = ""
     value_files: list[str] = []
@@ -49,6 +53,8 @@ class Helm(Model, frozen=True):
 
 
 class AppSource(Model, frozen=True):
+    HARMLESS = "name"
+
     repo_url: str = field(default="", name="repoURL")
     target_revision: Any = ""
     path: str = ""
@@ -67,20 +73,34 @@ class Destination(Model, frozen=True):
 
 
 class Automated(Model, frozen=True):
+    HARMLESS = "selfHeal"
+
     enabled: bool = True
     prune: bool = False
     allow_empty: bool = False
 
 
 class SyncPolicy(Model, frozen=True):
+    HARMLESS = "retry"
+
     automated: Automated | None = None
     sync_options: list[str] = []
 
 
+class Hydrator(Model, frozen=True):
+    HARMLESS = "hydrateTo"
+
+    dry_source: dict[str, Any] = {}
+
+
 class ApplicationSpec(Model, frozen=True):
+    HARMLESS = "info revisionHistoryLimit ignoreDifferences"
+
     # Each is an AppSource, once the overrides in its folder are merged into it.
     source: dict[str, Any] = {}
     sources: list[dict[str, Any]] = []
+    source_hydrator: Hydrator = Hydrator()
+    project: str = ""
     destination: Destination = Destination()
     sync_policy: SyncPolicy = SyncPolicy()
 
@@ -88,3 +108,38 @@ class ApplicationSpec(Model, frozen=True):
 class Application(Model, frozen=True):
     metadata: Meta = Meta()
     spec: ApplicationSpec = ApplicationSpec()
+
+
+class GitPath(Model, frozen=True, forbid_unknown_fields=True):
+    path: str = ""
+    exclude: bool = False
+
+
+class GitGenerator(Model, frozen=True, forbid_unknown_fields=True):
+    repo_url: str = field(default="", name="repoURL")
+    revision: Any = ""
+    directories: list[GitPath] = []
+    files: list[GitPath] = []
+    path_param_prefix: str = ""
+    values: dict[str, str] = {}
+    requeue_after_seconds: int = 0
+
+
+class SetPolicy(Model, frozen=True):
+    applications_sync: str = "sync"
+    preserve_resources_on_deletion: bool = False
+
+
+class ApplicationSetSpec(Model, frozen=True):
+    HARMLESS = "goTemplateOptions strategy preservedFields applyNestedSelectors"
+
+    generators: list[dict[str, Any]] = []
+    go_template: bool = False
+    template: dict[str, Any] = {}
+    template_patch: str = ""
+    sync_policy: SetPolicy = SetPolicy()
+
+
+class ApplicationSet(Model, frozen=True):
+    metadata: Meta = Meta()
+    spec: ApplicationSetSpec = ApplicationSetSpec()

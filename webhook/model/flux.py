@@ -1,4 +1,4 @@
-"""Flux's objects, as far as they decide what a cluster receives."""
+"""Flux's objects, as far as they decide what a cluster receives. `repository/fields.py` explains `HARMLESS`."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ REMOTE = "kubeConfig "  # with the name of its Secret, what a cluster is called 
 
 
 class SourceRef(Model, frozen=True):
+    HARMLESS = "apiVersion"
+
     kind: str = ""
     name: str = ""
     namespace: str = ""
@@ -21,16 +23,20 @@ class GitRef(Model, frozen=True):
     tag: str = ""
     semver: str = ""
     commit: str = ""
+    name: str = ""
 
     @property
     def revision(self) -> str:
-        return self.commit or self.semver or self.tag or self.branch
+        return self.commit or self.name.removeprefix("refs/heads/") or self.semver or self.tag or self.branch
 
 
 class GitRepositorySpec(Model, frozen=True):
+    HARMLESS = "interval timeout secretRef proxySecretRef provider serviceAccountName verify gitImplementation"
+
     url: str = ""
     ref: GitRef = GitRef()
     ignore: str = ""
+    sparse_checkout: list[str] = []
 
 
 class Copy(Model, frozen=True):
@@ -70,6 +76,11 @@ class Marks(Model, frozen=True):
 
 
 class KustomizationSpec(Model, frozen=True):
+    HARMLESS = (
+        "interval retryInterval timeout wait dependsOn healthChecks healthCheckExprs images serviceAccountName "
+        "decryption buildMetadata validation"
+    )
+
     source_ref: SourceRef = SourceRef()
     path: str = "."
     target_namespace: str = ""
@@ -93,24 +104,61 @@ class Kustomization(Model, frozen=True):
 
 
 class ChartSpec(Model, frozen=True):
+    HARMLESS = "version interval reconcileStrategy verify suspend"
+
     chart: str = ""
     source_ref: SourceRef = SourceRef()
     values_files: list[str] = []
+    values_file: str = ""  # the older form
+    ignore_missing_values_files: bool = False
 
 
 class Chart(Model, frozen=True):
+    HARMLESS = "metadata"
+
     spec: ChartSpec = ChartSpec()
 
 
+class Patches(Model, frozen=True):
+    HARMLESS = "images"
+
+    patches: list[Any] = []
+
+
 class PostRenderer(Model, frozen=True):
-    kustomize: dict[str, Any] = {}
+    kustomize: Patches = Patches()
+
+
+class Remediation(Model, frozen=True):
+    HARMLESS = "retries ignoreTestFailures remediateLastFailure"
+
+
+class Action(Model, frozen=True):
+    """How Helm installs, upgrades, rolls back or uninstalls."""
+
+    HARMLESS = (
+        "timeout createNamespace crds skipCRDs cleanupOnFail disableWait disableWaitForJobs disableSchemaValidation "
+        "disableOpenAPIValidation keepHistory strategy recreate serverSideApply"
+    )
+
+    remediation: Remediation = Remediation()
 
 
 class HelmReleaseSpec(Model, frozen=True):
+    HARMLESS = (
+        "interval timeout dependsOn maxHistory serviceAccountName persistentClient driftDetection test "
+        "healthCheckExprs waitStrategy"
+    )
+
     chart: Chart = Chart()
     chart_ref: SourceRef = SourceRef()
     release_name: str = ""
     target_namespace: str = ""
+    storage_namespace: str = ""
+    install: Action = Action()
+    upgrade: Action = Action()
+    rollback: Action = Action()
+    uninstall: Action = Action()
     values: dict[str, Any] = {}
     values_from: list[DataRef] = []
     post_renderers: list[PostRenderer] = []

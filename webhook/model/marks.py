@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 SYNC_OPTIONS, SYNC_WAVE = "argocd.argoproj.io/sync-options", "argocd.argoproj.io/sync-wave"
-HELM_POLICY = "helm.sh/resource-policy"
+HELM_POLICY, HELM_HOOK, ARGO_HOOK = "helm.sh/resource-policy", "helm.sh/hook", "argocd.argoproj.io/hook"
 FLUX_FORCE, FLUX_SSA = "kustomize.toolkit.fluxcd.io/force", "kustomize.toolkit.fluxcd.io/ssa"
 # Flux does not prune an object that has one of these, in any letter case.
 FLUX_KEEPS = {

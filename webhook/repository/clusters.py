@@ -86,9 +86,9 @@ def _flux_roots(revision: Revision) -> Iterator[str]:
 
 
 def _leads(family: Family) -> list[tuple[str, str]]:
-    """The Kustomizations and Applications at its top."""
+    """The Kustomizations, Applications and ApplicationSets at its top."""
     apps = ((app.data["kind"], str(value_at(app.data, "metadata.name"))) for app in family.contents[0].apps)
-    return [app for app in apps if app[0] in ("Kustomization", "Application")]
+    return [app for app in apps if app[0] in ("Kustomization", "Application", "ApplicationSet")]
 
 
 def _sibling_roots(families: Iterable[Family]) -> set[str]:
@@ -138,7 +138,7 @@ def _without_roots(families: Sequence[Family], revision: Revision) -> dict[Famil
         if _leads(family) and not is_sample(family)
         if not any(other is not family and is_below(folder_of(family), folder) for other, folder in applied)
     }
-    # The folders that an ApplicationSet applies are not known.
+    # The folders that an ApplicationSet applies are not known unless it is expanded.
     is_open = any(u.cause == "not-expanded" for family in families for each in family.contents for u in each.unread)
     has_roots = not is_open and any(family in leaders for family, _ in applied)
     beside = {folder_of(family) for family in leaders}

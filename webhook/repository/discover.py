@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from webhook.files.discover import CHART, KUSTOMIZATIONS, discover, excluded
 from webhook.files.text import STDIN, decode_text, read_bytes
+from webhook.files.walk import Walk
 from webhook.model.errors import UserError
 from webhook.repository.literal import TEMPLATES
 from webhook.repository.plain import rough_text
@@ -42,12 +43,24 @@ def units_in(reading: Reading) -> list[Unit]:
         return [Unit("", _source("render", _RENDER, _RENDER, partial(_run_command, reading), reading, strict=True))]
     units: dict[str, Unit] = {}
     for entry in reading.tree.entries:
-        for file in discover(
-            entry.path, _skipper(entry, reading), _TEMPLATES if reading.options.has_base else TEMPLATES
-        ):
+        more = _TEMPLATES if reading.options.has_base else TEMPLATES
+        for file in discover(entry.path, _skipper(entry, reading), more, Walk(reading.tree.follows)):
             if file not in units:
                 units[file] = _unit(file, entry, reading)
     return [unit for unit in units.values() if unit.source.name not in reading.options.read_elsewhere]
+
+
+def refused_links(reading: Reading) -> list[Unit]:
+    """What they lead to was not read, and that is to be said."""
+    units = []
+    for link in sorted(reading.tree.refused_links):
+        name, why = (
+            reading.tree.shown(link),
+            "it is a link out of the checkout; to have it followed, give its target as a PATH too",
+        )
+        rendering = partial(Rendering, unread=(Unread("unsupported", why, (reading.tree.key(link),), True, name),))
+        units.append(Unit(str(link), _source("plain", name, reading.tree.key(link), rendering, reading), name))
+    return units
 
 
 def _source(
@@ -121,7 +134,7 @@ def _template(file: str, name: str, reading: Reading, is_path: bool) -> Renderin
 def _kustomization(folder: Path, name: str, key: str, given: bool, reading: Reading) -> Unit:
     from webhook.repository.render import kustomize
 
-    settings = kustomize.settings_of(folder)
+    settings = kustomize.settings_of(folder, reading)
     inputs = kustomize.inputs_of(folder, settings, reading)
     source = _source("kustomize", name, key, partial(kustomize.render_alone, inputs, reading), reading, folder=folder)
     is_component = not given and (settings or {}).get("kind") == "Component"

@@ -3,17 +3,35 @@
 import re
 from fnmatch import fnmatchcase
 
-from webhook.repository.source import Variables
+from webhook.model.errors import OverBudget
+from webhook.repository.source import Reading, Variables
 
 _START = re.compile(r"\$?\$\{")
 _BRACE = re.compile(r"\$\{|\}|\n")
 _EXPRESSION = re.compile(r"(#?)([A-Za-z_]\w*)(:=|:-|=|##?|%%?|/[/#%]?|\^\^?|,,?|:|)(.*)", re.ASCII)
 _LONGEST_EXPRESSION = 1000
 _MOST_NESTED = 10
+_MOST_ADDED, _MOST_ADDED_IN_ALL = 2**20, 32 * 2**20
+_LONGEST_TRIMMED = 500  # each way to cut a value is matched with the pattern
 
 
-def substitute(text: str, variables: Variables, depth: int = 0) -> str:
-    parts, done = [], 0
+def substitute(text: str, variables: Variables, reading: Reading | None = None) -> str:
+    """Raises OverBudget, since a value may be made of others that are made of others."""
+    result = _substitute(text, variables, 0)
+    if reading:
+        reading.spent["substituted"] += len(result) - len(text)
+        if reading.spent["substituted"] > _MOST_ADDED_IN_ALL:
+            raise OverBudget(f"variables add more than the limit of {_MOST_ADDED_IN_ALL >> 20} MiB to the manifests")
+    return result
+
+
+def _within_limit(added: int) -> None:
+    if added > _MOST_ADDED:
+        raise OverBudget(f"variables add more than the limit of {_MOST_ADDED >> 20} MiB to one object")
+
+
+def _substitute(text: str, variables: Variables, depth: int) -> str:
+    parts, done, added = [], 0, 0
     for start in _START.finditer(text):
         if start.start() < done:
             continue
@@ -26,7 +44,8 @@ def substitute(text: str, variables: Variables, depth: int = 0) -> str:
         else:
             value = _evaluate(text[done:end], variables, depth)
             parts.append(text[start.start() : end + 1] if value is None else value)
-            done = end + 1
+            done, added = end + 1, added + len(value or "")
+            _within_limit(added)
     return "".join([*parts, text[done:]])
 
 
@@ -45,7 +64,7 @@ def _evaluate(expression: str, variables: Variables, depth: int) -> str | None:
     if not (match := _EXPRESSION.fullmatch(expression)):
         return None
     length, name, operator, argument = match.groups()
-    value, argument = variables.values.get(name), substitute(argument, variables, depth + 1)
+    value, argument = variables.values.get(name), _substitute(argument, variables, depth + 1)
     if operator in (":=", ":-", "="):
         unknown = value is None and (name in variables.encrypted or variables.missing)
         return None if unknown else value or argument
@@ -65,14 +84,19 @@ def _apply(operator: str, value: str, argument: str) -> str | None:
             return (value[:count].upper() if "^" in operator else value[:count].lower()) + value[count:]
         case ":" if bounds := re.fullmatch(r"([0-9]{1,9})(?::([0-9]{1,9}))?", argument):
             return value[int(bounds[1]) :][: int(bounds[2]) if bounds[2] else None]
+        case "#" | "##" | "%" | "%%" if len(value) > _LONGEST_TRIMMED:
+            return None
         case "#" | "##":
             order = cuts if operator == "#" else reversed(cuts)
             return next((value[cut:] for cut in order if fnmatchcase(value[:cut], argument)), value)
         case "%" | "%%":
             order = reversed(cuts) if operator == "%" else cuts
             return next((value[:cut] for cut in order if fnmatchcase(value[cut:], argument)), value)
-        case "/" | "//" if old:
-            return value.replace(old, new, 1 if operator == "/" else -1)
+        case "/" if old:
+            return value.replace(old, new, 1)
+        case "//" if old:
+            _within_limit(value.count(old) * len(new))
+            return value.replace(old, new)
         case "/#":
             return new + value.removeprefix(old) if value.startswith(old) else value
         case "/%":

@@ -16,7 +16,7 @@ from webhook.files.documents import Document, documents, shared_documents
 from webhook.files.items import Item, folded, group_of, items, kind_meant, kind_of
 from webhook.files.snapshot import looks_like_snapshot
 from webhook.files.text import NotText, read_text
-from webhook.model.errors import UserError
+from webhook.model.errors import OverBudget, UserError
 from webhook.model.kind import Kind
 from webhook.model.shape import nested
 from webhook.model.templates import PLACEHOLDER, TEMPLATE
@@ -45,7 +45,7 @@ _APPS = {
     "ApplicationSet": "argoproj.io",
     "FluxInstance": "fluxcd.controlplane.io",
 }
-_REFERENCES = {"ConfigMap", "Secret", "GitRepository", "OCIRepository", "ArtifactGenerator"}
+_REFERENCES = {"ConfigMap", "Secret", "GitRepository", "OCIRepository", "HelmChart", "ArtifactGenerator"}
 # They name fields and patches, which others fill in or apply.
 _DECLARE_NOTHING = {"CustomResourceDefinition", "Component", "Kustomization", "Secret", "ClusterPolicy", "Policy"}
 _ALSO_PARSED = {"namespace", *map(str.lower, _APPS)}
@@ -110,7 +110,7 @@ def parse(source: Source, rendering: Rendering, reading: Reading) -> Contents:
         rendering.inputs,
         rendering.values,
         tuple(parser.objects),
-        tuple(parser.apps),
+        (*parser.apps, *rendering.apps),
         tuple(parser.references),
         tuple(parser.namespaces),
         (*unread, *parser.unread),
@@ -199,6 +199,8 @@ class _Parser:
             self.skipped += 1
             if self._source.strict or _kind_named(error.rough_text, self._judged):
                 self.unread.append(Unread("invalid", str(error), file=output.name))
+        except OverBudget:
+            raise
         except UserError as error:
             self.unread.append(Unread("invalid", str(error), file=output.name))
 
@@ -240,7 +242,7 @@ class _Parser:
             return document
         from webhook.repository.envsubst import substitute
 
-        return Document(document.file, substitute(document.text, variables), document.first_line)
+        return Document(document.file, substitute(document.text, variables, self._reading), document.first_line)
 
     def _skip(self, document: Document, kind: str | None, output: Output) -> None:
         self.skipped += 1

@@ -51,20 +51,6 @@ def settings_in(path: Path) -> dict[str, Any] | None:
     return None
 
 
-def files_below(folder: Path, above: Iterable[Path] = ()) -> list[Path]:
-    """Every file, through links too, in a stable order."""
-    if folder.resolve() in above:
-        return []
-    found = []
-    with suppress(OSError):
-        for path in sorted(folder.iterdir()):
-            if path.is_file():
-                found.append(path)
-            elif path.is_dir() and path.name != ".git":
-                found += files_below(path, {*above, folder.resolve()})
-    return found
-
-
 def merged(under: Any, over: Any) -> Any:
     """Mappings are merged, to any depth. Anything else is replaced."""
     if not (isinstance(under, dict) and isinstance(over, dict)):

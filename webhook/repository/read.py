@@ -4,17 +4,18 @@ Each source is rendered, then parsed, and then the sources that it names are rea
 """
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import Struct, ValidationError
+from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.model.errors import UserError
-from webhook.repository.discover import Unit, units_in
+from webhook.model.errors import OverBudget, UserError
+from webhook.repository.discover import Unit, refused_links, units_in
 from webhook.repository.parse import Contents, parse
-from webhook.repository.plain import files_below, rough_text
+from webhook.repository.plain import rough_text
 from webhook.repository.references import References
 from webhook.repository.source import AppObject, Options, Reading, Rendering, Source, unrendered
 from webhook.repository.tree import Tree
@@ -23,6 +24,8 @@ from webhook.repository.unread import Unread, fingerprint_of, mentions, searchab
 MOST_SOURCES = 20_000  # that Flux and Argo CD objects name, in one revision
 # A variable may come from a ConfigMap that is rendered later, and that one's content from another variable.
 _MOST_PASSES = 5
+# On one way down from a root: how often a folder is applied, and at how many steps one is applied several times.
+_MOST_RECURSIONS, _MOST_MULTIPLIED = 3, 4
 
 
 class Family(Struct, frozen=True, eq=False):
@@ -81,6 +84,7 @@ def _read_revision(tree: Tree, options: Options) -> Revision:
         if not reader.has_better_answers(families):
             break
         families = reader.families(units)
+    families += reader.families(refused_links(reading))
     reached = listed | {path: source for family in families for path, source in family.reaches.items()}
     return Revision(families, reading.tree, reached, frozenset(reading.options.referred))
 
@@ -99,16 +103,50 @@ def _listed(units: list[Unit]) -> dict[Path, Source]:
 def _render(source: Source) -> Rendering:
     try:
         return source.render()
+    except OverBudget as error:
+        raise OverBudget(f"{source.title}: {error}") from None
     except UserError as error:
         return unrendered("invalid", str(error))
     except (OSError, ValueError) as error:  # a folder that may not be listed, or a name that no file can have
         return unrendered("failed", str(error), (str(error),))
+    except Exception as error:
+        return _unforeseen(error)
 
 
-def _may_name_sources(unit: Unit) -> bool:
+def _parse(source: Source, rendering: Rendering, reading: Reading) -> Contents:
+    try:
+        return parse(source, rendering, reading)
+    except OverBudget as error:
+        raise OverBudget(f"{source.title}: {error}") from None
+    except Exception as error:
+        return parse(source, _unforeseen(error), reading)
+
+
+def _unforeseen(error: Exception) -> Rendering:
+    """The other sources are still judged. No two fingerprints are equal, so this one is always reported."""
+    why = f"ipwarden failed to read it, with {type(error).__name__}: {error}; report that, and meanwhile use --render"
+    return unrendered("failed", why, (os.urandom(8).hex(),))
+
+
+def _refuse_runaways(parents: list[Source], children: list[Source], multiplied: Counter[Source | None]) -> None:
+    """An object that applies itself under a new name never ends, and several that apply one folder multiply."""
+    before, now = (Counter(each.folder for each in level) for level in (parents, children))
+    for child in (each for each in children if each.folder):
+        assert child.parent is not None
+        multiplied[child] = multiplied[child.parent] + (now[child.folder] > before[child.parent.folder])
+        if sum(each.folder == child.folder for each in child.lineage()) > _MOST_RECURSIONS:
+            raise OverBudget(
+                f"{child.title}: its folder applies itself more often than the limit of {_MOST_RECURSIONS}"
+            )
+        if multiplied[child] > _MOST_MULTIPLIED:
+            why = f"the sources that lead to it multiply at more steps than the limit of {_MOST_MULTIPLIED}"
+            raise OverBudget(f"{child.title}: {why}")
+
+
+def _may_name_sources(unit: Unit, tree: Tree) -> bool:
     if unit.source.folder is None:
         return False
-    files = files_below(unit.source.folder / "templates") if unit.source.type == "helm" else unit.lists
+    files = tree.files_below(unit.source.folder / "templates") if unit.source.type == "helm" else unit.lists
     texts = (rough_text(file) for file in files if file.suffix in (".yaml", ".yml", ".json"))
     return any("toolkit.fluxcd.io/v" in text or "argoproj.io/v1alpha1" in text for text in texts)
 
@@ -151,7 +189,10 @@ class _Reader:
         """Units that name sources go first, so that those sources are not built by themselves in vain."""
         files = [unit for unit in units if unit.source.folder is None]
         leaders = [unit for unit, contents in zip(files, self._read_alone(files), strict=True) if contents.apps]
-        leaders += sorted(filter(_may_name_sources, units), key=lambda unit: unit.path.count("/"))
+        leaders += sorted(
+            (unit for unit in units if _may_name_sources(unit, self._reading.tree)),
+            key=lambda unit: unit.path.count("/"),
+        )
         families: list[Family] = []
         tried: set[Unit] = set()
         reached: set[Path] = set()
@@ -176,7 +217,7 @@ class _Reader:
         )
 
     def _follow(self, first: Contents) -> list[Contents]:
-        found, level, seen = list[Contents](), [first], set[str]()
+        found, level, seen, multiplied = list[Contents](), [first], set[str](), Counter[Source | None]()
         while level:
             children: list[Source] = []
             for parent in level:
@@ -189,7 +230,9 @@ class _Reader:
                     try:
                         named = self._named_by(app, parent.source)
                         children += [child for child in named if not (child.app and child.app.reference in above)]
-                    except (ValidationError, UserError, OSError, ValueError) as error:
+                    except OverBudget as error:
+                        raise OverBudget(f"{app.file}:{app.line}: {error}") from None
+                    except Exception as error:
                         why = f"the {app.data['kind']} at {app.file}:{app.line} cannot be read: {error}"
                         fingerprint = (repr(app.data),) if _may_bear_on_an_address(app) else ()
                         unread = Unread("failed", why, fingerprint, False, app.file, app.line)
@@ -197,18 +240,19 @@ class _Reader:
                 found.append(parent)
             self._followed += len(children)
             if self._followed > MOST_SOURCES:
-                raise UserError(f"{first.source.name}: it leads to more sources than the limit of {MOST_SOURCES:,}")
+                raise OverBudget(f"{first.source.name}: it leads to more sources than the limit of {MOST_SOURCES:,}")
+            _refuse_runaways([each.source for each in level], children, multiplied)
             level = self._read(children)
         return found
 
     def _named_by(self, app: AppObject, parent: Source) -> list[Source]:
-        from webhook.repository.render import argocd, flux
+        from webhook.repository.render import applicationset, argocd, flux
 
         follow = {
             "Kustomization": flux.kustomization,
             "HelmRelease": flux.helm_release,
             "Application": argocd.application,
-            "ApplicationSet": argocd.application_set,
+            "ApplicationSet": applicationset.application_set,
         }.get(app.data["kind"])
         return list(follow(app, parent, self._references)) if follow else []
 
@@ -225,7 +269,7 @@ class _Reader:
             # One more than there are cores, since each build spends part of its time in this process.
             with ThreadPoolExecutor(min((os.cpu_count() or 1) + 1, 16)) as pool:
                 renderings = dict(zip(builds, pool.map(_render, builds), strict=True))
-        read = [parse(source, renderings.get(source) or _render(source), self._reading) for source in sources]
+        read = [_parse(source, renderings.get(source) or _render(source), self._reading) for source in sources]
         if self._is_first_pass:
             self._references.learn(read)
         return read

@@ -18,12 +18,12 @@ from webhook.files.documents import Document
 from webhook.model.text import without_passwords
 from webhook.repository.envsubst import substitute
 from webhook.repository.parse import Contents, Parsed
-from webhook.repository.plain import files_below, fingerprint_of_values, rough_text
+from webhook.repository.plain import fingerprint_of_values, rough_text
 from webhook.repository.source import Reading, Rendering, Source, Values
 from webhook.repository.unread import Cause, Fingerprint, Unread, fingerprint_of
 
 _URL = re.compile(r"(?:(?!file:)\w+://[^/]+/|[\w.@-]+:(?!//))(.+?)(?:\.git)?/*")
-_DEFAULT_BRANCHES = ("", "HEAD", "main", "master")
+DEFAULT_BRANCHES = ("", "HEAD", "main", "master")
 ENCRYPTED = "ENC["  # how SOPS starts a value
 
 Question = tuple[str, str, str, tuple[str, ...]]
@@ -120,7 +120,7 @@ class References:
         for source, parsed in self._documents.get(kind, ()):
             if name in (document := parsed.item.document).text:
                 if source.variables and "${" in document.text:
-                    document = Document(document.file, substitute(document.text, source.variables), 1)
+                    document = Document(document.file, substitute(document.text, source.variables, self.reading), 1)
                 with suppress(Malformed):
                     match document.value:
                         case {"metadata": {"name": str(written)}} if name in ("", written):
@@ -175,7 +175,7 @@ class References:
         is_root = found is not None and found[0] == found[1]
         if ours is False:
             why = f"it is in another repository, {shown}; if that is this one, add it as a git remote"
-        elif is_root and branch not in (*_DEFAULT_BRANCHES, *self._own_branch):
+        elif is_root and branch not in (*DEFAULT_BRANCHES, *self._own_branch):
             why = f"it is the root of the revision {branch}, which may not be this one; if it is, give . as the PATH"
         else:
             assert found is not None
@@ -183,7 +183,7 @@ class References:
         # This may be a fork, or a change for that branch. So what changes in the folder here must not pass unseen.
         if found is None or not self.reading.options.has_base or tree.contains(found[1]) or (is_root and ours is False):
             return Elsewhere(why, needs_render=False)
-        files = [file for file in files_below(found[1]) if file.suffix in SUFFIXES]
+        files = [file for file in tree.files_below(found[1]) if file.suffix in SUFFIXES]
         fingerprint = tuple(part for file in files for part in fingerprint_of([rough_text(file)]))
         return Elsewhere(why, fingerprint, needs_render=False)
 

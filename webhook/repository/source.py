@@ -1,10 +1,11 @@
 """What a source is, and what rendering one gives."""
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from webhook.engine.finding import Reference
 from webhook.files.discover import excluded
@@ -48,8 +49,9 @@ class Reading(Struct, frozen=True):
     tree: Tree
     options: Options
     # What need not be worked out again for another Flux Kustomization, or in another pass.
-    ignorers: dict[tuple[Path, str], Callable[[Path], bool]] = {}
+    ignorers: dict[object, Callable[[Path], bool]] = {}
     renderings: "dict[tuple[Path, str], Rendering]" = {}
+    spent: Counter[str] = field(default_factory=Counter)  # of the budgets
 
     def excludes(self, path: Path, below: Path) -> bool:
         """Whether `--exclude` names the path, or a folder that leads to it from `below`."""
@@ -100,6 +102,7 @@ class Rendering(Struct, frozen=True):
     unread: tuple[Unread, ...] = ()
     values: tuple[Values, ...] = ()
     skipped: Skipped | None = None
+    apps: "tuple[AppObject, ...]" = ()  # that an ApplicationSet makes
 
 
 class Variables(Struct, frozen=True):
@@ -118,7 +121,7 @@ class Variables(Struct, frozen=True):
 
 
 class App(Struct, frozen=True):
-    """A Flux Kustomization or HelmRelease, or an Argo CD Application: what applies a source, and prunes it."""
+    """An object of Flux or Argo CD: what applies a source, and prunes it."""
 
     reference: Reference
     file: str
@@ -130,6 +133,8 @@ class App(Struct, frozen=True):
     sync_options: Sequence[str] = ()  # Argo CD's, for objects that have none of their own
     prunes_to_nothing: bool = True
     forces: bool = False  # it recreates an object whose immutable field changes
+    release: tuple[str, ...] = ()  # a Helm release's name, namespace and storage namespace. A change uninstalls it
+    unknown: Mapping[str, str] = {}  # the fields that ipwarden does not follow and that may matter, with their values
 
     @property
     def title(self) -> str:

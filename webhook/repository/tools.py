@@ -1,8 +1,10 @@
 """Running git, kustomize, helm and the command given as `--render`."""
 
 import os
+import resource
 import signal
 import subprocess
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +30,9 @@ def run_tool(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     timeout: float = _TIMEOUT_SECONDS,
+    limits: Mapping[int, int] = {},
 ) -> bytes:
+    """`limits` are those of `resource`. They hold only on Linux."""
     inherited = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     pipe = subprocess.PIPE
     try:
@@ -46,6 +50,9 @@ def run_tool(
         raise ToolError(f"cannot run {argv[0]}: {getattr(error, 'strerror', error)}") from error
     with process:
         try:
+            for which, most in limits.items() if sys.platform == "linux" else ():
+                with suppress(OSError):  # it has ended, or has a lower limit
+                    resource.prlimit(process.pid, which, (most, most))
             output, errors = process.communicate(stdin, timeout)
         except subprocess.TimeoutExpired:
             raise ToolError(f"{argv[0]} did not finish within {timeout:g}s") from None

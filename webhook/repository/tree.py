@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from webhook.files.discover import CHART, KUSTOMIZATIONS
 from webhook.files.text import STDIN
+from webhook.files.walk import Walk
 
 
 class Entry(NamedTuple):
@@ -29,6 +30,7 @@ class Tree:
     def __init__(self, entries: Sequence[Entry], copy: tuple[Path, Path] | None = None, beside: "Tree | None" = None):
         """`copy` is a checkout of an old revision, and the working tree. `beside` is what a `--base` is for."""
         self.entries, self._copy, self._beside = entries, copy, beside
+        self.refused_links: set[Path] = set()
         # Two folders of one repository that are compared each stand for a whole repository.
         self._stands_alone = beside is not None and beside.top == self.top
         if beside:
@@ -76,7 +78,8 @@ class Tree:
         """The root and the folder that a path from the root of the repository stands for."""
         for root in roots or self.roots:
             folder = Path(os.path.realpath(root / path.lstrip("/"))) if "\0" not in path else None
-            if folder and folder.is_relative_to(root) and os.path.isdir(folder):  # noqa: PTH112 (never raises)
+            is_inside = folder and folder.is_relative_to(root) and ".git" not in folder.relative_to(root).parts
+            if folder and is_inside and os.path.isdir(folder):  # noqa: PTH112 (never raises)
                 return root, folder
         return None
 
@@ -88,6 +91,28 @@ class Tree:
     def contains(self, path: Path) -> bool:
         """Whether a real path is in a PATH."""
         return self._within(path) is not None
+
+    def holds(self, path: Path) -> bool:
+        """Whether a real path is in the checkout or a PATH. Git's own files, which may have credentials, are not."""
+        if self.top and path.is_relative_to(self.top):
+            return ".git" not in path.relative_to(self.top).parts
+        return self.contains(path)
+
+    def real(self, path: Path) -> Path | None:
+        """None if it is not below a root."""
+        real = Path(os.path.realpath(path))
+        return real if self.holds(real) or (self.top is None and any(map(real.is_relative_to, self.roots))) else None
+
+    def follows(self, path: Path) -> bool:
+        """Whether a path may be read: unless it is a link that leads out."""
+        if not os.path.islink(path) or self.holds(Path(os.path.realpath(path))):  # noqa: PTH114 (it never raises)
+            return True
+        self.refused_links.add(Path(os.path.realpath(path.parent), path.name))
+        return False
+
+    def files_below(self, folder: Path) -> list[Path]:
+        """In a stable order."""
+        return list(Walk(self.follows).files(folder)) if self.follows(folder) else []
 
     def names(self, folder: Path) -> bool:
         """Whether a PATH is this very folder, or its kustomization or Chart.yaml."""

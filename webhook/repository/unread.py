@@ -21,7 +21,7 @@ Cause = Literal[
     "unsupported",  # a plugin, Jsonnet, a template, or values that nothing names
     "not-understood",  # a document of an unknown kind that seems to have a pool
     "not-expanded",  # an ApplicationSet
-    "generators",  # of one. They decide which folders are applied
+    "generators",  # of one, and its template. They decide which folders are applied
     "failed",  # for want of a tool, a value or the network
     "broken",  # by its own fault
     "invalid",  # text that may be of a judged kind is not YAML

@@ -69,9 +69,10 @@ def _candidates(balancer: Balancer, world: World, was: Outcome | None) -> list[A
     return unasked or ([was.allocator] if was and was.allocator and was.allocator.answers_unasked and was.pools else [])
 
 
-def _chosen(candidates: list[Allocator], ips: Sequence[int], world: World) -> Stock | None:
-    """The one whose pools have its address. Else one that needs none for a pin."""
-    stocks = sorted((world.stocks[each.product] for each in candidates), key=lambda each: each.allocator.checks_pins)
+def _chosen(candidates: list[Allocator], ips: Sequence[int], world: World, was: Outcome | None) -> Stock | None:
+    """The one whose pools have its address. Else the one that served it, or one that needs no pool."""
+    former = was.allocator if was and was.pools else None
+    stocks = [world.stocks[each.product] for each in sorted(candidates, key=lambda a: (a is not former, a.checks_pins))]
     return next((each for each in stocks if any(any(each.at(ip)) for ip in ips[:2])), stocks[0] if stocks else None)
 
 
@@ -128,7 +129,7 @@ def request_of(balancer: Balancer, world: World, was: Outcome | None, is_change:
     written = [each.ip for text in annotated for each in pins("", *text.split(","))] + [
         p.ip for p in balancer.plain_pins
     ]
-    stock = _chosen(candidates, written or held, world)
+    stock = _chosen(candidates, written or held, world, was)
     if stock is None:
         return Request(balancer, candidates, None, tuple(balancer.plain_pins), None, held, was, is_edited)
     asked, error = stock.allocator.asked(balancer)

@@ -65,6 +65,14 @@ def version_unserved(asked: tuple[Kind, str, State]) -> Iterator[Violation]:
     yield Violation("apiVersion", message, advisory=not proved)
 
 
+@inspection("deleted-on-the-way", DENY, "check")
+def deleted_on_the_way(handover: Violation) -> Iterator[Violation]:
+    """A range or a pool in use stays in the repository, and its tool deletes it all the same: its Helm release is
+    renamed or moved, or it becomes a hook. It warns of a race: a Kustomization or an Application is renamed, or the
+    object moves between two."""
+    yield handover
+
+
 @inspection("not-judged", "unchecked", "check")
 def not_judged(cause: Violation) -> Iterator[Violation]:
     """Something changed that may bear on an address, and could not be rendered or read. The finding gives the cause and

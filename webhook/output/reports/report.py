@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import NamedTuple, Protocol, Self
@@ -10,6 +11,7 @@ from webhook.engine.waivers import Waivers
 from webhook.model.text import abridged, counted, listing, plain, printable
 
 FORMATS = ("text", "json", "junit", "sarif", "github", "markdown")
+_WORKFLOW_COMMAND = re.compile(r"^( *)(?=::[\w-]+(?: .*)?::)", re.MULTILINE)
 _CLUSTERS_SHOWN, _SOURCES_SHOWN = 12, 3
 
 
@@ -138,7 +140,13 @@ class Report:
         ) + (f", {counts['waived']:,} waived" if counts.get("waived") else "")
 
     def render(self, format_: str) -> str:
-        return str(import_module(f"{__package__}.{format_}").render(self))
+        text = str(import_module(f"{__package__}.{format_}").render(self))
+        return text if format_ == "github" else without_commands(text)
+
+
+def without_commands(text: str) -> str:
+    """GitHub takes a line of a job's output that starts with `::` for a command."""
+    return _WORKFLOW_COMMAND.sub(r"\1\\", text)
 
 
 def subject_of(finding: Finding) -> str:

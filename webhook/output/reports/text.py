@@ -1,10 +1,7 @@
-import re
-
 from webhook.model.text import printable
 from webhook.output import terminal
 from webhook.output.reports.report import Report, lines_of, place_of, subject_of
 
-_WORKFLOW_COMMAND = re.compile(r"^( *)(?=::[\w-]+(?: .*)?::)", re.MULTILINE)  # a line may start with a file's name
 _UNCHECKED_SHOWN = 4
 _COLOURS = {"deny": "1;31", "warn": "1;33", "unchecked": "36"}
 
@@ -25,5 +22,4 @@ def render(report: Report) -> str:
         blocks[-1] += (f"    See also {each}" for each in places if each not in f"{place} {finding.message}")
     blocks += [[f"{len(hidden):,} more unchecked; --strict or -o json lists all"]] * bool(hidden)
     blocks.append([*report.basis_lines(), report.closing_line])
-    text = "\n\n".join("\n".join(terminal.wrapped(line, width) for line in block) for block in blocks)
-    return _WORKFLOW_COMMAND.sub(r"\1\\", text)
+    return "\n\n".join("\n".join(terminal.wrapped(line, width) for line in block) for block in blocks)

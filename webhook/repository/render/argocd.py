@@ -2,11 +2,10 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from string import Template
 from typing import Any
 
 from msgspec import convert
@@ -15,11 +14,14 @@ from msgspec.structs import replace
 from webhook.engine.finding import Reference
 from webhook.files.discover import CHART, SUFFIXES
 from webhook.files.text import read_bytes
+from webhook.files.walk import Walk
 from webhook.model import argocd
 from webhook.model.argocd import Application, AppSource
 from webhook.model.shape import without_nulls
-from webhook.repository.plain import file_output, files_below, merged, rough_text, settings_in
-from webhook.repository.references import REMOTE_CHART, Elsewhere, References
+from webhook.repository.fields import unknown_fields
+from webhook.repository.globs import files_matching, matches
+from webhook.repository.plain import file_output, merged, rough_text, settings_in
+from webhook.repository.references import DEFAULT_BRANCHES, REMOTE_CHART, Elsewhere, References
 from webhook.repository.render import helm, kustomize
 from webhook.repository.render.kustomization import kustomization_in
 from webhook.repository.source import IN_CLUSTER, App, AppObject, Reading, Rendering, Source
@@ -27,36 +29,29 @@ from webhook.repository.unread import Unread, fingerprint_of, searchable
 
 _SKIP = "+argocd:skip-file-rendering"
 _JSONNET = (".jsonnet", ".libsonnet")
-_ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
-
-
-def _matches(name: str, glob: str) -> bool:
-    """`*` crosses slashes, and `{a,b}` gives alternatives."""
-    if found := _ALTERNATIVES.search(glob):
-        return any(_matches(name, glob[: found.start()] + each + glob[found.end() :]) for each in found[1].split(","))
-    return fnmatchcase(name, glob)
 
 
 def _directory(folder: Path, options: argocd.Directory, reading: Reading) -> Rendering:
-    files = files_below(folder) if options.recurse else sorted(path for path in folder.iterdir() if path.is_file())
+    listed = [] if options.recurse else Walk(reading.tree.follows).entries(folder)
+    files = reading.tree.files_below(folder) if options.recurse else list(map(Path, filter(os.path.isfile, listed)))
     outputs, jsonnet = [], []
     for file in files:
         name = str(file.relative_to(folder))
-        left_out = _matches(name, options.exclude) or not _matches(name, options.include or "*")
+        left_out = matches(name, options.exclude) or not matches(name, options.include or "*")
         if left_out or file.name.startswith(".argocd-source") or reading.excludes(file, folder):
             continue
         if file.suffix in _JSONNET:
             jsonnet.append(rough_text(file))
         elif file.suffix in SUFFIXES and _SKIP not in rough_text(file):
             outputs.append(file_output(file, reading))
-    inputs = frozenset({folder, *(each.resolve() for file in files for each in (file, file.parent))})
+    inputs = frozenset({folder, *(Path(os.path.realpath(each)) for file in files for each in (file, file.parent))})
     unread = Unread("unsupported", "rendered without its Jsonnet; to judge that, use --render", tuple(jsonnet), True)
     return Rendering(outputs, inputs, (unread,) if jsonnet else ())
 
 
 def _kustomize(folder: Path, options: argocd.Kustomize, reading: Reading) -> Rendering:
     settings = kustomize.overlaid(
-        kustomize.settings_of(folder),
+        kustomize.settings_of(folder, reading),
         folder,
         options.ignore_missing_components,
         namespace=options.namespace,
@@ -65,8 +60,7 @@ def _kustomize(folder: Path, options: argocd.Kustomize, reading: Reading) -> Ren
         patches=options.patches,
         components=options.components,
     )
-    if settings is not None and options.common_annotations:
-        settings["commonAnnotations"] = {**(settings.get("commonAnnotations") or {}), **options.common_annotations}
+    settings = kustomize.annotated(settings, options.common_annotations)
     return kustomize.render(kustomize.inputs_of(folder, settings, reading), reading)
 
 
@@ -74,38 +68,50 @@ class _Application:
     def __init__(self, found: AppObject, refs: References) -> None:
         self._refs, self._reading = refs, refs.reading
         self.obj = convert(found.data, Application)
-        self.written = self.obj.spec.sources or [self.obj.spec.source]
+        spec = self.obj.spec
+        self.written = (
+            [spec.source_hydrator.dry_source] if spec.source_hydrator.dry_source else spec.sources or [spec.source]
+        )
+
+    def _expanded(self, text: str, source: AppSource) -> str:
+        """With Argo CD's build environment. What is not known of it stays."""
+        spec, name = self.obj.spec, self.obj.metadata.name
+        known = {"NAME": name, "NAMESPACE": spec.destination.namespace, "PROJECT_NAME": spec.project}
+        known |= {"SOURCE_PATH": source.path, "SOURCE_REPO_URL": source.repo_url}
+        known["SOURCE_TARGET_REVISION"] = str(source.target_revision)
+        return Template(text).safe_substitute({f"ARGOCD_APP_{key}": value for key, value in known.items()})
 
     def _files(self, name: str, place: tuple[Path, Path] | None) -> list[Path] | None:
         """The files that a `valueFiles` entry names. None if they are not in this checkout."""
+        tree = self._reading.tree
         if name.startswith("$"):
             ref, _, name = name[1:].partition("/")
             lender = next((convert(each, AppSource) for each in self.written if each.get("ref") == ref), None)
             if lender is None or self._refs.is_this_repository(lender.repo_url) is False:
                 return None
-            roots = self._reading.tree.roots
-            root = next((root for root in roots if _glob(root, name)), roots[0])
+            roots = tree.roots
+            root = next((root for root in roots if files_matching(root, name.lstrip("/"), tree)), roots[0])
             place = root, root
-        if place is None or "://" in name:
+        if place is None or "://" in name or "ARGOCD_" in name:
             return None
         root, folder = place
-        found = _glob(root if name.startswith("/") else folder, name.lstrip("/"))
+        found = files_matching(root if name.startswith("/") else folder, name.lstrip("/"), tree)
         return [file for file in found if file.is_relative_to(root)]
 
-    def release(self, options: argocd.Helm, place: tuple[Path, Path] | None) -> helm.Release:
-        read, flags, unknown = [], [], ""
+    def release(self, source: AppSource, place: tuple[Path, Path] | None) -> helm.Release:
+        options, read, flags, unknown = source.helm or argocd.Helm(), [], [], ""
         for name in options.value_files:
-            files = self._files(name, place)
+            files = self._files(self._expanded(name, source), place)
             read += files or []
             if files is None or not (files or options.ignore_missing_value_files):
                 unknown = f"its values file {name} is not in this checkout; fix that, or use --render"
         inline = options.values if options.values_object is None else json.dumps(options.values_object)
         values = [*(read_bytes(str(file)) for file in read), inline.encode()]
         for each in options.parameters:
-            text = each.value if isinstance(each.value, str) else json.dumps(each.value)
+            text = self._expanded(each.value, source) if isinstance(each.value, str) else json.dumps(each.value)
             flags.append(helm.set_flag(each.name, text, each.force_string))
         for each in options.file_parameters:
-            files = self._files(each.path, place) or []
+            files = self._files(self._expanded(each.path, source), place) or []
             flags += [f"--set-literal={each.name}={rough_text(file)}" for file in files]
             unknown = unknown if files else f"its file {each.path} is not in this checkout; fix that, or use --render"
         flags += [f"--api-versions={version}" for version in options.api_versions]
@@ -117,15 +123,22 @@ class _Application:
 
     def overridden(self, written: dict[str, Any], folder: Path) -> AppSource:
         for name in (".argocd-source.yaml", f".argocd-source-{self.obj.metadata.name}.yaml"):
-            written = merged(written, settings_in(folder / name) or {})
-        return convert(without_nulls(written), AppSource)
+            if self._reading.tree.follows(folder / name):
+                written = merged(written, settings_in(folder / name) or {})
+        # Argo CD drops a block that has only defaults, so that decides nothing.
+        blocks = {
+            key: block for key in ("directory", "kustomize", "helm") if isinstance(block := written.get(key), dict)
+        }
+        return convert(
+            without_nulls(written | {key: None for key in blocks if not any(blocks[key].values())}), AppSource
+        )
 
     def render(self, source: AppSource, root: Path, folder: Path) -> Rendering:
         chosen = source.directory or source.kustomize or source.helm
         if source.kustomize or (not chosen and kustomization_in(folder)):
             rendering = _kustomize(folder, source.kustomize or argocd.Kustomize(), self._reading)
         elif source.helm or (not chosen and (folder / CHART).is_file()):
-            release = self.release(source.helm or argocd.Helm(), (root, folder))
+            release = self.release(source, (root, folder))
             rendering = helm.render(folder, release, self._reading)
             rendering = replace(rendering, inputs=rendering.inputs.union(release.files))
         else:
@@ -135,7 +148,11 @@ class _Application:
     def _without_plugin(self, rendering: Rendering, source: AppSource, folder: Path) -> Rendering:
         """With its plugin it may build, whatever failed without."""
         judged = {output.name for output in rendering.outputs}
-        others = [f for f in files_below(folder) if self._reading.tree.shown(f) not in judged and f.suffix != ".md"]
+        others = [
+            f
+            for f in self._reading.tree.files_below(folder)
+            if self._reading.tree.shown(f) not in judged and f.suffix != ".md"
+        ]
         opaque = [file for file in others if not any(output.origin for output in rendering.outputs)]
         earlier = (part for each in rendering.unread for part in each.fingerprint)
         fingerprint = (*earlier, searchable(source.plugin), *map(rough_text, opaque))
@@ -143,13 +160,14 @@ class _Application:
         return replace(rendering, unread=(Unread("unsupported", why, fingerprint, partly),))
 
 
-def _glob(folder: Path, pattern: str) -> list[Path]:
-    if "*" not in pattern:
-        return [path for path in [Path(os.path.realpath(folder / pattern))] if path.is_file()]
-    return [path.resolve() for path in sorted(folder.glob(pattern)) if path.is_file()]
-
-
-def _app(found: AppObject, obj: Application) -> App:
+def _app(found: AppObject, obj: Application, sources: list[dict[str, Any]]) -> App:
+    unknown = unknown_fields(found.data.get("spec"), argocd.ApplicationSpec, "spec")
+    for index, source in enumerate(sources):
+        path = f"spec.sources[{index}]" if obj.spec.sources else "spec.source"
+        unknown |= unknown_fields(source, AppSource, path)
+        if not source.get("chart"):  # what another revision has is not in the checkout
+            revision = str(source.get("targetRevision", ""))
+            unknown |= {} if revision in DEFAULT_BRANCHES else {f"{path}.targetRevision": revision}
     policy = obj.spec.sync_policy
     automated, options = policy.automated or argocd.Automated(), policy.sync_options
     return App(
@@ -162,12 +180,13 @@ def _app(found: AppObject, obj: Application) -> App:
         sync_options=options,
         prunes_to_nothing=automated.allow_empty,
         forces={"Replace=true", "Force=true"} <= set(options),
+        unknown=unknown,
     )
 
 
 def application(found: AppObject, parent: Source, refs: References) -> Iterator[Source]:
     application, reading = _Application(found, refs), refs.reading
-    app, target = _app(found, application.obj), application.obj.spec.destination
+    app, target = _app(found, application.obj, application.written), application.obj.spec.destination
     cluster = target.name or target.server.rstrip("/")
     if cluster in ("", IN_CLUSTER) or cluster.startswith("https://kubernetes.default"):
         cluster = parent.destination or IN_CLUSTER
@@ -178,7 +197,7 @@ def application(found: AppObject, parent: Source, refs: References) -> Iterator[
         revision = str(source.target_revision)
         place = REMOTE_CHART if source.chart else refs.locate(source.repo_url, revision, source.path)
         if isinstance(place, Elsewhere):
-            values = application.release(source.helm or argocd.Helm(), None).given_to(source.chart or source.path)
+            values = application.release(source, None).given_to(source.chart or source.path)
             render = partial(
                 place.rendering, fingerprint_of([searchable(written.get("kustomize"))]), values, values.files
             )
@@ -196,14 +215,3 @@ def application(found: AppObject, parent: Source, refs: References) -> Iterator[
                 destination=cluster,
                 templated=source.plugin is not None,
             )
-
-
-def application_set(found: AppObject, parent: Source, _: References) -> Iterator[Source]:
-    """Its generators may depend on live data, so it is only listed."""
-    why = "an ApplicationSet is not expanded; give its folders as PATHs, and they are read by themselves"
-    changed = "an ApplicationSet's generators have changed, which may prune a range; check that they still reach each"
-    unread = (
-        Unread("not-expanded", why, fingerprint_of([searchable(found.data)])),
-        Unread("generators", changed, (searchable(found.data.get("spec", {}).get("generators")),)),
-    )
-    yield Source("argocd", found.file, partial(Rendering, unread=unread), parent=parent)

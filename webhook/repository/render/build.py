@@ -6,19 +6,23 @@ has not changed is built once for both revisions.
 
 import os
 import re
+import resource
+import signal
 from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from webhook.files.text import decode_text
-from webhook.model.errors import UserError
+from webhook.model.errors import OverBudget, UserError
 from webhook.model.text import without_passwords
 from webhook.repository.source import Reading
 from webhook.repository.tools import ToolError, run_tool
 
 _LONGEST_ERROR = 500
 _TIMEOUT_SECONDS = 120
+_MOST_MEMORY, _MOST_OUTPUT, _MOST_HELM_SECONDS = 900 * 2**20, 64 * 2**20, 8
+_OUT_OF_MEMORY = re.compile(r"out of memory|cannot allocate memory|pthread_create failed")
 # kustomize, kubectl and helm exit with 1 whatever the cause, so only their words tell whose fault it is.
 _REFUSAL = re.compile(r"\b[Ee]rror: ")
 _NOT_ITS_FAULT = re.compile(
@@ -65,8 +69,31 @@ def build(argv: list[str], folder: Path, files: Mapping[Path, bytes], reading: R
         except UserError as error:
             builds[key] = error
     if isinstance(result := builds[key], UserError):
-        raise result if isinstance(result, ToolError) else ToolError(str(result))
+        raise result if isinstance(result, ToolError | OverBudget) else ToolError(str(result))
     return result
+
+
+def _cpu_of_tools() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def _run_within_limits(argv: list[str], folder: Path) -> bytes:
+    """A template is a program, and may loop."""
+    limits = {resource.RLIMIT_DATA: _MOST_MEMORY, resource.RLIMIT_CORE: 0}
+    limits |= {resource.RLIMIT_CPU: _MOST_HELM_SECONDS} if argv[0] == "helm" else {}
+    start = _cpu_of_tools()
+    try:
+        env = {"GOMEMLIMIT": str(_MOST_MEMORY * 2 // 3)}
+        output = run_tool(argv, cwd=folder, env=env, timeout=_TIMEOUT_SECONDS, limits=limits)
+    except ToolError as error:
+        if error.status == 2 and _OUT_OF_MEMORY.search(str(error)):
+            raise OverBudget(f"{argv[0]} needs more than the limit of {_MOST_MEMORY >> 20} MiB for it") from None
+        if error.status == -signal.SIGKILL and _cpu_of_tools() - start > _MOST_HELM_SECONDS - 1 and argv[0] == "helm":
+            raise OverBudget(f"helm needs more than the limit of {_MOST_HELM_SECONDS} s of CPU for it") from None
+        raise
+    if len(output) > _MOST_OUTPUT:
+        raise OverBudget(f"it renders to more than the limit of {_MOST_OUTPUT >> 20} MiB")
+    return output
 
 
 def _run(argv: list[str], folder: Path, files: Mapping[Path, bytes], reading: Reading) -> bytes:
@@ -83,7 +110,7 @@ def _run(argv: list[str], folder: Path, files: Mapping[Path, bytes], reading: Re
                 target.write_bytes(data)
                 if os.access(path, os.X_OK):  # a plugin, which runs only if a flag allows it
                     target.chmod(0o700)
-            return run_tool(argv, cwd=copy / folder.relative_to(top), timeout=_TIMEOUT_SECONDS)
+            return _run_within_limits(argv, copy / folder.relative_to(top))
         except (ToolError, OSError) as error:
             message = str(error).replace(f"{copy}/", "" if top.name else "/").removeprefix("Error: ")
             message = without_passwords(message)

@@ -3,36 +3,37 @@
 import json
 import os
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import convert
 from msgspec.structs import replace
-from pathspec import GitIgnoreSpec
 
 from webhook.engine.finding import Reference
 from webhook.files.text import read_bytes
+from webhook.files.walk import Walk
 from webhook.model import flux
-from webhook.model.flux import HelmRelease, Kustomization, SourceRef
+from webhook.model.flux import HelmRelease, Kustomization
 from webhook.model.shape import value_at
+from webhook.repository.fields import unknown_fields
 from webhook.repository.plain import rough_text
 from webhook.repository.references import ENCRYPTED, REMOTE_CHART, Elsewhere, References
 from webhook.repository.render import helm, kustomize, shortcut
+from webhook.repository.render.artifact import Artifact, locate
 from webhook.repository.render.build import fault_in
 from webhook.repository.render.kustomization import entries, kustomization_in
-from webhook.repository.source import App, AppObject, Output, Reading, Rendering, Source, Variables
+from webhook.repository.source import App, AppObject, Output, Reading, Rendering, Source, Variables, unrendered
 from webhook.repository.tools import ToolError
 from webhook.repository.unread import Unread, fingerprint_of, searchable
 
-# Of Flux's default list, what could hold a manifest. One pattern of the user's replaces the whole list.
-_IGNORED_BY_DEFAULT = GitIgnoreSpec.from_lines([".github/", ".circleci/"])
 
-
-def _app(found: AppObject, obj: Kustomization | HelmRelease, prunes: bool, cascades: bool, forces: bool = False) -> App:
+def _app(found: AppObject, obj: Kustomization | HelmRelease, place: Artifact | Elsewhere, **policy: Any) -> App:
     reference = Reference(found.data["apiVersion"], found.data["kind"], found.namespace or None, obj.metadata.name)
     marks = obj.metadata.labels | obj.metadata.annotations
-    return App(reference, found.file, found.line, marks, prunes, cascades, obj.spec.suspend, forces=forces)
+    unknown = unknown_fields(found.data.get("spec"), type(obj.spec), "spec")
+    unknown.update(place.unknown if isinstance(place, Artifact) else ())
+    return App(reference, found.file, found.line, marks, suspended=obj.spec.suspend, unknown=unknown, **policy)
 
 
 def _destination(kube_config: dict[str, Any] | None, parent: Source) -> str:
@@ -42,87 +43,32 @@ def _destination(kube_config: dict[str, Any] | None, parent: Source) -> str:
     return flux.REMOTE + "".join(names[:1])
 
 
-def _locate(
-    ref: SourceRef, path: str, found: AppObject, parent: Source, refs: References
-) -> tuple[Path, Path, str] | Elsewhere:
-    """The root, the folder and the patterns to ignore; or why the source is not in this checkout."""
-    if ref.kind == "ExternalArtifact" and (copied := _copied_from(ref.name, path, refs)):
-        ref, path = copied
-    if (ref.kind, ref.name) == ("OCIRepository", "flux-system") and (own := refs.reading.tree.locate_in_artifact(path)):
-        return (*own, "")  # Flux was set up from it
-    if ref.kind != "GitRepository":
-        return Elsewhere(f"its {ref.kind or 'source'} {ref.name} is not in this checkout")
-    written = refs.find(ref.kind, ref.namespace or found.namespace, ref.name, parent) or {}
-    repository = convert(written.get("spec") or {}, flux.GitRepositorySpec)
-    revision = "" if ref.name == "flux-system" else repository.ref.revision  # that one is what Flux was set up from
-    place = refs.locate(repository.url, revision, path)
-    return place if isinstance(place, Elsewhere) else (*place, repository.ignore)
-
-
-def _copied_from(artifact: str, path: str, refs: References) -> tuple[SourceRef, str] | None:
-    """Where a folder comes from that an ArtifactGenerator copies whole."""
-    wanted, choices = Path(path.lstrip("/")), []
-    for data in refs.every("ArtifactGenerator"):
-        spec = convert(data.get("spec") or {}, flux.ArtifactGeneratorSpec)
-        for copy in (copy for each in spec.artifacts if each.name == artifact for copy in each.copy):
-            alias, _, origin = copy.origin.removeprefix("@").partition("/")
-            target = Path(copy.to.removeprefix("@artifact").lstrip("/"))
-            if origin.endswith(("**", "/")) and wanted.is_relative_to(target):
-                folder = str(Path(origin.removesuffix("**"), wanted.relative_to(target)))
-                choices += [(ref, folder) for ref in spec.sources if ref.alias == alias]
-    tree = refs.reading.tree
-    return next((choice for choice in choices if tree.locate(choice[1]) or tree.locate_in_artifact(choice[1])), None)
-
-
-def _ignorer(root: Path, patterns: str) -> Callable[[Path], bool]:
-    """`.sourceignore` files from the root down, then the GitRepository's `ignore`. The last match wins."""
-
-    @cache
-    def specs_down_to(folder: Path) -> list[tuple[Path, GitIgnoreSpec]]:
-        own = GitIgnoreSpec.from_lines(rough_text(folder / ".sourceignore").splitlines())
-        return ([] if folder == root else specs_down_to(folder.parent)) + [(folder, own)] * bool(len(own))
-
-    last, inside = GitIgnoreSpec.from_lines(patterns.splitlines()), os.path.join(root, "")  # noqa: PTH118
-
-    def ignored(path: Path) -> bool:
-        text = str(path)  # this is asked for every file, and text is many times faster than a Path
-        if not text.startswith(inside) or path == root:
-            return False
-        specs = specs_down_to(path.parent) + [(root, last)] * bool(len(last))
-        if not specs and "/." not in text:  # the default list has only hidden folders
-            return False
-        slash = "/" * path.is_dir()
-        specs = specs or [(root, _IGNORED_BY_DEFAULT)]
-        answers = [spec.check_file(f"{path.relative_to(folder)}{slash}").include for folder, spec in specs]
-        return next((answer for answer in reversed(answers) if answer is not None), False)
-
-    return ignored
-
-
-def _listed(folder: Path, left_out: Callable[[Path], bool], seen: set[Path]) -> Iterator[Path]:
+def _listed(folder: Path, left_out: Callable[[Path], bool], seen: set[Path], walk: Walk) -> Iterator[Path]:
     """What Flux lists when it writes the kustomization itself. `seen` gains what it passes over too."""
-    for path in sorted(folder.iterdir()):
-        if path.name == ".git" or (path.is_dir() and path.resolve() in seen):
+    for path in map(Path, walk.entries(folder)):
+        real, is_folder = Path(os.path.realpath(path)), os.path.isdir(path)  # noqa: PTH112 (it never raises)
+        if is_folder and real in seen:
             continue
-        seen.add(path.resolve())
-        if path.is_dir() and not kustomization_in(path):
-            yield from _listed(path, left_out, seen)
+        seen.add(real)
+        if is_folder and not kustomization_in(path):
+            yield from _listed(path, left_out, seen, walk)
         elif left_out(path):
             continue
-        elif path.is_dir() or (
+        elif is_folder or (
             path.suffix in (".yaml", ".yml") and "apiVersion" in rough_text(path) and path.name != "Chart.yaml"
         ):
             yield path
 
 
-def _build(
-    root: Path, folder: Path, ignore: str, spec: flux.KustomizationSpec, variables: Variables | None, reading: Reading
-) -> Rendering:
-    ignored, seen = reading.ignorers.setdefault((root, ignore), _ignorer(root, ignore)), {folder}
+def _build(place: Artifact, spec: flux.KustomizationSpec, variables: Variables | None, reading: Reading) -> Rendering:
+    folder, ignored, seen = place.folder, place.ignorer(reading), {place.folder}
+    if place.sparse and ignored(folder):
+        return unrendered("broken", "its GitRepository's sparseCheckout leaves out its path", place.sparse)
     if kustomization_in(folder):
-        settings = kustomize.settings_of(folder)
+        settings = kustomize.settings_of(folder, reading)
     else:
-        listed = _listed(folder, lambda path: ignored(path) or reading.excludes(path, folder), seen)
+        walk = Walk(reading.tree.follows)
+        listed = _listed(folder, lambda path: ignored(path) or reading.excludes(path, folder), seen, walk)
         settings = {"resources": [os.path.relpath(path, folder) for path in listed]}
     settings = kustomize.overlaid(
         settings,
@@ -136,20 +82,19 @@ def _build(
     )
     if settings is not None and spec.common_metadata:
         labels = [*entries(settings, "labels"), {"pairs": spec.common_metadata.labels}]
-        annotations = {**(settings.get("commonAnnotations") or {}), **spec.common_metadata.annotations}
-        settings |= {"labels": labels, "commonAnnotations": annotations}
+        settings = kustomize.annotated(settings | {"labels": labels}, spec.common_metadata.annotations)
     rendering = kustomize.render(kustomize.inputs_of(folder, settings, reading, ignored), reading, variables)
     return replace(rendering, inputs=rendering.inputs | seen)
 
 
 def _build_once(
-    root: Path, folder: Path, ignore: str, spec: flux.KustomizationSpec, variables: Variables | None, reading: Reading
+    place: Artifact, spec: flux.KustomizationSpec, variables: Variables | None, reading: Reading
 ) -> Rendering:
     """A later pass gets the same, unless it was skipped and has been referred to since."""
-    key = (folder, repr((root, ignore, spec, variables)))
+    key = (place.folder, repr((place, spec, variables)))
     known = reading.renderings.get(key)
     if known is None or (known.skipped and shortcut.is_referred_to(known.skipped, reading.options.referred)):
-        known = reading.renderings[key] = _build(root, folder, ignore, spec, variables, reading)
+        known = reading.renderings[key] = _build(place, spec, variables, reading)
     return known
 
 
@@ -181,25 +126,32 @@ def kustomization(found: AppObject, parent: Source, refs: References) -> Iterato
     obj, reading = convert(found.data, Kustomization), refs.reading
     spec = obj.spec
     cascades = spec.prune if spec.deletion_policy == "MirrorPrune" else spec.deletion_policy != "Orphan"
-    app, destination = _app(found, obj, spec.prune, cascades, spec.force), _destination(spec.kube_config, parent)
-    place = _locate(spec.source_ref, spec.path, found, parent, refs)
+    place = locate(spec.source_ref, spec.path, found.namespace, parent, refs)
+    app = _app(found, obj, place, prunes=spec.prune, cascades=cascades, forces=spec.force)
+    destination = _destination(spec.kube_config, parent)
     if isinstance(place, Elsewhere):
         fingerprint = fingerprint_of([searchable(spec.patches)]) + ((spec.path,) if "${" in spec.path else ())
         yield Source("flux", found.file, partial(place.rendering, fingerprint), app, parent, destination=destination)
-    elif not reading.excludes(place[1], place[0]):
+    elif not reading.excludes(place.folder, place.root):
         variables = _variables(spec.post_build, found, parent, refs)
         yield Source(
             "flux",
-            reading.tree.shown(place[1]),
-            partial(_build_once, *place, spec, variables, reading),
+            reading.tree.shown(place.folder),
+            partial(_build_once, place, spec, variables, reading),
             app,
             parent,
-            place[1],
+            place.folder,
             namespace=spec.target_namespace,
             destination=destination,
             variables=variables,
             templated=variables is not None,
         )
+
+
+def _release_names(obj: HelmRelease, found: AppObject) -> tuple[str, str, str]:
+    spec = obj.spec
+    name = spec.release_name or "-".join(filter(None, [spec.target_namespace, obj.metadata.name]))
+    return name, spec.target_namespace or found.namespace, spec.storage_namespace or found.namespace
 
 
 def _release(obj: HelmRelease, files: list[Path], found: AppObject, parent: Source, refs: References) -> helm.Release:
@@ -214,19 +166,20 @@ def _release(obj: HelmRelease, files: list[Path], found: AppObject, parent: Sour
             if text or not ref.optional:
                 unknown = f"its values in {ref.kind} {ref.name} are encrypted or not among the sources; use --render"
         elif ref.target_path:
-            flags.append(helm.set_flag(ref.target_path, text))
+            is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'"
+            flags.append(helm.set_flag(ref.target_path, text.strip("\"'") if is_quoted else text, is_quoted))
         else:
             values.append(text.encode())
     values.append(json.dumps(spec.values).encode())
-    name = spec.release_name or "-".join(filter(None, [spec.target_namespace, obj.metadata.name]))
-    return helm.Release(name, spec.target_namespace or found.namespace, values, flags, unknown, files, may_have_more)
+    name, namespace, _ = _release_names(obj, found)
+    return helm.Release(name, namespace, values, flags, unknown, files, may_have_more)
 
 
 def _template(
     folder: Path, release: helm.Release, post_renderers: list[flux.PostRenderer], reading: Reading
 ) -> Rendering:
     rendering = helm.render(folder, release, reading)
-    patches = [patch for each in post_renderers for patch in entries(each.kustomize, "patches")]
+    patches = [patch for each in post_renderers for patch in each.kustomize.patches]
     if not (patches and rendering.outputs and all(each.partial for each in rendering.unread)):
         return rendering
     (output,) = rendering.outputs
@@ -239,35 +192,55 @@ def _template(
     return replace(rendering, outputs=[Output(output.name, text, origin=lambda *_: folder / "Chart.yaml")])
 
 
-def _chart_of(obj: HelmRelease, found: AppObject, parent: Source, refs: References) -> str:
-    """The name of the chart that a `chartRef` leads to."""
+def _chart_of(obj: HelmRelease, found: AppObject, parent: Source, refs: References) -> tuple[flux.ChartSpec, str]:
+    """Its chart, also where a `chartRef` leads to that; and the namespace in which the chart's source is sought."""
     ref = obj.spec.chart_ref
-    url = value_at(refs.find(ref.kind, ref.namespace or found.namespace, ref.name, parent), "spec.url")
-    return url.rstrip("/") if isinstance(url, str) else ref.name
+    if not ref.kind:
+        return obj.spec.chart.spec, found.namespace
+    namespace = ref.namespace or found.namespace
+    if ref.kind == "ExternalArtifact":
+        return flux.ChartSpec(".", ref), namespace
+    spec = value_at(refs.find(ref.kind, namespace, ref.name, parent), "spec")
+    if ref.kind == "HelmChart" and spec:
+        return convert(spec, flux.ChartSpec), namespace
+    url = value_at(spec, "url")
+    return flux.ChartSpec(url.rstrip("/") if isinstance(url, str) else ref.name), namespace
 
 
 def helm_release(found: AppObject, parent: Source, refs: References) -> Iterator[Source]:
     obj, reading = convert(found.data, HelmRelease), refs.reading
-    chart = obj.spec.chart.spec
-    app, destination = _app(found, obj, True, True), _destination(obj.spec.kube_config, parent)
+    chart, namespace = _chart_of(obj, found, parent, refs)
     local = chart.source_ref.kind in ("GitRepository", "ExternalArtifact")
-    place = _locate(chart.source_ref, chart.chart, found, parent, refs) if local else REMOTE_CHART
+    place = locate(chart.source_ref, chart.chart, namespace, parent, refs) if local else REMOTE_CHART
+    app = _app(found, obj, place, prunes=True, cascades=True, release=_release_names(obj, found))
+    destination, names = (
+        _destination(obj.spec.kube_config, parent),
+        list(filter(None, [chart.values_file, *chart.values_files])),
+    )
     if isinstance(place, Elsewhere):
         release = _release(obj, [], found, parent, refs)
-        patches = fingerprint_of([searchable([each.kustomize for each in obj.spec.post_renderers])])
-        render = partial(place.rendering, patches, release.given_to(chart.chart or _chart_of(obj, found, parent, refs)))
+        release = replace(release, may_have_more=release.may_have_more or bool(names))
+        patches = fingerprint_of(
+            [searchable(found.data["spec"].get("postRenderers"))] if obj.spec.post_renderers else []
+        )
+        name = obj.spec.chart_ref.name if chart.chart == "." and obj.spec.chart_ref.name else chart.chart
+        render = partial(place.rendering, patches, release.given_to(name))
         yield Source("helm", found.file, render, app, parent, destination=destination)
-    elif not reading.excludes(place[1], place[0]):
-        root, folder, _ = place
-        files = [file for name in chart.values_files if (file := (root / name).resolve()).is_relative_to(root)]
-        release = _release(obj, files, found, parent, refs)
+    elif not reading.excludes(place.folder, place.root):
+        ignored, paths = place.ignorer(reading), (reading.tree.real(place.root / name) for name in names)
+        files = [file for file in paths if file and file.is_file() and not ignored(file)]
+        release = replace(_release(obj, files, found, parent, refs), replaces_defaults=bool(files))
+        if len(files) < len(names) and not chart.ignore_missing_values_files:
+            release = replace(release, unknown="one of its valuesFiles is not in its source; fix that")
+        if place.sparse and ignored(place.folder):
+            release = replace(release, unknown="its GitRepository's sparseCheckout leaves out its chart; fix that")
         yield Source(
             "helm",
-            reading.tree.shown(folder),
-            partial(_template, folder, release, obj.spec.post_renderers, reading),
+            reading.tree.shown(place.folder),
+            partial(_template, place.folder, release, obj.spec.post_renderers, reading),
             app,
             parent,
-            folder,
+            place.folder,
             namespace=release.namespace,
             destination=destination,
             templated=parent.templated,

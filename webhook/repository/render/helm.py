@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from webhook.files.discover import CHART
 from webhook.files.text import read_bytes
-from webhook.model.errors import UserError
+from webhook.model.errors import OverBudget, UserError
 from webhook.model.text import listing
-from webhook.repository.plain import file_output, files_below, fingerprint_of_values, rough_text, settings_in
+from webhook.repository.plain import file_output, fingerprint_of_values, rough_text, settings_in
 from webhook.repository.render.build import build, fault_in
 from webhook.repository.render.kustomization import entries
 from webhook.repository.source import Output, Reading, Rendering, Values
@@ -30,7 +30,7 @@ from webhook.repository.unread import (
 )
 
 _SOURCE = re.compile(r"^# Source: [^/\n]+/(.+)", re.MULTILINE)
-_MOST_NESTED = 10
+_MOST_CHARTS, _MOST_BYTES = 200, 64 * 2**20  # of a chart with all its dependencies
 # helm does not know that a cluster has these, and a chart may ask.
 _CAPABILITIES = [f"--api-versions=networking.k8s.io/v1/{kind}" for kind in ("ServiceCIDR", "IPAddress")]
 
@@ -45,6 +45,7 @@ class Release(Struct, frozen=True):
     unknown: str = ""  # why the values are not all known
     files: Sequence[Path] = ()  # in which they are written
     may_have_more: bool = False  # the cluster may have values for it that the repository lacks
+    replaces_defaults: bool = False  # the chart's own values.yaml is not used
 
     @property
     def is_whole(self) -> bool:
@@ -79,33 +80,45 @@ class _Chart:
         self.files: dict[Path, bytes] = {}
         self.written: dict[Path, Path] = {}  # where each file really is
         self.missing: dict[str, str] = {}  # each dependency, with the key of its values
-        self.name = self._add(folder, folder, 0)
+        self._charts = self._bytes = 0
+        self.name = self._add(folder, folder)
 
-    def _add(self, folder: Path, place: Path, depth: int) -> str:
-        for file in files_below(folder):
+    def settings(self, file: Path) -> dict[str, Any]:
+        return (settings_in(file) if self._reading.tree.follows(file) else None) or {}
+
+    def _add(self, folder: Path, place: Path) -> str:
+        self._charts += 1
+        for file in self._reading.tree.files_below(folder):
             if not self._reading.excludes(file, folder):
                 self.written[place / file.relative_to(folder)] = file
-                self.files[place / file.relative_to(folder)] = read_bytes(str(file))
+                data = self.files[place / file.relative_to(folder)] = read_bytes(str(file))
+                self._bytes += len(data)
+            if self._charts > _MOST_CHARTS or self._bytes > _MOST_BYTES:
+                limit = f"{_MOST_CHARTS} charts and {_MOST_BYTES >> 20} MiB"
+                raise OverBudget(f"with its dependencies it is over the limit of {limit}; does it depend on itself?")
         for name in (CHART, "requirements.yaml"):
-            settings = settings_in(folder / name) or {}
+            settings = self.settings(folder / name)
             wanted = [entry for entry in entries(settings, "dependencies") if isinstance(entry, dict)]
-            present = [entry for entry in wanted if self._add_dependency(folder, place, entry, depth)]
+            present = [entry for entry in wanted if self._add_dependency(folder, place, entry)]
             if present != wanted:
                 versions = {"version": str(settings.get("version", "0.0.0"))} if name == CHART else {}
                 self.files[place / name] = json.dumps(settings | versions | {"dependencies": present}).encode()
-        return str((settings_in(folder / CHART) or {}).get("name", "release"))
+        return str(self.settings(folder / CHART).get("name", "release"))
 
-    def _add_dependency(self, folder: Path, place: Path, entry: dict[str, Any], depth: int) -> bool:
+    def _add_dependency(self, folder: Path, place: Path, entry: dict[str, Any]) -> bool:
         name, repository = Path(str(entry.get("name"))).name, str(entry.get("repository", ""))
         vendored = re.compile(rf"{re.escape(name)}(-v?[0-9].*\.tgz)?")
         if (folder / "charts").is_dir() and any(vendored.fullmatch(p.name) for p in (folder / "charts").iterdir()):
             return True
         local = Path(os.path.realpath(folder / repository.removeprefix("file://")))
-        if repository.startswith("file://") and name != ".." and (local / CHART).is_file() and depth < _MOST_NESTED:
-            self._add(local, place / "charts" / name, depth + 1)
+        if repository.startswith("file://") and name != ".." and (local / CHART).is_file() and self._is_near(local):
+            self._add(local, place / "charts" / name)
             return True
         self.missing[name] = str(entry.get("alias") or name)
         return False
+
+    def _is_near(self, folder: Path) -> bool:
+        return self._reading.tree.top is None or self._reading.tree.holds(folder)
 
     def texts(self, templates: bool, but: Path | None = None) -> list[str]:
         """Its values, and perhaps its templates. Not its version, which changes with every release."""
@@ -116,12 +129,16 @@ class _Chart:
 def render(folder: Path, release: Release, reading: Reading) -> Rendering:
     try:
         chart = _Chart(folder, reading)
+    except OverBudget:
+        raise
     except UserError as error:
         return Rendering((), frozenset({folder}), (Unread("failed", str(error), (str(error),)),))
     files = chart.written.values()
     inputs = frozenset({folder, *files, *(file.parent for file in files if file.name == CHART)})
-    if (settings_in(folder / CHART) or {}).get("type") == "library":
+    if chart.settings(folder / CHART).get("type") == "library":
         return Rendering(inputs=inputs)
+    if release.replaces_defaults:
+        chart.files.pop(folder / "values.yaml", None)
     layers = [chart.files.get(folder / "values.yaml", b"").decode(errors="replace"), *release.texts]
     values = Values(
         layers, release.namespace, chart.missing, [folder / "values.yaml", *release.files], is_whole=release.is_whole
@@ -150,7 +167,9 @@ def render_alone(folder: Path, release: Release, reading: Reading) -> Rendering:
     """For a chart that nothing names. Whatever applies it may give it the other values files that lie in it."""
     rendering = render(folder, release, reading)
     files = [
-        file for file in files_below(folder) if file.suffix in (".yaml", ".yml") and not reading.excludes(file, folder)
+        file
+        for file in reading.tree.files_below(folder)
+        if file.suffix in (".yaml", ".yml") and not reading.excludes(file, folder)
     ]
     others = [f for f in files if "values" in str(f.relative_to(folder)) and f != folder / "values.yaml"]
     others = [file for file in others if not {"templates", "charts", "ci"} & set(file.relative_to(folder).parts)]
@@ -162,7 +181,11 @@ def render_alone(folder: Path, release: Release, reading: Reading) -> Rendering:
         fingerprint = tuple(texts.values())
     else:
         fingerprint = tuple(part for text in texts.values() for part in _beyond_its_pins(text, templates))
-    own = rendering.values[0] if rendering.values else Values([rough_text(folder / "values.yaml")], release.namespace)
+    own = (
+        rendering.values[0]
+        if rendering.values
+        else Values([rough_text(f) for f in files if f == folder / "values.yaml"], release.namespace)
+    )
     variants = (
         replace(own, layers=[*own.layers, text], files=[file], variant=file.name) for file, text in texts.items()
     )

@@ -3,15 +3,16 @@
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 from webhook.files.discover import CHART, KUSTOMIZATIONS
 from webhook.files.text import read_bytes
-from webhook.model.errors import UserError
+from webhook.model.errors import OverBudget, UserError
 from webhook.model.text import without_passwords
-from webhook.repository.plain import files_below, mappings_in, rough_text, settings_in
+from webhook.repository.plain import mappings_in, rough_text, settings_in
 from webhook.repository.source import Reading
 from webhook.repository.unread import searchable
 
@@ -25,6 +26,7 @@ _CHARTS = ("helmCharts", "helmChartInflationGenerator", "helmGlobals")
 _NO_FILES = {"literals", "metadata", "labels", "commonLabels", "commonAnnotations", "options", "valuesInline", "target"}
 _REMOTE = re.compile(r"\w+://|git::|[\w.-]+@[\w.-]+[:/]|[\w-]+(\.[\w-]+)*\.[a-z]{2,}[:/][\w.-]+/")
 _MOST_NESTED = 100
+_MOST_INCLUDED = 5_000  # one that is reached in two ways is built twice, and counts twice
 _CUSTOM_GROUP = re.compile(r"\w+\.toolkit\.fluxcd\.io|argoproj\.io")
 _NO_SCHEMA = ".ipwarden-schema.json"
 
@@ -85,6 +87,7 @@ class Inputs:
         self.left_out: dict[tuple[Absent, str], str] = {}  # with the text by which to tell whether it has changed
         self.broken: list[str] = []  # what kustomize would refuse
         self._has_remote = False
+        self._builds: Counter[Path] = Counter()
         self._add(folder, settings)
 
     def local_part(self) -> "Inputs":
@@ -177,7 +180,9 @@ class Inputs:
                 return None
             return entry
         if path.is_dir():
-            return self._folder(folder, key, path.resolve(), namespace, depth)
+            if self._may_read(folder, path):
+                return self._folder(folder, key, Path(os.path.realpath(path)), namespace, depth)
+            return entry
         self._add_file(folder, path)
         if path not in self.files:
             return entry
@@ -189,7 +194,10 @@ class Inputs:
     def _folder(self, folder: Path, key: str, target: Path, namespace: str, depth: int) -> str | None:
         entry, known = os.path.relpath(target, folder), set(self.resources)
         if file := kustomization_in(target):
-            self._add(target, settings_in(file), namespace, depth + 1)
+            self._add(target, settings_in(file) if self._may_read(target, file) else {}, namespace, depth + 1)
+            self._builds[folder] += 1 + self._builds[target]
+            if self._builds[folder] > _MOST_INCLUDED:
+                raise OverBudget(f"it includes more kustomizations than the limit of {_MOST_INCLUDED:,}")
         else:
             self.broken.append(f"{self._reading.tree.shown(target)} has no kustomization")
         if key not in _PLUGINS:
@@ -218,14 +226,14 @@ class Inputs:
             home = Path(os.path.normpath(folder / str(shared.get("chartHome") or "charts")))
             name = chart.get("name") or chart.get("chartName")
             for local in (home / str(name), home / f"{name}-{chart.get('version')}"):
-                for file in files_below(local):
+                for file in self._reading.tree.files_below(local):
                     self._add_file(folder, file)
                     self.charts.add(file)
             if self._local_only:
                 self.left_out["chart", str(name)] = ""
             files = [chart.get("valuesFile"), *entries(chart, "additionalValuesFiles")]
             paths = [Path(os.path.normpath(folder / str(file))) for file in files if file]
-            parsed = {path: mappings_in(rough_text(path)) for path in paths}
+            parsed = {path: mappings_in(rough_text(path)) if self._may_read(folder, path) else [] for path in paths}
             self._values_files.update(path for path in paths if parsed[path])
             self.has_all_values &= all(path.is_file() for path in paths)
             layers = [layer for path in paths for layer in parsed[path]]
@@ -247,13 +255,19 @@ class Inputs:
                 if text.startswith("/"):
                     self.broken.append(f"{text} is an absolute path")
 
+    def _may_read(self, folder: Path, path: Path) -> bool:
+        """A file may lie anywhere in the repository, as it may for Flux. A link may not lead out."""
+        if path.parent == folder and path.name != ".git" and not os.path.islink(path):  # noqa: PTH114
+            return True  # as most are, and resolving a path is slow
+        tree, real = self._reading.tree, Path(os.path.realpath(path))
+        is_inside = tree.holds(real) or (real.is_relative_to(folder) and ".git" not in real.parts)
+        if is_inside or (real == path and (tree.top is None or kustomization_in(path))):
+            return True
+        self.broken.append(f"{tree.shown(path)} is outside the repository")
+        return False
+
     def _add_file(self, folder: Path, path: Path) -> None:
-        """A file may lie anywhere in the repository, as it may for Flux."""
-        plain = path.parent == folder and not path.is_symlink()  # most are, and resolving a path is slow
-        top = None if plain else self._reading.tree.top
-        if top and not any(map(path.resolve().is_relative_to, (top, folder))):
-            self.broken.append(f"{self._reading.tree.shown(path)} is outside the repository")
-        else:
+        if self._may_read(folder, path):
             self.files.add(path)
 
     def contents(self) -> dict[Path, bytes]:
@@ -286,7 +300,8 @@ class Inputs:
             if not isinstance(patch, dict) or patch.get("target"):
                 patches.append(patch)
                 continue
-            text = str(patch.get("patch") or rough_text(folder / str(patch.get("path"))))
+            file = Path(os.path.normpath(folder / str(patch.get("path"))))
+            text = str(patch.get("patch") or (rough_text(file) if file in self.files else ""))
             for part in mappings_in(text):
                 meta = part["metadata"] if isinstance(part.get("metadata"), dict) else {}
                 target = {"kind": part.get("kind"), "name": re.escape(str(meta.get("name")))}

@@ -12,7 +12,7 @@ from webhook.files.discover import KUSTOMIZATIONS
 from webhook.model.errors import UserError
 from webhook.model.text import listing
 from webhook.repository.origin import ANNOTATION
-from webhook.repository.plain import file_output, files_below, fingerprint_of_values, rough_text, settings_in
+from webhook.repository.plain import file_output, fingerprint_of_values, rough_text, settings_in
 from webhook.repository.render import shortcut
 from webhook.repository.render.build import BrokenSource, build, fault_in
 from webhook.repository.render.kustomization import Inputs, entries, kustomization_in
@@ -34,9 +34,16 @@ def tool() -> list[str]:
     return _tool(os.environ.get("PATH", os.defpath))
 
 
-def settings_of(folder: Path) -> dict[str, Any] | None:
+def settings_of(folder: Path, reading: Reading) -> dict[str, Any] | None:
     file = kustomization_in(folder)
-    return settings_in(file) if file else None
+    return settings_in(file) if file and reading.tree.follows(file) else None
+
+
+def annotated(settings: Any, annotations: dict[str, Any]) -> Any:
+    """If its own are no mapping, they stay for kustomize to refuse."""
+    own = (settings or {}).get("commonAnnotations") or {}
+    is_mergeable = annotations and settings is not None and isinstance(own, dict)
+    return settings | {"commonAnnotations": own | annotations} if is_mergeable else settings
 
 
 def overlaid(settings: dict[str, Any] | None, folder: Path, skip_missing: bool, **overlay: Any) -> Any:
@@ -136,7 +143,12 @@ def _build(inputs: Inputs, reading: Reading) -> Output:
     plugins = any(option.startswith(("--enable-alpha-plugins", "--enable-exec")) for option in options)
     if plugins and any(entries(settings, "generators", "transformers") for settings in inputs.kustomizations.values()):
         # A plugin may read any file near it.
-        near = {file for each in inputs.kustomizations for file in files_below(each) if file.name not in KUSTOMIZATIONS}
+        near = {
+            file
+            for each in inputs.kustomizations
+            for file in reading.tree.files_below(each)
+            if file.name not in KUSTOMIZATIONS
+        }
         files = {file: file.read_bytes() for file in near} | files
     text = build([*tool(), ".", "--load-restrictor=LoadRestrictionsNone", *options], folder, files, reading)
     name = reading.tree.shown(kustomization_in(folder) or folder)

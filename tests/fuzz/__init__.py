@@ -1,0 +1,1 @@
+"""Seeded, hostile input for `check`, under caps on memory and CPU time."""

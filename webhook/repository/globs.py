@@ -1,0 +1,71 @@
+"""Globs and ignore patterns from a repository. No pattern takes more than linear time."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from pathspec import GitIgnoreSpec
+
+from webhook.model.errors import OverBudget
+from webhook.repository.tree import Tree
+
+_ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
+_WILDCARD = re.compile(r"[*?\[]")
+_MOST_ALTERNATIVES = 1000
+
+
+@lru_cache(maxsize=256)
+def _expanded(glob: str) -> list[str]:
+    """`{a,b}` gives alternatives."""
+    done, todo = [], [glob]
+    for _ in range(2 * _MOST_ALTERNATIVES):
+        if found := _ALTERNATIVES.search(text := todo.pop()):
+            todo += (text[: found.start()] + each + text[found.end() :] for each in found[1].split(","))
+        else:
+            done.append(text)
+        if not todo:
+            return done
+    raise OverBudget(f"a glob has more alternatives than the limit of {_MOST_ALTERNATIVES:,}")
+
+
+def matches(name: str, glob: str) -> bool:
+    """`*` crosses slashes."""
+    return any(fnmatchcase(name, each) for each in _expanded(glob))
+
+
+def matches_by_step(name: str, glob: str) -> bool:
+    """`*` stays between two slashes."""
+    steps, patterns = name.split("/"), glob.split("/")
+    return len(steps) == len(patterns) and all(map(fnmatchcase, steps, patterns))
+
+
+def ignore_patterns(lines: Iterable[str]) -> GitIgnoreSpec:
+    """As in Git, a pattern that is malformed matches nothing."""
+    patterns: list[Any] = []
+    for line in lines:
+        with suppress(ValueError, re.error), warnings.catch_warnings(action="ignore"):
+            patterns += GitIgnoreSpec.from_lines([line], backend="re2").patterns
+    return GitIgnoreSpec(patterns, backend="re2")
+
+
+def fixed_part(glob: str) -> str:
+    """The steps before the first wildcard."""
+    return "/".join(takewhile(lambda step: not _WILDCARD.search(step), glob.split("/")))
+
+
+def files_matching(folder: Path, glob: str, tree: Tree) -> list[Path]:
+    """In the checkout. Only `**` crosses slashes."""
+    start, rest = tree.real(folder / fixed_part(glob)), glob.removeprefix(fixed_part(glob)).lstrip("/")
+    if start is None or not rest:
+        return [start] if start and start.is_file() else []
+    spec = ignore_patterns([f"/{rest}"])
+    names = (str(file.relative_to(start)) for file in tree.files_below(start))
+    return [
+        start / name for name in names if spec.match_file(name) and ("**" in rest or name.count("/") == rest.count("/"))
+    ]
