@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+DRIVER := .venv/browser-ready
 # Most cluster tests wait for a grace period or a watch, so there are more workers than cores.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: test test-fast lint demo sandbox test-versions test-floors test-node test-alerts chaos fuzz bench generate
+.PHONY: test test-fast lint demo sandbox test-versions test-floors test-node test-alerts test-map chaos fuzz bench generate
 
 test: lint ## lint, types and all tests
 	$(BIN)/python -m tests.harness.binaries
@@ -39,6 +40,9 @@ test-floors: $(READY) ## all tests on the oldest version of each library that py
 test-alerts: $(READY) ## every alert, by the promtool on the PATH
 	$(BIN)/pytest tests/install/alerts.py
 
+test-map: $(DRIVER) ## the map, in the chromium on the PATH
+	$(BIN)/pytest tests/output/browser.py
+
 test-node: $(READY) ## ARGS=kubelet: the image and the chart; ARGS=moves: six kube-proxies. Needs root, and installs Debian packages
 	$(BIN)/python -m tests.node $(ARGS)
 
@@ -48,13 +52,16 @@ chaos: $(READY) ## random operations and faults; ARGS="--seed 2", or ARGS=--with
 fuzz: $(READY) ## hostile repositories for check; ARGS="--seed 5000 --cases 100"
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
-bench: $(READY) ## side by side with OPA and conftest; ARGS names the parts, such as ARGS="check audit"
+bench: $(DRIVER) ## side by side with OPA and conftest; ARGS names the parts, such as ARGS="check audit"
 	$(BIN)/python -m tests.bench $(ARGS)
 
 generate: $(READY) ## rewrite the files that are generated from the source
 	$(BIN)/ipwarden manifests > manifests/ipwarden.yaml
 	$(BIN)/ipwarden rules -o markdown > docs/rules.md
 	$(BIN)/python -m webhook.install.chart manifests
+
+$(DRIVER): $(READY)
+	@$(BIN)/pip install --quiet playwright==1.66.1 && touch $@
 
 $(READY): pyproject.toml constraints.txt
 	@echo "Installing ipwarden and its tools into .venv"

@@ -1,5 +1,5 @@
 name: ipwarden check
-description: Judge a change's ServiceCIDRs, pinned addresses and ExternalNodes before they are applied
+description: Say what a change does to each cluster's networks, pools and pinned addresses
 inputs:
   paths:
     description: Files and folders, one a line. Leave it out to check the config's `clusters`
@@ -27,6 +27,12 @@ inputs:
     description: More flags for `kustomize build`
   render:
     description: A command to run at the root of each revision. Its output is the manifests
+  comment:
+    description: "Whether to keep the report up to date as one comment on the pull request. It needs `pull-requests: write`"
+    default: "false"
+  token:
+    description: With which to comment
+    default: ${{ github.token }}
 runs:
   using: composite
   steps:
@@ -40,7 +46,8 @@ runs:
         "$PYTHON" -m venv "$RUNNER_TEMP/ipwarden"
         "$RUNNER_TEMP/ipwarden/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
     # Inputs arrive as variables, so that none is ever read as shell.
-    - shell: bash
+    - id: check
+      shell: bash
       env:
         PATHS: ${{ inputs.paths }}
         BASE_REF: ${{ inputs.base-ref }}
@@ -76,5 +83,21 @@ runs:
         each --values= "$VALUES"
         check+=(${KUSTOMIZE_OPTIONS:+"--kustomize-options=$KUSTOMIZE_OPTIONS"} ${RENDER:+"--render=$RENDER"})
         if [ "$STRICT" = true ]; then check+=(--strict); fi
-        "${check[@]}" -o markdown >> "$GITHUB_STEP_SUMMARY" 2> /dev/null || true
+        "${check[@]}" -o markdown 2> /dev/null | tee "$RUNNER_TEMP/ipwarden.md" >> "$GITHUB_STEP_SUMMARY" || true
         "${check[@]}" -o github
+    # A step of its own, so that nothing which is rendered has the token.
+    - id: comment
+      if: ${{ !cancelled() && inputs.comment == 'true' && github.event.pull_request }}
+      shell: bash
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+        NUMBER: ${{ github.event.pull_request.number }}
+      run: |
+        mark='<!-- ipwarden -->' report="$RUNNER_TEMP/ipwarden.md" issues="repos/$GITHUB_REPOSITORY/issues"
+        if [ ! -s "$report" ]; then echo '### ipwarden: could not check; see the log' > "$report"; fi
+        { echo "$mark"; head -c 60000 "$report"; } > "$report.comment"
+        id=$(gh api "$issues/$NUMBER/comments" --paginate \
+          --jq ".[] | select(.user.type == \"Bot\" and (.body | startswith(\"$mark\"))) | .id" | tail -n 1) || true
+        if [ -n "$id" ]; then to=(PATCH "$issues/comments/$id"); else to=(POST "$issues/$NUMBER/comments"); fi
+        gh api --silent --method "${to[@]}" --field "body=@$report.comment" ||
+          echo '::warning::ipwarden could not comment. That needs `pull-requests: write`, which a fork does not get'

@@ -1,19 +1,25 @@
-"""`make demo` and `make sandbox`: a real control plane on loopback, driven by real kubectl."""
+"""`make demo` and `make sandbox`: a repository; then a real control plane on loopback, driven by real kubectl."""
 
 import argparse
+import os
 import shlex
+import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import textwrap
 from contextlib import ExitStack
+from pathlib import Path
 
 import msgspec
 
+from tests.harness.binaries import renderer
 from tests.harness.controlplane import CRDS, ControlPlane
 from tests.harness.objects import external_node, orphaned, service, service_cidr
 from tests.harness.process import until
-from tests.harness.warden import IPWARDEN, Warden
+from tests.harness.repository import Repository
+from tests.harness.warden import IPWARDEN, ROOT, Warden
 from webhook.cli.config import load_config
 from webhook.model.errors import UserError
 from webhook.output.writer import dump_all
@@ -36,6 +42,35 @@ def range_in_use(cluster, name, block):
     cluster.create(service_cidr(name, f"{block}.0/24"))
     cluster.create(service(f"default/{name}-web", f"{block}.9"))
     until(lambda: cluster.condition(name, "Ready"))
+
+
+def in_a_repository(folder):
+    repo = Repository(Path(folder, "fleet"))
+    shutil.copytree(ROOT / "examples/fleet", repo.folder, dirs_exist_ok=True)
+    repo.commit()
+    env = os.environ | {
+        "PATH": os.pathsep.join([str(IPWARDEN.parent), str(renderer("kustomize").parent), os.environ["PATH"]])
+    }
+
+    def show(command, status=0):
+        print(f"$ {command}", flush=True)
+        done = subprocess.run(
+            f"{command} 2>&1", shell=True, cwd=repo.folder, env=env, stdout=subprocess.PIPE, text=True
+        )
+        print(textwrap.indent(done.stdout.rstrip(), "  "), flush=True)
+        assert done.returncode == status
+
+    say("A Git repository of three clusters, examples/fleet. No cluster is needed.")
+    show("ipwarden check .")
+    show("ipwarden ranges --repo . --only ams")
+    say("A pull request shrinks one pool, and copies another from the next site.")
+    pools = {site: repo.folder / f"apps/{site}/pool.yaml" for site in ("ams", "fra")}
+    pools["ams"].write_text(pools["ams"].read_text().replace(".239", ".219"))
+    pools["fra"].write_text(pools["fra"].read_text().replace("]", ", 192.168.10.210-192.168.10.215]"))
+    show("ipwarden check . --base-ref main", status=1)
+    page = Path(os.environ.get("IPWARDEN_DEMO_MAP", ROOT / "map.html"))
+    show(f"ipwarden ranges --all --repo . -o html > {shlex.quote(str(page))}")
+    print("(open that file in a browser)")
 
 
 def without_ipwarden(cluster):
@@ -88,8 +123,10 @@ def main(sandbox, config):
         signal.signal(number, signal.default_int_handler)
     with ExitStack() as stack:
         try:
-            say("Starting etcd, kube-apiserver and the stock ServiceCIDR controller on loopback.")
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ipwarden-"))
+            if not sandbox:
+                in_a_repository(folder)
+            say("Starting etcd, kube-apiserver and the stock ServiceCIDR controller on loopback.")
             cluster = stack.enter_context(ControlPlane(folder))
             cluster.install_crds(*(file.stem for file in CRDS.glob("*.yaml")))
             cluster.start_stock_controller()

@@ -2,6 +2,7 @@ name: addresses
 on: [pull_request, merge_group, push]
 permissions:
   contents: read
+  pull-requests: write # for the comment
 jobs:
   check:
     runs-on: ubuntu-latest
@@ -11,5 +12,5 @@ jobs:
           fetch-depth: 0 # the base revision is needed
       - uses: OWNER/ipwarden@main
         with:
-          paths: manifests
-          state: state.json
+          paths: .
+          comment: true

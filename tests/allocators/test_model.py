@@ -312,6 +312,7 @@ def test_kube_vips_pools_are_read_under_its_charts_name(check):
 
 def test_another_allocator_beside_its_own_does_not_keep_a_holders_address(check):
     pool, other = p.metallb_pool(NET), p.kube_vip(cidr_global="172.21.0.0/28")
-    assert check(other, base=[pool, other], state=[DEFAULT, pool, other, lb("s", has=ip(1))]).rules == [
+    others = [other, p.metallb_pool("172.22.0.0/28", name="spare")]
+    assert check(*others, base=[pool, *others], state=[DEFAULT, pool, *others, lb("s", has=ip(1))]).rules == [
         "deny pool-in-use"
     ]

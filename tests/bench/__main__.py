@@ -4,13 +4,15 @@ import argparse
 import compileall
 import signal
 
-from tests.bench import admission, deletions, derived, limits, moves, offline, plan, pools, repository, verdict
+from tests.bench import admission, deletions, derived, fleets, limits, moves, offline, plan, pools, repository, verdict
 from tests.harness.warden import ROOT
 
 PARTS = {
     "check": offline.check,
     "kustomize": offline.kustomize,
     "repository": repository.run,
+    "clusters": fleets.clusters,
+    "map": fleets.map_,
     "audit": offline.audit,
     "verdict": verdict.run,
     "plan": plan.run,

@@ -16,6 +16,7 @@ def demo(tmp_path, *args):
     argv, env = [sys.executable, "-m", "tests.demo", *args], {**os.environ, "TMPDIR": str(tmp_path)}
     # Ports are claimed in the real temporary folder, where the other workers look.
     env["IPWARDEN_TEST_PORTS"] = str(PORTS)
+    env["IPWARDEN_DEMO_MAP"] = str(tmp_path.with_suffix(".html"))
     return subprocess.Popen(argv, cwd=ROOT, env=env, stdout=subprocess.PIPE, text=True)
 
 
@@ -25,6 +26,8 @@ def test_the_demo_shows_the_harm_and_the_cure_and_cleans_up(tmp_path):
     assert process.returncode == 0, output
     for shown in ("outside every range: 10.11.0.9", "[orphaned-addresses]", "[early-release]", "write 10.0.0.5"):
         assert shown in output
+    assert all(shown in output for shown in ("Cluster lab: ", "[pool-in-use]", "[clusters-overlap]"))
+    assert "Cluster fra" in tmp_path.with_suffix(".html").read_text()
     assert "1 Service moved" in output.partition("\n5. ")[2]
     assert list(tmp_path.iterdir()) == []
 

@@ -54,7 +54,7 @@ def test_base_ref_finds_what_was_pruned_and_leaves_the_repository_alone(reposito
 
 def action(repository, **inputs):
     (repository / "ipwarden").symlink_to(IPWARDEN.parents[1])
-    step = load("action.yml")["runs"]["steps"][-1]
+    step = load("action.yml")["runs"]["steps"][-2]
     assert {name for name in inputs if not name.startswith("GITHUB_")} <= step["env"].keys()
     env = dict.fromkeys(step["env"], "") | {"PATHS": "manifests\n", "STATE": "state.json"} | inputs
     return bash(step["run"], repository, RUNNER_TEMP=".", GITHUB_STEP_SUMMARY="summary.md", **env)
@@ -68,7 +68,7 @@ def test_the_github_action(repository):
 
 def test_the_action_passes_on_every_input(repository):
     definition = load("action.yml")
-    assert all(f"inputs.{name} " in str(definition["runs"]["steps"][-1]["env"]) for name in definition["inputs"])
+    assert all(f"inputs.{name} " in str(definition["runs"]["steps"]) for name in definition["inputs"])
     assert all(event in definition["inputs"]["base-ref"]["default"] for event in ("merge_group.base_sha", ".before"))
     render = "sed 's/10.96.0.10/${A}/' manifests/apps.yaml"
     flags = {"VARS": "B=$(exit 3)\nA=10.99.0.1", "EXCLUDE": "*.txt", "KUSTOMIZE_OPTIONS": "--enable-helm"}
@@ -78,6 +78,17 @@ def test_the_action_passes_on_every_input(repository):
 def test_the_action_compares_a_new_branch_with_the_default_one(repository):
     bash("git update-ref refs/remotes/origin/trunk HEAD", repository)
     assert "orphaned-addresses" in action(repository, BASE_REF="0" * 40, DEFAULT_BRANCH="trunk").stdout
+
+
+@pytest.mark.parametrize(
+    ("earlier", "request_"), [("", "POST repos/o/r/issues/7/comments"), ("42", "PATCH repos/o/r/issues/comments/42")]
+)
+def test_the_action_keeps_one_comment(repository, earlier, request_):
+    action(repository, BASE_REF="HEAD")
+    script = f'gh() {{ if [ "$2" = --silent ]; then echo "$@"; else echo "{earlier}"; fi; }}\n'
+    script += load("action.yml")["runs"]["steps"][-1]["run"]
+    assert request_ in bash(script, repository, RUNNER_TEMP=".", GITHUB_REPOSITORY="o/r", NUMBER="7").stdout
+    assert (repository / "ipwarden.md.comment").read_text().startswith("<!-- ipwarden -->\n### ipwarden: Denied")
 
 
 def test_the_gitlab_job(repository):

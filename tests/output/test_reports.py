@@ -72,3 +72,16 @@ def test_the_rule_reference_is_generated_from_the_rules():
     assert ipwarden("rules", "-o", "markdown").stdout == (ROOT / "docs/rules.md").read_text(), "run `make generate`"
     assert "live range" in ipwarden("rules", "last-range").stdout
     assert 'did you mean "last-range"' in ipwarden("rules", "last-rnage").stderr
+
+
+def test_rules_lead_with_the_address_plan_and_list_an_integration_only_when_asked(tmp_path):
+    (tmp_path / "config").write_text("integrations: [karmada]")
+    short, asked, whole = (
+        ipwarden("rules", *args).stdout for args in ([], ["--config", tmp_path / "config"], ["--all"])
+    )
+    assert short.startswith("The address plan\n")
+    assert [("work-manifest" in each, "mesh-export-to" in each) for each in (short, asked, whole)] == [
+        (False, False),
+        (True, False),
+        (True, True),
+    ]

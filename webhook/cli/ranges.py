@@ -29,14 +29,16 @@ def _size(text: str) -> tuple[Family, int]:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--all", action="store_true", help="the whole address plan: also pools, Nodes and pins")
+    parser.add_argument(
+        "--all", action="store_true", help="the whole address plan: also pools, Nodes and pins; -o html draws it"
+    )
     parser.add_argument("--suggest", type=_size, metavar="/LENGTH", help="print a free range, such as /20 or /112")
     parser.add_argument(
         "--suggest-address", nargs="?", const="", metavar="POOL", help="print a free load-balancer address"
     )
     parser.add_argument("--count", type=int, default=1, metavar="N", help="how many to suggest (default: 1)")
     repo.add_repo(parser)
-    flags.add_output(parser)
+    flags.add_output(parser, ("text", "json", "html"))
     flags.add_state(parser, "the cluster")
 
 
@@ -46,8 +48,10 @@ def run(args: Namespace) -> int:
     if args.suggest and args.suggest_address is not None:
         raise UserError("give one of --suggest and --suggest-address")
     is_advice, is_repository = args.suggest or args.suggest_address is not None, repo.is_wanted(args)
+    if is_advice and args.output == "html":
+        raise UserError("-o html is the map; a suggestion is text or json")
     kinds: set[type[Object]] = {ServiceCIDR, IPAddress}
-    if args.all or is_advice or is_repository:
+    if args.all or args.output == "html" or is_advice or is_repository:
         kinds = suggest.kinds_needed(FEATURES)
     beside: views.Beside = "all" if is_advice else "nothing"
     found = views.of_repository(args, kinds, beside) if is_repository else [views.of_cluster(args, kinds, beside)]
@@ -55,11 +59,28 @@ def run(args: Namespace) -> int:
         suggest_range(args, found)
     elif is_advice:
         suggest_address(args, found)
+    elif args.output == "html":
+        _show_map(found, is_repository)
     elif is_repository:
         _show_repository(args, found)
     else:
         _show_cluster(args, found[0].ctx)
     return 0
+
+
+def _show_map(found: list[views.View], is_repository: bool) -> None:
+    from webhook.insight.address_map import MapCluster, colliding, map_rows
+    from webhook.output.map import page
+
+    for view in (view for view in found if view.has_state):
+        require_addresses(view.ctx.state)
+    collisions = colliding(each for view in found for each in view.findings) if is_repository else None
+    clusters = [MapCluster(v.title, v.name, v.has_state, map_rows(v.ctx, FEATURES, v.name, collisions)) for v in found]
+    networks = [
+        {"name": n.name, "clusters": n.clusters, "routed": n.routed}
+        for n in (found[0].ctx.config.networks if found else ())
+    ]
+    print(page({"clusters": clusters, "networks": networks}), end="")
 
 
 def _show_repository(args: Namespace, found: list[views.View]) -> None:

@@ -29,6 +29,7 @@ from webhook.model.errors import UserError
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Object
 from webhook.model.text import listing, plain, quoted
+from webhook.output import terminal
 from webhook.repository.source import Options
 from webhook.repository.tree import Tree, repository_of
 from webhook.repository.unread import Unread
@@ -240,9 +241,10 @@ class Fleet(NamedTuple):
 
 def fleet_of(args: Namespace, config: Config, kinds: Collection[type[Object]] = ()) -> Fleet:
     waivers = Waivers(config.waivers, str(Path(args.config or ".").parent))
-    with ExitStack() as stack:
+    with ExitStack() as stack, terminal.progress():
         judged: list[Judged] = []
         for run, is_shown in runs_of(args, Policy(FEATURES, config, "check", waivers=waivers), stack, kinds):
+            terminal.doing(f"judging {run.name}")
             with _naming(run.name):
                 judged += (each if is_shown else each._replace(is_shown=False) for each in run.judged)
         return Fleet(judged, compare_clusters(judged, config, bool(args.base) or args.base_ref is not None), waivers)

@@ -18,10 +18,13 @@ _PREAMBLE = """# Rules
 `ipwarden rules ID` prints one of these. Levels are defaults; [the configuration](configuration.md) changes them.
 An update is reported only for the violations that it brings, so an old, faulty object can still be labelled or
 deleted."""
+_LEADING = ("The address plan", "Pools and pins", "Declared networks")
+_INTEGRATIONS = ("Antrea", "Karmada", "Cilium", "The mesh")  # how their headings start
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("id", nargs="?", metavar="ID", help="the rule to explain")
+    parser.add_argument("--all", action="store_true", help="also list each rule of the integrations")
     flags.add_output(parser, ("text", "json", "markdown"))
 
 
@@ -32,13 +35,40 @@ def _runs(rule: Rule) -> str:
     return ", ".join(admission if entry_point == "admission" else entry_point for entry_point in rule.entry_points)
 
 
-def _markdown(rules: list[Rule], config: Config) -> str:
-    parts = [_PREAMBLE]
-    for title, listed in FEATURES.headings.items():
-        rows = [f"| `{r.id}` | {setting(r, config)} | {_runs(r)} | {r.doc} |" for r in listed if r in rules]
-        if rows:
-            parts += [f"## {title}", "\n".join(["| Rule | Level | Runs in | Why |", "|---|---|---|---|", *rows])]
+def _headings() -> tuple[dict[str, list[Rule]], dict[str, list[Rule]]]:
+    """The product's own, with the address plan first; and those of the integrations."""
+    every = {title: FEATURES.headings[title] for title in _LEADING} | FEATURES.headings
+    optional = {title: rules for title, rules in every.items() if title.startswith(_INTEGRATIONS)}
+    return {title: rules for title, rules in every.items() if title not in optional}, optional
+
+
+def _table(rules: list[Rule], config: Config) -> str:
+    rows = [f"| `{r.id}` | {setting(r, config)} | {_runs(r)} | {r.doc} |" for r in rules]
+    return "\n".join(["| Rule | Level | Runs in | Why |", "|---|---|---|---|", *rows])
+
+
+def _markdown(config: Config) -> str:
+    own, optional = _headings()
+    parts = [_PREAMBLE, *(f"## {title}\n\n{_table(rules, config)}" for title, rules in own.items()), "## Integrations"]
+    for title, rules in optional.items():
+        parts += [f"<details><summary>{title}: {len(rules)} rules</summary>", _table(rules, config), "</details>"]
     return "\n\n".join(parts)
+
+
+def _list(config: Config, with_all: bool) -> None:
+    own, optional = _headings()
+    asked = {
+        t: rules
+        for t, rules in optional.items()
+        if with_all or any(r.integration in config.integrations for r in rules)
+    }
+    for title, rules in (own | asked).items():
+        print(title)
+        for rule in rules:
+            print(f"  {rule.id:<36}{setting(rule, config):<10}{', '.join(rule.entry_points)}")
+    if others := [f"  {title:<36}{len(rules)} rules" for title, rules in optional.items() if title not in asked]:
+        print("Integrations; --all lists their rules", *others, sep="\n")
+    print("\n`ipwarden rules ID` explains one.")
 
 
 def run(args: Namespace) -> int:
@@ -61,16 +91,12 @@ def run(args: Namespace) -> int:
         ]
         print(dump_json({"rules": described}))
     elif args.output == "markdown":
-        print(_markdown(rules, config))
+        print(_table(rules, config) if args.id else _markdown(config))
     elif args.id:
         (rule,) = rules
         kinds = ", ".join(dict.fromkeys(kind.KIND for kind in rule.kinds)) or "several kinds"
         print(f"{rule.id}\n  level:   {setting(rule, config)}\n  judges:  {kinds}\n  runs in: {_runs(rule)}\n")
         print(textwrap.fill(rule.doc, 80, break_on_hyphens=False))
     else:
-        for title, listed in FEATURES.headings.items():
-            print(title)
-            for rule in listed:
-                print(f"  {rule.id:<36}{setting(rule, config):<10}{', '.join(rule.entry_points)}")
-        print("\n`ipwarden rules ID` explains one.")
+        _list(config, args.all)
     return 0

@@ -1,7 +1,7 @@
 """The address plans that `ranges` and `explain` show: one cluster's, or that of each cluster of a repository."""
 
 from argparse import Namespace
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ from msgspec import structs
 from webhook.cli import repo
 from webhook.cli.state import config_for, load_context, require_addresses
 from webhook.engine.context import Context
+from webhook.engine.finding import Finding
 from webhook.engine.policy import Policy
 from webhook.features import FEATURES
 from webhook.gitops.fleet import neighbours_of
@@ -26,6 +27,7 @@ class View(NamedTuple):
     name: str = ""
     has_state: bool = True
     is_applied: bool = True  # otherwise it is a folder that no root reaches
+    findings: Sequence[Finding] = ()  # of a repository
 
     @property
     def title(self) -> str:
@@ -50,7 +52,7 @@ def of_repository(args: Namespace, kinds: Collection[type[Object]], beside: Besi
         cluster = each.cluster
         if cluster.is_applied or cluster.has_addresses:
             ctx = _beside(each.check.context, cluster.name, others if is_advice_possible else [], beside)
-            views.append(View(ctx, cluster.name, bool(each.live.description), cluster.is_applied))
+            views.append(View(ctx, cluster.name, bool(each.live.description), cluster.is_applied, each.findings))
         if each.live.description:
             require_addresses(each.check.context.state)
     return views

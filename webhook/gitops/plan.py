@@ -1,5 +1,6 @@
 """What a change does to the address plan, in short."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
@@ -39,7 +40,7 @@ class Capacity(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True, rename="camel"):
-    """What a commit does to the ranges, as `check` prints it before its findings."""
+    """What a commit does to the address plan, as `check` prints it before its findings."""
 
     ranges: list[RangeStep]
     capacity: list[Capacity]
@@ -59,34 +60,29 @@ class Plan(Struct, frozen=True, rename="camel"):
         return replace(self, derived=derived, **lists)
 
     def lines(self) -> list[str]:
-        """None if it does nothing."""
-        lines = self._range_lines()
-        if self.addresses and self.has_base:
-            counts = [sum(step.action == action for step in self.addresses) for action in _SIGNS]
-            lines.append("Plan: networks, pools and pins: {} added, {} changed, {} removed".format(*counts))
-            lines += (f"  {line}" for line in abridged(self.addresses, _STEPS_SHOWN))
-        if self.load_balancers and self.has_base:
-            lines += ["Load balancers:", *(f"  {line}" for line in abridged(self.load_balancers, _STEPS_SHOWN))]
-        return lines
-
-    def _range_lines(self) -> list[str]:
-        if not (self.ranges or self.kept or self.derived is not None):
-            return []
-        counts = [sum(step.action == action for step in self.ranges) for action in _SIGNS]
-        lines = ["Plan: ranges: {} added, {} changed, {} removed".format(*counts)]
-        for step in self.ranges:
-            lines.append(f"  {_SIGNS[step.action]} {plain(step.name)}  {plain(', '.join(step.cidrs))}")
-            lines += [f"      {line}" for line in dependant_lines(step.dependants, _SHOWN)]
-        lines += [f"  = {plain(kept.name)}  stays in the cluster: {plain(kept.why)}" for kept in self.kept]
-        scope = "" if self.all_ranges_known else " (of the ranges in these files)"
-        lines += [
-            f"  {c.family} capacity: {amount(c.before)} -> {amount(c.after)} addresses{scope}" for c in self.capacity
-        ]
+        """None if it does nothing. With no base every pool and pin would be new, so none is listed."""
+        addresses, balancers = (self.addresses, self.load_balancers) if self.has_base else ([], [])
+        lines = [*self._range_lines(), *(f"  {line}" for line in abridged(addresses, _STEPS_SHOWN))]
+        if lines or balancers:
+            actions = Counter[str]([*(step.action for step in self.ranges), *(step.action for step in addresses)])
+            counts = [f"{actions[action]:,} to {action}" for action in _SIGNS if actions[action]]
+            lines.insert(0, f"Plan: {', '.join(counts) or 'no range, pool or pin changes'}")
+        if balancers:
+            lines += ["Load balancers:", *(f"  {line}" for line in abridged(balancers, _STEPS_SHOWN))]
         if self.derived is not None:
-            counts = [sum(step.action == action for step in self.derived) for action in _DERIVED_SIGNS]
-            lines.append("Derived objects: {} to create, {} to update, {} to delete".format(*counts))
+            made = Counter(step.action for step in self.derived)
+            lines.append(f"Derived objects: {', '.join(f'{made[action]} to {action}' for action in _DERIVED_SIGNS)}")
             lines += [f"  {_DERIVED_SIGNS[step.action]} {plain(str(step.object))}" for step in self.derived]
         return lines
+
+    def _range_lines(self) -> Iterator[str]:
+        for step in self.ranges:
+            yield f"  {_SIGNS[step.action]} {plain(', '.join(step.cidrs))}  ServiceCIDR {plain(step.name)}"
+            yield from (f"      {line}" for line in dependant_lines(step.dependants, _SHOWN))
+        yield from (f"  = ServiceCIDR {plain(kept.name)} stays in the cluster: {plain(kept.why)}" for kept in self.kept)
+        scope = "" if self.all_ranges_known else " (of the ranges in these files)"
+        for each in (each for each in self.capacity if self.ranges):
+            yield f"    {each.family} capacity: {amount(each.before)} -> {amount(each.after)} addresses{scope}"
 
 
 def _steps(changes: list[Change[ServiceCIDR]], after: State, config: Config) -> Iterator[RangeStep]:

@@ -1,5 +1,6 @@
 """Everything that has addresses, as one tree by containment."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -104,13 +105,15 @@ def written_cluster_ips(span: net.Span, ctx: Context) -> Iterator[Claim]:
                 yield Claim(net.Span(ip, ip), "services", "pin", "the ClusterIP", Origin("spec.clusterIP", service))
 
 
-def address_plan(ctx: Context, features: Features, each_pin: bool = False) -> list[PlanRow]:
-    """Each row, followed by those inside it."""
+def address_plan(
+    ctx: Context, features: Features, each_pin: bool = False, others: list[Claim] | None = None
+) -> list[PlanRow]:
+    """Each row, followed by those inside it. With `others`, those and every other claim have a row each."""
     ctx = replace(ctx, policy=Policy(features, ctx.config, "audit"), memo={})
     rows, pins = [], list[Claim]()
     for span in net.FAMILIES.values() if each_pin else ():
         pins += [*ctx.plan.overlapping(span, *USES, roles=("pin",)), *written_cluster_ips(span, ctx)]
-    for branch in ctx.plan.tree(_LISTED, pins):
+    for branch in ctx.plan.tree(_LISTED if others is None else sys.maxsize, pins + (others or [])):
         file, line = (ctx.locate(branch.claims[0]) if len(branch.claims) == 1 else None) or (None, None)
         rows.append(structs.replace(_row(branch, ctx), depth=branch.depth, file=file, line=line))
     return rows

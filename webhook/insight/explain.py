@@ -33,7 +33,7 @@ _STANDING = {
     "draining": "is allocated, and keeps a terminating range from going",
     "orphaned": "is allocated, and outside every range",
     "free": "is free",
-    "outside": "is not a ClusterIP, and no live range holds it",
+    "outside": "is outside every live range",
 }
 
 
@@ -52,9 +52,11 @@ class ClusterIP(Struct):
     is_claimed: bool = field(default=False, name="claimed")  # by a pool, a Node, a pod or a pin
 
     def lines(self) -> Iterator[str]:
-        yield f"{self.address} {_STANDING[self.standing]}."
+        is_another_kind = self.standing == "outside" and not self.ranges
+        what = next((note for note in self.notes if is_another_kind and note.startswith("it ")), "")
+        yield f"{self.address} {what.removeprefix('it ') or _STANDING[self.standing]}."
         yield from (f"  in ServiceCIDR {plain(r.name)} ({r.cidr}, {r.state})" for r in self.ranges)
-        yield from (f"  {note}" for note in self.notes)
+        yield from (f"  {note}" for note in self.notes if note != what)
         if self.remedy:
             yield from ("  To create a range that contains it:", f"  {self.remedy}")
 

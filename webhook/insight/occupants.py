@@ -55,11 +55,15 @@ class SpanExplanation(Struct, rename="camel", tag_field="kind", tag="CIDR"):
             return
         totals = [counted(self.cluster_ips, "ClusterIP")] * bool(self.cluster_ips)
         totals += [f"{count:,} in use by {use}" for use, count in self.counts.items()]
-        if self.is_one_address and not totals:
-            yield f"{self.name} is neither pinned nor assigned, as far as is known. It lies in:"
+        holders = [each for each in self.occupants if each.taken and self.is_one_address]
+        if holders:
+            yield f"{self.name} is {str(holders[0]).replace(f' {self.name} ', ' ', 1)}."
+        elif self.is_one_address and not totals:
+            yield f"{self.name} is unassigned, as far as is known. It lies in:"
         else:
-            yield f"{self.name} is not free{': it has ' + ', '.join(totals) if totals else ''}."
-        yield from (f"  * {line}" for line in abridged(self.occupants, _SHOWN))
+            yield f"{self.name} is in use{': it has ' + ', '.join(totals) if totals else ''}."
+        others = [each for each in self.occupants if each not in holders[:1]]
+        yield from (f"  * {line}" for line in abridged(others, _SHOWN))
 
 
 def _occupant(claim: Claim, ctx: Context) -> Occupant:

@@ -3,17 +3,50 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from webhook.model.text import printable
 
 _COMMAND = re.compile(r" *(kubectl|echo|ipwarden) [^ ]")
+_QUIET_SECONDS = 2
+_doing = ["reading files"]
 
 
 def status(text: str) -> None:
     """One line on standard error, which the next replaces."""
     if sys.stderr.isatty():
         print(f"\r{text:<60}\r", end="", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """On a terminal, once it has taken two seconds, shows what `doing` was last told."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from threading import Event, Thread
+
+    done, start = Event(), time.monotonic()
+
+    def tick() -> None:
+        while not done.wait(0.2):
+            if (seconds := time.monotonic() - start) >= _QUIET_SECONDS:
+                status(f"{seconds:.0f} s: {printable(_doing[0])}"[:60])
+
+    thread = Thread(target=tick, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        status("")
+
+
+def doing(text: str) -> None:
+    _doing[0] = text
 
 
 def warn(message: str) -> None:

@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.model.errors import OverBudget, UserError
+from webhook.output.terminal import doing
 from webhook.repository.discover import Unit, refused_links, units_in
 from webhook.repository.parse import Contents, parse
 from webhook.repository.plain import rough_text
@@ -101,6 +102,7 @@ def _listed(units: list[Unit]) -> dict[Path, Source]:
 
 
 def _render(source: Source) -> Rendering:
+    doing(f"reading {source.name}")
     try:
         return source.render()
     except OverBudget as error:

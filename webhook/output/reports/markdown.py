@@ -2,7 +2,11 @@
 
 import re
 
-from webhook.output.reports.report import Report, lines_of, place_of, subject_of
+from webhook.engine.finding import Finding
+from webhook.model.text import counted
+from webhook.output.reports.report import Report, lines_of, place_of, related_places, subject_of
+
+_LEADING, _SHOWN, _PLAN_LINES = 3, 40, 30
 
 
 def _fence(text: str, shortest: int) -> str:
@@ -14,22 +18,41 @@ def _code(text: str) -> str:
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
-def _block(lines: list[str]) -> str:
+def _block(lines: list[str], language: str = "text") -> str:
     text = "\n".join(lines)
-    return f"{_fence(text, 3)}text\n{text}\n{_fence(text, 3)}"
+    return f"{_fence(text, 3)}{language}\n{text}\n{_fence(text, 3)}"
+
+
+def _folded(summary: str, parts: list[str]) -> list[str]:
+    return [f"<details><summary>{summary}</summary>", *parts, "</details>"] if parts else []
+
+
+def _heading(finding: Finding) -> str:
+    place = f" in {_code(place_of(finding))}" if finding.file else ""
+    return f"**{finding.level}** `{finding.rule}`: {_code(subject_of(finding))}{place}"
+
+
+def _findings(findings: list[Finding]) -> list[str]:
+    parts = []
+    for finding in findings[:_SHOWN]:
+        parts += [_heading(finding), _block(lines_of(finding))]
+        parts += [f"See also {', '.join(map(_code, places))}."] if (places := related_places(finding)) else []
+    return parts + [f"And {len(findings) - _SHOWN:,} more; `-o json` lists all."] * (len(findings) > _SHOWN)
+
+
+def _plan(report: Report) -> list[str]:
+    """As a diff, whose signs must start their lines. A long one goes on in a fold."""
+    lines = [re.sub(r"^  ([-+~!=]) ", r"\1 ", line) for each in report.clusters for line in each.plan_lines()]
+    first, rest = lines[:_PLAN_LINES], lines[_PLAN_LINES:]
+    return [_block(first, "diff")] * bool(first) + _folded("The rest of the plan", [_block(rest, "diff")] * bool(rest))
 
 
 def render(report: Report) -> str:
-    parts = ["### ipwarden", report.closing_line]
-    parts += (
-        [_block(lines)]
-        if (lines := [*(line for each in report.clusters for line in each.plan_lines()), *report.basis_lines()])
-        else []
-    )
-    for finding in report.findings:
-        place = f" in {_code(place_of(finding))}" if finding.file else ""
-        parts += [
-            f"**{finding.level}** `{finding.rule}`: {_code(subject_of(finding))}{place}",
-            _block(lines_of(finding)),
-        ]
-    return "\n\n".join(parts)
+    shown = [each for each in report.by_level if each.level != "unchecked" or report.strict]
+    folded = [each for each in report.findings if each.level == "unchecked" and not report.strict]
+    plan, parts = _plan(report), [f"### ipwarden: {report.verdict}"]
+    if plan and (denials := [each for each in shown if each.level == "deny"]):
+        parts.append("\n".join(f"- {_heading(each)}" for each in denials[:_LEADING]))
+    parts += [*plan, *_findings(shown), *_folded(f"{counted(len(folded), 'finding')}: unchecked", _findings(folded))]
+    basis = [_block(lines)] if (lines := list(report.basis_lines())) else []
+    return "\n\n".join(parts + (_folded(report.closing_line, basis) or [report.closing_line]))

@@ -16,6 +16,8 @@ _CLUSTERS_SHOWN, _SOURCES_SHOWN = 12, 3
 
 
 class Printable(Protocol):
+    @property
+    def has_base(self) -> bool: ...
     def lines(self) -> list[str]: ...
     def __add__(self, other: Self) -> Self: ...
 
@@ -54,6 +56,10 @@ class ClusterReport(Struct, frozen=True):
     def plan_lines(self) -> list[str]:
         lines, title = self.plan.lines() if self.plan else [], f"Cluster {self.name}" if self.name else self.unreached
         return [plain(title), *lines] if title and lines else lines
+
+    @property
+    def is_unchanged(self) -> bool:
+        return bool(self.plan and self.plan.has_base and not (self.findings or self.plan.lines()))
 
     def __str__(self) -> str:
         state = f"state: {printable(self.state)}" if self.state else "no state"
@@ -107,7 +113,11 @@ class Report:
         yield from (f"Notice: {each}" for each in self.notices)
         if not self.clusters:
             return
-        yield from abridged([each for each in self.clusters if not each.unreached], _CLUSTERS_SHOWN, " clusters")
+        applied = [each for each in self.clusters if not each.unreached]
+        shown = [each for each in applied if len(applied) == 1 or not each.is_unchanged]
+        yield from abridged(shown, _CLUSTERS_SHOWN, " clusters")
+        if len(shown) < len(applied):
+            yield f"No address changes in {counted(len(applied) - len(shown), 'other cluster' if shown else 'cluster')}"
         if unreached := [each for each in self.clusters if each.unreached and any(each.counts)]:
             counts = Counts(*map(sum, zip(*(each.counts for each in unreached), strict=True)))
             folders = listing(plain(each.unreached) for each in unreached)
@@ -130,6 +140,23 @@ class Report:
     @property
     def exit_status(self) -> int:
         return int(any(self.fails(finding.level) for finding in self.findings))
+
+    @property
+    def verdict(self) -> str:
+        """In one line, with nothing that a user wrote."""
+        deny, warn, unchecked = (self.summary[level] for level in ("deny", "warn", "unchecked"))
+        rest = listing([counted(warn, "warning")] * bool(warn) + [f"{unchecked:,} unchecked"] * bool(unchecked))
+        if deny:
+            return f"Denied: {counted(deny, 'finding')} of real harm{f', {rest}' * bool(rest)}".replace(" and ", ", ")
+        if rest and self.strict:
+            return f"Failed under --strict: {rest}"
+        if rest:
+            return f"Passed, but not all was judged: {rest}" if unchecked else f"Passed with {rest}"
+        return "Passed"
+
+    @property
+    def by_level(self) -> list[Finding]:
+        return sorted(self.findings, key=lambda each: ("deny", "warn", "unchecked").index(each.level))
 
     @property
     def closing_line(self) -> str:
@@ -156,6 +183,13 @@ def subject_of(finding: Finding) -> str:
 
 def place_of(finding: Finding) -> str:
     return f"{printable(finding.file)}:{finding.line}" if finding.file else ""
+
+
+def related_places(finding: Finding) -> list[str]:
+    """Those that its message does not give."""
+    others = (each for each in finding.related if each.file and each.object and each.addresses)
+    places = dict.fromkeys(f"{printable(str(each.file))}:{each.line}" for each in others)
+    return [each for each in places if each != place_of(finding) and each not in finding.message]
 
 
 def lines_of(finding: Finding) -> list[str]:

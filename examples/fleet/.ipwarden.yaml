@@ -1,0 +1,3 @@
+# Git cannot show that two clusters reach each other.
+networks:
+  - {name: core, clusters: [ams, fra]}

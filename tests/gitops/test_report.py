@@ -1,0 +1,39 @@
+"""What a reader of the report sees first."""
+
+import io
+import sys
+
+import pytest
+
+from tests.harness import pools as p
+from tests.harness.process import until
+from tests.harness.repository import fleet
+from webhook.output import terminal
+
+
+def site(number, last=20):
+    pin = p.balancer("a/web", {p.METALLB_PIN: f"10.{number}.0.15"})
+    return {"all.yaml": [p.metallb_pool(f"10.{number}.0.1-10.{number}.0.{last}"), pin]}
+
+
+@pytest.mark.parametrize("form", ["text", "markdown"])
+@pytest.mark.parametrize(("last", "verdict"), [(10, "Denied: 1 finding"), (16, "Passed")])
+def test_the_verdict_leads_and_quiet_clusters_are_left_out(repo, form, last, verdict):
+    repo.commit(fleet(ams=site(1), fra=site(2), lab=site(3))).write(fleet(lab=site(3, last)))
+    output = repo.run(".", "--base-ref=HEAD", "-o", form)[1]
+    assert verdict in output.partition("\n")[0]
+    assert f"~ 10.3.0.1-10.3.0.20 -> 10.3.0.1-10.3.0.{last} " in output
+    assert ("! a/web  10.3.0.15 -> none" in output, "Cluster ams" in output) == (last == 10, False)
+
+
+def test_a_long_run_shows_progress_on_a_terminal(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(terminal, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    with terminal.progress():
+        terminal.doing("reading \x1b[2J")
+        until(lambda: "s: reading \\x1b[2J" in sys.stderr.getvalue())
+    assert sys.stderr.getvalue().endswith(" \r")

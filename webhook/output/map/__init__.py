@@ -1,0 +1,27 @@
+"""The map: one HTML page that needs no network. Its script draws the data, and sets only text."""
+
+import json
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+
+import msgspec
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _allowed(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
+
+
+def page(data: object) -> str:
+    style, script = _asset("page.css"), _asset("addresses.js") + _asset("page.js")
+    return Template(_asset("page.html")).substitute(
+        policy=f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}",
+        style=style,
+        script=script,
+        data=json.dumps(msgspec.to_builtins(data), separators=(",", ":")).replace("<", "\\u003c"),
+    )
