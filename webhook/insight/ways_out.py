@@ -110,17 +110,18 @@ class WaysOut:
                     spare + commands.delete_range(range_),
                 )
             return
-        covering, frees_nothing = [], covers == range_.prefixes
         if commands.may_cover(covers, self._ctx):
             text = "Create a smaller range that contains its addresses. No Service changes."
-            if frees_nothing:
+            if covers == range_.prefixes:
                 text = "Create a range with the same CIDRs. No smaller one holds its addresses, so this frees nothing."
             elif needed:
                 text += " Little room is left for new ones, so add another range too."
-            lines = [commands.cover(covers, self._state), *commands.delete_range(range_)]
-            covering = [Step(text + self._ctx.caveat(covers[0]), lines)]
-        emptying = list(self._emptying(spare)) if range_.name != DEFAULT_RANGE and (spare or not needed) else []
-        yield from emptying + covering if frees_nothing else covering + emptying
+            yield Step(
+                text + self._ctx.caveat(covers[0]),
+                [commands.cover(covers, self._state), *commands.delete_range(range_)],
+            )
+        if range_.name != DEFAULT_RANGE and (spare or not needed):
+            yield from self._emptying(spare)
         annotate = "" if range_.break_glass_reason else commands.break_glass(range_)
         yield Step(
             "Orphan its addresses on purpose.",
