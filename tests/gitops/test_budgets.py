@@ -53,6 +53,7 @@ TOO_MUCH = {
     "sources that multiply": multiplying(12),
     "kustomizations that multiply": doubling(30),
     "a template that takes memory": template('a: {{ repeat 2000000000 "ab" | len }}'),
+    "a matrix that makes nothing": {"a.yaml": application_set({"matrix": {"generators": [WIDE, listed()]}}, "n")},
     "a matrix": {"a.yaml": application_set(WIDE, "n"), "n/a.yaml": KEEP},
 }
 

@@ -253,3 +253,54 @@ def test_a_field_that_is_not_known_is_not_judged_where_there_are_addresses(repo,
     assert [(each["rule"], field in each["message"]) for each in findings] == [("not-judged", True)] * bool(
         field and content is USED
     )
+
+
+CRD = manifest(
+    "apiextensions.k8s.io/v1", "CustomResourceDefinition", "pools", spec={"names": {"kind": "IPAddressPool"}}
+)
+IN_VALUES = {"extraObjects": [POOL]}
+
+
+@pytest.mark.parametrize("needed", [manifest("v1", "Namespace", "metallb-system"), CRD])
+@pytest.mark.parametrize(
+    "change", [{"apps.yaml": [flux("a/renamed", "one"), flux("a/two", "two")]}, {"one/n.yaml": None}]
+)
+def test_a_pool_goes_with_its_namespace_or_its_crd(repo, needed, change):
+    repo.write({"apps.yaml": [flux("a/one", "one"), flux("a/two", "two")], "one/n.yaml": needed, "one/a.yaml": KEEP})
+    assert repo.write({"two/pool.yaml": POOL}).change(change).rules == RACE
+
+
+@pytest.mark.parametrize(("name", "values"), [("raw", IN_VALUES), ("metallb", {})])
+def test_a_remote_chart_that_has_pools_or_their_crds_is_uninstalled(repo, name, values):
+    def files(**spec):
+        return {"a.yaml": [helm_release("a/lb", name, "HelmRepository", values=values, **spec), *[POOL] * (not values)]}
+
+    assert repo.write(files()).change(files(releaseName="other")).rules == RACE
+
+
+def test_a_pool_that_is_replaced_at_every_sync(repo):
+    forced = p.metallb_pool(
+        "172.20.0.0/28", meta={"annotations": {"argocd.argoproj.io/sync-options": "Force=true,Replace=true"}}
+    )
+    repo.write(
+        {"app.yaml": application("net", "net"), "net/p.yaml": [POOL, p.balancer("a/s", {p.METALLB_PIN: "172.20.0.1"})]}
+    )
+    assert repo.change({"net/p.yaml": [forced, p.balancer("a/s", {p.METALLB_PIN: "172.20.0.1"})]}).rules == RACE
+
+
+def test_the_folders_of_a_set_that_is_no_longer_expanded_are_still_judged(repo):
+    def files(*names, **spec):
+        pins = [p.balancer(f"a/{name}", {p.METALLB_PIN: "172.20.0.1"}) for name in names]
+        return {"apps/set.yaml": application_set(folders("net/*"), "{{path}}", **spec), "net/a/all.yaml": [POOL, *pins]}
+
+    result = repo.write(files("one")).change(files("one", "two", templatePatch="spec: {source: {}}"))
+    assert sorted(result.rules) == ["deny pin-duplicated", *UNJUDGED]
+
+
+@pytest.mark.parametrize(("moved", "expected"), [("pool", UNJUDGED), ("keep", [])])
+def test_what_the_git_generator_of_an_unexpanded_set_finds_may_change(repo, moved, expected):
+    generator, contents = {"matrix": {"generators": [{"clusters": {}}, folders("net/*")]}}, {"pool": POOL, "keep": KEEP}
+    repo.write(
+        {"apps/set.yaml": application_set(generator, "{{path}}")} | {f"net/{n}/a.yaml": c for n, c in contents.items()}
+    )
+    assert repo.change({f"net/{moved}/a.yaml": None, "net/new/a.yaml": contents[moved]}).rules == expected

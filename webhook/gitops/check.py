@@ -21,7 +21,7 @@ from webhook.gitops.clusters import Cluster
 from webhook.gitops.definitions import Definitions
 from webhook.gitops.deletions import Deletions
 from webhook.gitops.derived_claims import DeclaredChange, released_by_gateways
-from webhook.gitops.handovers import handovers
+from webhook.gitops.handovers import Handovers
 from webhook.gitops.manifest import Identity, Manifest
 from webhook.gitops.network_findings import network_findings, without_repeats
 from webhook.gitops.prune import Pruning
@@ -65,7 +65,11 @@ class Check:
         self.policy, self._live, self._cluster = policy, live, cluster
         (new, old), sides, pruning = cluster.claimed, cluster.sides, Pruning(cluster.sides.new)
         self._definitions = definitions = Definitions(
-            new.manifests, old.manifests, [each.source for each in sides.new], live
+            new.manifests,
+            old.manifests,
+            [each.source for each in sides.new],
+            live,
+            cluster.claims.sources.maybe_applied,
         )
         self.findings: list[Finding] = []
         self.checked, self.skipped = len(new.declared), sum(each.skipped for each in sides.new)
@@ -98,8 +102,9 @@ class Check:
             if cause is None:  # what a Declaration lacks state for, the objects that are made from it are judged by
                 findings = [finding for finding in findings if finding.level != "unchecked"]
             self.findings += (self._placed(finding, change, cause) for finding in findings)
-        for manifest, violation in handovers(definitions, pruning, policy.features.pool_kinds, ctx):
-            self._inspect(objects.deleted_on_the_way, manifest, violation)
+        for reference, place, violation in Handovers(sides, pruning, ctx).of(definitions, policy.features.pool_kinds):
+            found = policy.inspect(objects.deleted_on_the_way, reference, violation)
+            self.findings += (replace(each, **place._asdict()) for each in found)
         self.networks = Networks(ctx, self.locate), Networks(ctx.before)
         about_networks = list(network_findings(policy, *self.networks, self.locate, cluster.is_applied))
         self.findings = policy.unwaived(without_repeats(self.findings, about_networks))

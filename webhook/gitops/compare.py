@@ -54,7 +54,17 @@ class Comparison:
     def __init__(self, head: Revision, base: Revision) -> None:
         keys = {each.source.key for each in head.contents if each.source.type != "plain"}
         self.head, self.base = head, base
-        self.contents = [each for each in head.contents if not _switched_off(_first(each.source), base, keys)]
+        unexpanded = {each.source.identity for each in head.contents if _with_cause(each, "not-expanded")}
+        # What such a set applied before, it may apply still.
+        self.maybe_applied = {
+            each.source for each in base.contents if any(s.identity in unexpanded for s in each.source.lineage())
+        }
+        self.contents = [
+            each
+            for each in head.contents
+            if not _switched_off(first := _first(each.source), base, keys)
+            or base.reacher(first.key) in self.maybe_applied
+        ]
         self.old_contents = base.contents
         for unread in (unread for each in self.contents for unread in _with_cause(each, "invalid")):
             raise UserError(unread.why)
@@ -123,10 +133,12 @@ class Comparison:
         return bool(fingerprint_of(texts)) or any(each.fingerprint for each in contents.problems)
 
     def _changed_unknown_fields(self, sides: Sides) -> Iterator[Unjudged]:
-        old = {each.source.identity: each.source.app for each in sides.old}
-        for identity, app in {each.source.identity: each.source.app for each in sides.new}.items():
-            before = old.get(identity)
-            if not (app and before and app.unknown != before.unknown):
+        old = {each.source.identity: each.source for each in sides.old}
+        for identity, source in {each.source.identity: each.source for each in sides.new}.items():
+            app, before = source.app, old[identity].app if identity in old else None
+            if not (app and before and app.unknown != before.unknown) or bool(source.folder) != bool(
+                old[identity].folder
+            ):
                 continue
             below = (
                 each for side in sides for each in side if any(s.identity == identity for s in each.source.lineage())
@@ -138,13 +150,17 @@ class Comparison:
 
     def _changed_generators(self, sides: Sides) -> Iterator[Unjudged]:
         """A folder that is read by itself may be one that an ApplicationSet no longer applies."""
-        alone = self.manifests_of([each for each in sides.old if each.source.app is None])
+        alone = self.manifests_of(
+            [each for each in sides.old if each.source.app is None or each.source in self.maybe_applied]
+        )
         if any(m.kind.model is ServiceCIDR or names_a_pool_kind(f"kind: {m.kind.name}") for m in alone):
             now = {unread.fingerprint for each in sides.new for unread in _with_cause(each, "generators")}
+            was_expanded = {each.source.identity for each in sides.old if each.apps}
             for each in sides.old:
-                for unread in _with_cause(each, "generators"):
-                    if unread.fingerprint not in now:
-                        yield Unjudged.path(each.source.name, unread.why)
+                for unread in [u for u in _with_cause(each, "generators") if u.fingerprint not in now][:1]:
+                    yield Unjudged.path(each.source.name, unread.why)
+            for each in (each for each in sides.new if each.source.identity in was_expanded):
+                yield from (Unjudged.path(each.source.name, u.why) for u in _with_cause(each, "generators")[:1])
 
 
 def _switched_off(first: Source, base: Revision, keys: set[str]) -> bool:

@@ -1,6 +1,6 @@
 """The manifests of both revisions, by the object that they define."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from webhook.engine.rule import Rule, Violation
@@ -62,7 +62,15 @@ def _essence(manifest: Manifest) -> object:
 class Definitions:
     """Which definition of each object counts, and what is new about it."""
 
-    def __init__(self, found: list[Manifest], old: list[Manifest], sources: list[Source], live: State) -> None:
+    def __init__(
+        self,
+        found: list[Manifest],
+        old: list[Manifest],
+        sources: list[Source],
+        live: State,
+        maybe_applied: Container[Source],
+    ) -> None:
+        """`maybe_applied` are sources of the base whose app may still be there, though it is not seen."""
         kustomizations = {source.key for source in sources if source.type == "kustomize"}
         _adopt_live_namespaces(old + found, live)
         self.old, self.found = _grouped(old), _grouped(found)
@@ -74,7 +82,9 @@ class Definitions:
         for identity, versions in list(self.found.items()):
             earlier = self.old.get(identity, ())
             if earlier and all(
-                _out_of_reach(old.source, new.source, kustomizations) for old in earlier for new in versions
+                old.source not in maybe_applied and _out_of_reach(old.source, new.source, kustomizations)
+                for old in earlier
+                for new in versions
             ):
                 del self.found[identity]
             elif len(versions) > 1:  # the last is taken to win, so that is one that changed

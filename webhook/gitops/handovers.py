@@ -1,18 +1,26 @@
 """Ranges and pools that both revisions have, and that their tool deletes on the way from one to the other."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from webhook.engine.claim import Place
 from webhook.engine.context import Context
+from webhook.engine.finding import Reference
 from webhook.engine.rule import Violation
+from webhook.gitops.compare import Sides
 from webhook.gitops.definitions import Definitions
 from webhook.gitops.manifest import Manifest
 from webhook.gitops.prune import Pruning
 from webhook.model import marks
 from webhook.model.meta import Object
 from webhook.model.networking import IPAddress, ServiceCIDR
+from webhook.model.shape import value_at
 from webhook.model.text import counted, listing, plain
+from webhook.repository.parse import Contents
+from webhook.repository.plain import mappings_in, merged_values
 from webhook.repository.source import Source
+from webhook.repository.unread import addresses_in, mentions, pools_in, searchable
 from webhook.servicecidr.coverage import orphans
 
 # For each tool, what keeps an object while it changes hands. It has to be applied before the change.
@@ -23,10 +31,21 @@ _KEEPS = {
 }
 
 
+_FOR_A_REMOTE_CHART = "keep its names and namespaces, or plan for an outage, with every load balancer's address pinned"
+Found = tuple[Reference, Place, Violation]
+
+
 class Handover(NamedTuple):
     how: str  # it comes to be deleted
     fix: str
     is_certain: bool  # otherwise it is a race
+
+
+class Needed(NamedTuple):
+    """Something in a source that takes pools with it when it goes."""
+
+    title: str
+    marks: dict[str, str] | None  # its labels and annotations; None if it is in a chart that was not rendered
 
 
 def _hook(manifest: Manifest) -> str:
@@ -36,12 +55,20 @@ def _hook(manifest: Manifest) -> str:
     return next((key for key in keys if manifest.annotations.get(key, "Skip") not in ("Skip", "crd-install")), "")
 
 
+def _is_replaced(manifest: Manifest) -> bool:
+    app = manifest.source.app
+    return manifest.source.type == "argocd" and bool(marks.is_recreated(manifest.annotations) or (app and app.forces))
+
+
 def _handover(old: Manifest, new: Manifest, stored: Object, pruning: Pruning) -> Handover | None:
     if (key := _hook(new)) and not _hook(old):
-        how = f"it becomes a hook by {key}, and a hook is deleted before it is created"
-        has_policy = any(name.endswith("/hook-delete-policy") for name in new.annotations)
-        is_certain = new.source.type == "helm" or (new.source.type == "argocd" and not has_policy)
+        how = f"it becomes a hook by {key}, and a hook is deleted before or after it runs"
+        policies = [value for name, value in new.annotations.items() if name.endswith("/hook-delete-policy")]
+        is_certain = new.source.type == "helm" or (new.source.type == "argocd" and policies != ["HookFailed"])
         return Handover(how, "order it with a sync wave or dependsOn, and not as a hook", is_certain)
+    has_its_rule = isinstance(stored, ServiceCIDR) and marks.is_recreated(new.annotations)
+    if _is_replaced(new) and not (_is_replaced(old) or has_its_rule):
+        return Handover("with Force=true and Replace=true, Argo CD recreates it at a sync", "remove Force=true", False)
     return _change_of_owner(old.source, new.source, pruning, stored.marks, old.annotations)
 
 
@@ -57,6 +84,8 @@ def _change_of_owner(
     if old.identity == new.identity and not is_reinstalled:
         if not (old.parent and new.parent and pruning.goes_with_its_app(old, found, written)):
             return None
+        if new.parent.type == "argocd" and marks.ARGO_HOOK in after.marks.keys() - before.marks.keys():
+            return Handover(f"it goes with {plain(before.title)}, which becomes a hook", fix, False)
         above = _change_of_owner(old.parent, new.parent, pruning, before.marks, before.marks)
         return above and Handover(f"it goes with {plain(before.title)}, and {above.how}", fix, False)
     if pruning.fate(old, found, written=written).outcome == "kept":
@@ -79,20 +108,65 @@ def _users(stored: Object, ctx: Context) -> str | None:
     return "" if ServiceCIDR in ctx.before.state.complete else None
 
 
-def handovers(
-    definitions: Definitions, pruning: Pruning, pool_kinds: Container[type[Object]], ctx: Context
-) -> Iterator[tuple[Manifest, Violation]]:
-    for identity, versions in definitions.found.items():
-        kind, key = identity
-        if kind is not ServiceCIDR and kind not in pool_kinds:
-            continue
-        earlier = [each for each in definitions.old.get(identity, ()) if not each.maybe_unapplied]
-        stored = ctx.before.state.store(kind).get(key)
-        if not (stored and earlier and (kind is ServiceCIDR or ctx.plan.pools_of(stored))):
-            continue
+def _marks_of(data: Any) -> dict[str, str]:
+    found = (value_at(data, f"metadata.{key}") for key in ("labels", "annotations"))
+    return {key: str(value) for each in found if isinstance(each, dict) for key, value in each.items()}
+
+
+def _needed_by_pools(contents: Contents, pools: list[Object], products: set[str]) -> Iterator[Needed]:
+    for parsed in contents.namespaces:
+        if (name := value_at(parsed.item.data, "metadata.name")) in [each.namespace for each in pools]:
+            yield Needed(f"Namespace {plain(name)} with its pools", _marks_of(parsed.item.data))
+    for data in (data for document in contents.crds for data in mappings_in(document.text)):
+        if (name := value_at(data, "spec.names.kind")) in [each.KIND for each in pools]:
+            yield Needed(f"the CRD of every {plain(name)}", _marks_of(data))
+    for values in contents.values:
+        has_pools = any(mentions(layer, ("pool", "-global")) for layer in values.layers)
+        if has_pools and (found := addresses_in(" ".join(pools_in([searchable(merged_values(values.layers))])))):
+            yield Needed(f"the pool of {listing(found)} in a chart's values", None)
+        elif contents.source.type == "helm":
+            for name in products.intersection(values.charts):
+                yield Needed(f"the release of {name}, which may have its pools' CRDs,", None)
+
+
+class Handovers:
+    def __init__(self, sides: Sides, pruning: Pruning, ctx: Context) -> None:
+        self._sides, self._pruning, self._ctx = sides, pruning, ctx
+
+    def of(self, definitions: Definitions, pool_kinds: Container[type[Object]]) -> Iterator[Found]:
+        pools = []
+        for (kind, key), versions in definitions.found.items():
+            earlier = [each for each in definitions.old.get((kind, key), ()) if not each.maybe_unapplied]
+            stored = self._ctx.before.state.store(kind).get(key) if kind is ServiceCIDR or kind in pool_kinds else None
+            if stored and earlier and (kind is ServiceCIDR or self._ctx.plan.pools_of(stored)):
+                pools += [stored] * (kind is not ServiceCIDR)
+                yield from self._of_object(stored, earlier, versions)
+        yield from self._of_what_pools_need(pools)
+
+    def _of_object(self, stored: Object, earlier: list[Manifest], versions: list[Manifest]) -> Iterator[Found]:
         pairs = ((old, now) for old in earlier for now in versions if old.source.identity == now.source.identity)
         old, new = next(pairs, (earlier[-1], versions[-1]))
-        if (found := _handover(old, new, stored, pruning)) and (users := _users(stored, ctx)) != "":
+        if (found := _handover(old, new, stored, self._pruning)) and (users := _users(stored, self._ctx)) != "":
             what = "is deleted" if found.is_certain else "may be deleted"
             message = f"{stored.title} {what} on the way, and {users or 'it may be in use'}: {found.how}"
-            yield new, Violation("metadata.name", message, fix=found.fix, advisory=not (found.is_certain and users))
+            violation = Violation("metadata.name", message, fix=found.fix, advisory=not (found.is_certain and users))
+            yield new.reference, new.place("metadata.name"), violation
+
+    def _of_what_pools_need(self, pools: list[Object]) -> Iterator[Found]:
+        """Not all of that is in sight, so these only warn."""
+        products = {claim.product for each in pools for claim in self._ctx.plan.pools_of(each)}
+        owners: defaultdict[str, list[Source]] = defaultdict(list)
+        for contents in self._sides.new if self._sides.old else ():
+            for what, _ in _needed_by_pools(contents, pools, products):
+                owners[what].append(contents.source)
+        for old, app in ((each, each.source.app) for each in self._sides.old if each.source.app):
+            for what, written in _needed_by_pools(old, pools, products):
+                new = max(owners[what], key=lambda each: each.identity == old.source.identity, default=None)
+                found = new and _change_of_owner(old.source, new, self._pruning, written or {}, written or {})
+                if new is None and written is not None and self._pruning.fate(old.source, written).outcome == "pruned":
+                    found = Handover(f"it has left {plain(app.title)}, which prunes it", "put it back", False)
+                if found:
+                    fix = found.fix if written is not None else _FOR_A_REMOTE_CHART
+                    violation = Violation("", f"{what} may be deleted on the way: {found.how}", fix=fix, advisory=True)
+                    now = (new and new.app) or app
+                    yield now.reference, Place(now.file, now.line), violation

@@ -3,9 +3,8 @@
 import json
 import re
 from contextlib import suppress
-from functools import cache, reduce
+from functools import reduce
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,15 +12,14 @@ from msgspec.structs import replace
 from webhook.engine.claim import Place
 from webhook.files.builder import Malformed, OverLimit, check_syntax
 from webhook.files.documents import Document, documents, shared_documents
-from webhook.files.items import Item, folded, group_of, items, kind_meant, kind_of
+from webhook.files.items import Item, folded, group_of, items, kind_of
 from webhook.files.snapshot import looks_like_snapshot
 from webhook.files.text import NotText, read_text
 from webhook.model.errors import OverBudget, UserError
 from webhook.model.kind import Kind
 from webhook.model.shape import nested
 from webhook.model.templates import PLACEHOLDER, TEMPLATE
-from webhook.model.text import nearest
-from webhook.model.wire import STRICT
+from webhook.repository.judged import by_name, judged_kind, kind_named
 from webhook.repository.literal import literal_fields
 from webhook.repository.origin import WrittenIn, as_applied
 from webhook.repository.plain import merged, merged_values
@@ -49,8 +47,6 @@ _REFERENCES = {"ConfigMap", "Secret", "GitRepository", "OCIRepository", "HelmCha
 # They name fields and patches, which others fill in or apply.
 _DECLARE_NOTHING = {"CustomResourceDefinition", "Component", "Kustomization", "Secret", "ClusterPolicy", "Policy"}
 _ALSO_PARSED = {"namespace", *map(str.lower, _APPS)}
-_KIND = re.compile(r"""\bkind["']?\s*:\s*["']?(\w+)""")
-_API_VERSION = re.compile(r"^apiVersion: +[\"']?([\w./-]+)", re.MULTILINE)
 _NO_SUBSTITUTION = re.compile(r"""kustomize\.toolkit\.fluxcd\.io/substitute["']?: *["']?disabled""")
 
 
@@ -85,6 +81,7 @@ class Contents(Struct, frozen=True, eq=False):
     skipped: int
     unbuilt: Skipped | None = None
     installers: tuple[Parsed, ...] = ()  # their documents
+    crds: tuple[Document, ...] = ()  # of pools
 
     @property
     def problems(self) -> list[Unread]:
@@ -118,6 +115,7 @@ def parse(source: Source, rendering: Rendering, reading: Reading) -> Contents:
         parser.skipped + unbuilt,
         rendering.skipped,
         tuple(parser.installers),
+        tuple(parser.crds),
     )
 
 
@@ -135,46 +133,15 @@ def _judged_pools(values: Values, reading: Reading) -> set[str]:
     return {*pools_in([searchable(data)])} - {*pools_in([searchable(reduce(merged, blanks, data))])}
 
 
-@cache
-def _by_name(judged: frozenset[Kind]) -> dict[str, list[Kind]]:
-    return {kind.name.lower(): [each for each in judged if each.name == kind.name] for kind in judged}
-
-
-def _judged_kind(data: Any, judged: frozenset[Kind]) -> Kind | None:
-    if kind := kind_of(data):
-        return kind if kind in judged else None
-    # A slip in `kind` or `apiVersion` must not make a range look like someone else's object, and so deleted.
-    kind = kind_meant(data)
-    if kind is None or kind not in judged:
-        return None
-    group = group_of(data)
-    if "apiVersion" not in data:
-        return kind if kind.model in STRICT and "metadata" in data else None
-    close = kind.model in STRICT and (not group or nearest(group, [kind.group], 0.8))
-    return kind if group == kind.group or close else None
-
-
-def _kind_named(text: str, judged: frozenset[Kind], evident: str | None = None) -> Kind | None:
-    """The kind of ours that text seems to have, which cannot be parsed."""
-    version = _API_VERSION.search(text)
-    for name in [evident] if evident else sorted(_KIND.findall(text), key=lambda name: name != "ServiceCIDR"):
-        kinds = [kind for kind in _by_name(judged).get(name.lower(), ()) if not kind.only_named]
-        kind = next((kind for kind in kinds if not kind.optional or f"{kind.group}/" in text), None)
-        if kind and not (
-            evident and version and not _judged_kind({"apiVersion": version[1], "kind": kind.name}, judged)
-        ):
-            return kind
-    return None
-
-
 class _Parser:
     """Gathers what one source's documents hold."""
 
     def __init__(self, source: Source, reading: Reading) -> None:
         self._source, self._reading, self._judged = source, reading, reading.options.judged
-        self._by_name = _by_name(self._judged)
+        self._by_name = by_name(self._judged)
         self.objects: list[Parsed] = []
         self.installers: list[Parsed] = []
+        self.crds: list[Document] = []
         self.apps: list[AppObject] = []
         self.references: list[Parsed] = []
         self.namespaces: list[Parsed] = []
@@ -197,7 +164,7 @@ class _Parser:
                     self._read_document(document, output)
         except NotText as error:
             self.skipped += 1
-            if self._source.strict or _kind_named(error.rough_text, self._judged):
+            if self._source.strict or kind_named(error.rough_text, self._judged):
                 self.unread.append(Unread("invalid", str(error), file=output.name))
         except OverBudget:
             raise
@@ -248,6 +215,8 @@ class _Parser:
         self.skipped += 1
         if kind in _REFERENCES:
             self.references.append(Parsed(Item(None, document), None, output))
+        elif kind == "CustomResourceDefinition" and names_a_pool_kind(document.text):
+            self.crds.append(document)
         elif kind != "List" and resembles_range(document.text, kind):
             why = "it resembles a ServiceCIDR"
             self.unread.append(Unread("damaged-range", why, (document.text,), True, document.file, document.first_line))
@@ -260,7 +229,7 @@ class _Parser:
 
     def _read_item(self, item: Item, output: Output) -> None:
         data = item.data
-        if kind := _judged_kind(data, self._judged):
+        if kind := judged_kind(data, self._judged):
             self.objects.append(Parsed(item, kind, output, self._written_in(item, output)))
             return
         name = data.get("kind") if isinstance(data, dict) and isinstance(data.get("kind"), str) else None
@@ -324,7 +293,7 @@ class _Parser:
         text, evident, place = document.text, document.evident_kind, (document.file, document.first_line)
         bad_line = "".join(text.split("\n", error.line + 1)[error.line : error.line + 1])
         template = TEMPLATE.search(text) or PLACEHOLDER.search(bad_line)
-        kind = _kind_named(text, self._judged, evident)
+        kind = kind_named(text, self._judged, evident)
         names_sources = evident in _APPS and _APPS[evident] + "/" in text
         matters = self._source.strict or kind or names_sources
         if isinstance(error, OverLimit) or (matters and not template):

@@ -1,7 +1,9 @@
 """The Applications of an Argo CD ApplicationSet, where its generators need only the checkout."""
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -17,13 +19,16 @@ from webhook.model.text import listing, plain
 from webhook.repository.fields import unknown_fields
 from webhook.repository.globs import files_matching, fixed_part, matches, matches_by_step
 from webhook.repository.plain import merged, rough_text, yaml_in
-from webhook.repository.references import References
+from webhook.repository.references import DEFAULT_BRANCHES, References
 from webhook.repository.render.parameters import NotExpanded, filled, normalized
 from webhook.repository.source import App, AppObject, Rendering, Source
-from webhook.repository.unread import Unread, fingerprint_of, searchable
+from webhook.repository.unread import Unread, fingerprint_of, has_address_kind, names_a_pool_kind, searchable
 
 Parameters = dict[str, Any]
-MOST_APPLICATIONS, _MOST_BYTES = 5_000, 32 * 2**20  # of one set
+MOST_APPLICATIONS, _MOST_BYTES = 2_000, 32 * 2**20  # of one set
+_MATTERS_IN_A_PATCH = re.compile(
+    r"\b(sources?|sourceHydrator|destination|automated|finalizers|Prune|Delete|Force|hook)\b"
+)
 _DELETES = ("sync", "create-delete")
 
 
@@ -35,9 +40,15 @@ def _flat(value: Any, prefix: str = "") -> Parameters:
     return {name: each for key, inner in items for name, each in _flat(inner, f"{prefix}{key}.").items()}
 
 
+def _git_generators(value: Any) -> Iterator[dict[str, Any]]:
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        yield from [inner] if key == "git" and isinstance(inner, dict) else _git_generators(inner)
+
+
 class _Generators:
     def __init__(self, is_go: bool, refs: References) -> None:
         self._is_go, self._refs, self._tree = is_go, refs, refs.reading.tree
+        self._combinations = 0
 
     def parameters(self, generator: Any) -> Iterator[Parameters]:
         """One set for each Application."""
@@ -51,6 +62,9 @@ class _Generators:
             case "matrix", {"generators": [first, second], **more} if not any(more.values()):
                 for outer in self.parameters(first):
                     for inner in self.parameters(filled(second, outer, self._is_go)):
+                        self._combinations += 1
+                        if self._combinations > 2 * MOST_APPLICATIONS:
+                            raise OverBudget(f"its matrix is over the limit of {MOST_APPLICATIONS:,} Applications")
                         yield merged(inner, outer)
             case _:
                 raise NotExpanded(
@@ -76,6 +90,18 @@ class _Generators:
             found = content | own if self._is_go else _flat(content | own)
             values = {"values": filled(git.values, found, self._is_go)} if git.values else {}
             yield found | (values if self._is_go else _flat(values))
+
+    def finds(self, value: Any) -> Iterator[str]:
+        """What its Git generators find that may lead to a range or a pool, wherever they are nested."""
+        for git in _git_generators(value):
+            with suppress(NotExpanded, ValidationError):
+                for each in self.parameters(
+                    {"git": {key: git[key] for key in ("repoURL", "directories", "files") if key in git}}
+                ):
+                    place = self._tree.locate(each["path"]) if git.get("directories") else None
+                    texts = [rough_text(file) for file in self._tree.files_below(place[1])] if place else []
+                    if not place or has_address_kind(texts) or any(map(names_a_pool_kind, texts)):
+                        yield f"{each['path']}/{each.get('path.filename', '')}"
 
     def _folders(self, files: list[str], wanted: list[GitPath]) -> Iterator[tuple[PurePosixPath, Parameters]]:
         """Git has only the folders that have files. Argo CD passes over hidden ones."""
@@ -104,8 +130,8 @@ class _Generators:
 
 
 def _applications(found: AppObject, spec: argocd.ApplicationSetSpec, refs: References) -> Iterator[AppObject]:
-    if spec.template_patch:
-        raise NotExpanded("it has a templatePatch")
+    if found_word := _MATTERS_IN_A_PATCH.search(spec.template_patch):
+        raise NotExpanded(f"its templatePatch sets {found_word[0]}")
     if not any(value_at(spec.template, f"spec.{key}") for key in ("source", "sources", "sourceHydrator")):
         raise NotExpanded("its template has no source")
     generators, size = _Generators(spec.go_template, refs), 0
@@ -129,22 +155,21 @@ def _rendering(found: AppObject, spec: argocd.ApplicationSetSpec, refs: Referenc
     except (NotExpanded, ValidationError) as error:
         why = f"this ApplicationSet is not expanded, as {error}; its folders are read by themselves"
         changed = (
-            "the generators or the template of an ApplicationSet that is not expanded have changed, which may prune a "
-            "range or a pool; check that it still applies each"
+            "an ApplicationSet that is not expanded has changed, or what its generators find has, which may prune a "
+            "range or a pool; check that it still applies each, under the same name"
         )
-        parts = tuple(
-            map(searchable, (spec.generators, spec.template, spec.template_patch, found.data["spec"].get("syncPolicy")))
-        )
-        return Rendering(
-            unread=(
-                Unread("not-expanded", why, fingerprint_of([searchable(found.data)])),
-                Unread("generators", changed, parts),
-            )
-        )
+        policy, name = found.data["spec"].get("syncPolicy"), value_at(found.data, "metadata.name")
+        written = searchable([name, spec.generators, spec.template, spec.template_patch, policy])
+        parts = [written, *_Generators(False, refs).finds(spec.generators)]
+        unexpanded = Unread("not-expanded", why, fingerprint_of([searchable(found.data)]))
+        return Rendering(unread=(unexpanded, *(Unread("generators", changed, (each,)) for each in parts)))
 
 
 def application_set(found: AppObject, parent: Source, refs: References) -> Iterator[Source]:
     obj = convert(found.data, ApplicationSet)
+    unknown = unknown_fields(found.data.get("spec"), argocd.ApplicationSetSpec, "spec")
+    revisions = {str(git.get("revision", "")) for git in _git_generators(obj.spec.generators)} - {*DEFAULT_BRANCHES}
+    unknown |= {"spec.templatePatch": obj.spec.template_patch, "its generators' revision": str(sorted(revisions))}
     app = App(
         Reference(found.data["apiVersion"], found.data["kind"], found.namespace or None, obj.metadata.name),
         found.file,
@@ -152,7 +177,7 @@ def application_set(found: AppObject, parent: Source, refs: References) -> Itera
         obj.metadata.labels | obj.metadata.annotations,
         prunes=obj.spec.sync_policy.applications_sync in _DELETES,
         cascades=True,
-        unknown=unknown_fields(found.data.get("spec"), argocd.ApplicationSetSpec, "spec"),
+        unknown=unknown,
     )
     render = partial(_rendering, found, obj.spec, refs)
     yield Source("argocd", found.file, render, app, parent, destination=parent.destination)

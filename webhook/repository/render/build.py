@@ -21,7 +21,8 @@ from webhook.repository.tools import ToolError, run_tool
 
 _LONGEST_ERROR = 500
 _TIMEOUT_SECONDS = 120
-_MOST_MEMORY, _MOST_OUTPUT, _MOST_HELM_SECONDS = 900 * 2**20, 64 * 2**20, 8
+_MOST_MEMORY, _MOST_OUTPUT, _MOST_HELM_SECONDS = 900 * 2**20, 64 * 2**20, 5
+_OVER = b"over budget"
 _OUT_OF_MEMORY = re.compile(r"out of memory|cannot allocate memory|pthread_create failed")
 # kustomize, kubectl and helm exit with 1 whatever the cause, so only their words tell whose fault it is.
 _REFUSAL = re.compile(r"\b[Ee]rror: ")
@@ -63,11 +64,15 @@ def build(argv: list[str], folder: Path, files: Mapping[Path, bytes], reading: R
     for name, data in sorted((str(path).removeprefix(top), data) for path, data in files.items()):
         digest.update(f"{name!r}{len(data)}:".encode() + data)
     builds, key = reading.options.builds, digest.digest()
+    if over := builds.get(_OVER):  # the run is ending, and must not wait for more
+        raise OverBudget(str(over))
     if key not in builds:
         try:
             builds[key] = decode_text(_run(argv, folder, files, reading), f"the output of {argv[0]}")
         except UserError as error:
             builds[key] = error
+            if isinstance(error, OverBudget):
+                builds[_OVER] = error
     if isinstance(result := builds[key], UserError):
         raise result if isinstance(result, ToolError | OverBudget) else ToolError(str(result))
     return result

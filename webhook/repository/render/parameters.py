@@ -8,7 +8,7 @@ from typing import Any
 from webhook.model.errors import OverBudget
 from webhook.model.text import quoted
 
-_ACTION = re.compile(r"\{\{-? *([^{}]*?) *-?\}\}")
+_ACTION = re.compile(r"\{\{([^{}]*)\}\}")
 _WORD = re.compile(r'"(?:[^"\\]|\\.)*"|\||[^\s|]+')
 _LONGEST = 2**18
 
@@ -89,7 +89,8 @@ def filled(template: Any, parameters: dict[str, Any], is_go: bool) -> Any:
 
     def value(action: re.Match[str]) -> str:
         nonlocal added
-        text = _pipeline(action[1], parameters) if is_go else text_of(parameters.get(action[1], action[0]))
+        inner = action[1].strip(" -")
+        text = _pipeline(inner, parameters) if is_go else text_of(parameters.get(inner, action[0]))
         added = _within_limit(added + len(text))
         return text
 
