@@ -1,10 +1,13 @@
 import re
 import shutil
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
 
+from certs.material import Material, pem
+from certs.rotation import Schedule, next_step
 from tests.harness.binaries import binary, conda
 from tests.harness.warden import ROOT, ipwarden
 from webhook.telemetry import metrics
@@ -16,6 +19,13 @@ def by_name(text):
 
 def kustomize(folder):
     return by_name(subprocess.check_output([binary("kubectl"), "kustomize", folder], text=True))
+
+
+def write_ca(path, with_key=False):
+    schedule = Schedule(timedelta(days=9), timedelta(days=3), 1)
+    material = next_step(Material(), ["client"], datetime.now(UTC), schedule, 0, False)
+    path.write_bytes(pem([material.issuer]) + material.key * with_key)
+    return path
 
 
 def hooks(install):
@@ -61,6 +71,37 @@ def test_image_port_and_host_network_can_be_set():
         install["Namespace", "ipwarden-system"]["metadata"]["labels"]["pod-security.kubernetes.io/enforce"]
         == "privileged"
     )
+
+
+def test_a_grace_period_and_a_client_ca_reach_serve_and_a_key_does_not(tmp_path):
+    ca = write_ca(tmp_path / "ca.pem", with_key=True)
+    done = ipwarden("manifests", "--grace-period=1m", "--client-ca", ca)
+    install = by_name(done.stdout)
+    (container,) = install["Deployment", "ipwarden"]["spec"]["template"]["spec"]["containers"]
+    folder = container["volumeMounts"][0]["mountPath"]
+    assert container["args"][-2:] == ["--grace-period=1m", f"--client-ca={folder}/client-ca.crt"]
+    certificate, _, key = ca.read_text().partition("-----BEGIN PRIVATE KEY")
+    assert key
+    assert install["ConfigMap", "ipwarden"]["data"]["client-ca.crt"] == certificate
+
+
+@pytest.mark.parametrize(
+    ("flag", "said"),
+    [
+        ("--grace-period=30", "is not a duration"),
+        ("--client-ca=absent.crt", "cannot read the client CA"),
+        ("--client-ca=Makefile", "has no PEM certificate"),
+    ],
+)
+def test_what_serve_would_refuse_is_refused(flag, said):
+    done = ipwarden("manifests", flag, cwd=ROOT)
+    assert (done.returncode, done.stdout, said in done.stderr) == (2, "", True)
+
+
+def test_it_says_when_the_deployment_has_no_image():
+    assert "without --image" in ipwarden("manifests").stderr
+    assert ipwarden("manifests", "--image=mine:1").stderr == ""
+    assert ipwarden("manifests", "--url=https://127.0.0.1:8443").stderr == ""
 
 
 @pytest.mark.parametrize(

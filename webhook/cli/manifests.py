@@ -1,9 +1,12 @@
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
+from certs.material import certificates, pem
 from webhook.cli import flags
 from webhook.cli.config import load_config
 from webhook.install.options import Install
 from webhook.install.render import KUBERNETES_NAMESPACES, render
+from webhook.model.config import DEFAULT_GRACE_SECONDS
 from webhook.model.errors import UserError
 from webhook.model.plumbing import DEFAULT_NAMESPACE
 from webhook.output.terminal import warn
@@ -14,13 +17,36 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--existing-namespace", action="store_true", help="leave the Namespace out")
     flags.add_url(parser)
     add = parser.add_argument_group("the Deployment, which --url leaves out").add_argument
-    add("--image", default=Install.image, help="default: %(default)s")
+    add("--image", help=f"default: {Install.image}, which names no registry")
     add("--port", type=flags.port, default=Install.port, help="the pod's HTTPS port (default: %(default)s)")
     add("--health-port", type=flags.port, default=Install.health_port, help="default: %(default)s")
     add("--host-network", action="store_true", help="for an API server that cannot reach the pod network")
     add(
         "--api-server", metavar="URL", type=flags.https_url, help="how pods reach the API server, if not by its Service"
     )
+    add(
+        "--grace-period",
+        metavar="TIME",
+        type=_duration_text,
+        help=f"how long a deleted range stays (default: {DEFAULT_GRACE_SECONDS:g}s)",
+    )
+    add("--client-ca", metavar="FILE", type=Path, help="admit only clients that this CA signed")
+
+
+def _duration_text(text: str) -> str:
+    flags.duration(text)
+    return text
+
+
+def _client_ca(path: Path) -> str:
+    """Only the certificates, since a key in the same file must not reach the ConfigMap."""
+    try:
+        found = certificates(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"cannot read the client CA {path}: {error.strerror}") from error
+    if not found:
+        raise UserError(f"the client CA {path} has no PEM certificate")
+    return pem(found).decode()
 
 
 def run(args: Namespace) -> int:
@@ -30,13 +56,19 @@ def run(args: Namespace) -> int:
         load_config(args.config),
         args.namespace,
         args.url,
-        args.image,
+        args.image or Install.image,
         args.port,
         args.health_port,
         args.host_network,
         args.api_server,
         args.existing_namespace,
+        args.grace_period or "",
+        _client_ca(args.client_ca) if args.client_ca else "",
     )
+    if not (args.image or args.url):
+        warn(f"without --image the Deployment runs {Install.image}, which names no registry to pull from")
+    if args.url and (args.grace_period or args.client_ca):
+        warn("with --url there is no Deployment, so give --grace-period and --client-ca to `serve`")
     if not args.existing_namespace and args.namespace not in (DEFAULT_NAMESPACE, *KUBERNETES_NAMESPACES):
         warn(
             f"this includes the Namespace {args.namespace}, so deleting it all deletes whatever else is in there; "

@@ -22,6 +22,8 @@ class Install:
     host_network: bool = False
     api_server: str | None = None
     existing_namespace: bool = False
+    grace_period: str = ""  # as `serve` takes it
+    client_ca: str = ""  # PEM
 
 
 def manifest(api_version: str, kind: str, name: str = NAME, namespace: str = "", **body: Any) -> Json:

@@ -6,7 +6,7 @@ from webhook.install.admission_policy import admission_policies
 from webhook.install.options import Install, Json, manifest
 from webhook.install.rbac import rbac
 from webhook.install.registrations import registrations
-from webhook.install.workload import CONFIG_FILE, workload
+from webhook.install.workload import CLIENT_CA_FILE, CONFIG_FILE, workload
 from webhook.model.plumbing import DEFAULT_NAMESPACE, NAME
 from webhook.output.writer import dump, dump_all
 
@@ -28,10 +28,11 @@ def _namespace(install: Install) -> list[Json]:
 def manifests(install: Install) -> list[Json]:
     settings = msgspec.structs.replace(install.config, clusters=())  # only `check` reads those
     config = dump({"mode": settings.mode, **msgspec.to_builtins(settings)})
+    client_ca = {CLIENT_CA_FILE: install.client_ca} if install.client_ca and not install.url else {}
     return [
         *_namespace(install),
         *rbac(install),
-        manifest("v1", "ConfigMap", NAME, install.namespace, data={CONFIG_FILE: config}),
+        manifest("v1", "ConfigMap", NAME, install.namespace, data={CONFIG_FILE: config, **client_ca}),
         *([] if install.url else workload(install, config)),
         *registrations(install),
         *admission_policies(install.config),

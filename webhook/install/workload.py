@@ -7,6 +7,7 @@ from webhook.model.plumbing import NAME
 
 POD_IPS = "POD_IPS"
 CONFIG_FILE = "config.yaml"
+CLIENT_CA_FILE = "client-ca.crt"
 _CONFIG_FOLDER = "/etc/ipwarden"
 
 
@@ -21,6 +22,8 @@ def _container(install: Install) -> Json:
             "--namespace=$(POD_NAMESPACE)",  # so that kustomize may change it
             f"--config={_CONFIG_FOLDER}/{CONFIG_FILE}",
             *([f"--api-server={install.api_server}"] if install.api_server else []),
+            *([f"--grace-period={install.grace_period}"] if install.grace_period else []),
+            *([f"--client-ca={_CONFIG_FOLDER}/{CLIENT_CA_FILE}"] if install.client_ca else []),
         ],
         "env": [
             {"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}}
@@ -82,8 +85,8 @@ def _pod(install: Install) -> Json:
 
 
 def workload(install: Install, config_text: str) -> list[Json]:
-    # `serve` reads its config once, so a new config must make new pods.
-    annotations = {"ipwarden.internal/config-sha256": sha256(config_text.encode()).hexdigest()}
+    # `serve` reads its ConfigMap once, so a change there must make new pods.
+    annotations = {"ipwarden.internal/config-sha256": sha256((config_text + install.client_ca).encode()).hexdigest()}
     deployment = {
         "replicas": 2,
         "selector": {"matchLabels": LABELS},
