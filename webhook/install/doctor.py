@@ -10,6 +10,7 @@ from msgspec import Struct
 from certs.material import Material, certificates, trusts
 from webhook import __version__
 from webhook.install.admission_policy import admission_policies
+from webhook.install.installed import installed_deployment
 from webhook.install.options import Install, Json
 from webhook.install.rbac import roles
 from webhook.install.registrations import registrations
@@ -21,7 +22,7 @@ from webhook.model.networking import FINALIZER, ServiceCIDR
 from webhook.model.plumbing import NAME, REGISTRATIONS, SECRET_NAME, Lease, Secret
 from webhook.model.text import counted, listing
 
-_REAPPLY = "run `ipwarden manifests | kubectl apply -f -`, with the flags of the install"
+_REAPPLY = "run `ipwarden manifests | kubectl apply -f -`, with the flags of the install, or `helm upgrade`"
 _ONE_RANGE = "nothing, if the cluster is meant to have one range, as OpenShift is; advice to add one will not work"
 _SOON = timedelta(days=7)
 _DRY_RUN = {"dryRun": "All"}
@@ -62,13 +63,13 @@ async def diagnose(api: Api, install: Install) -> list[CheckResult]:
 
 
 def _logs(install: Install) -> str:
-    return f"see the log of `serve`; in the cluster, `kubectl -n {install.namespace} logs deployment/{NAME}`"
+    return f"see the log of `serve`; in the cluster, `kubectl -n {install.namespace} logs service/{NAME}`"
 
 
 async def _versions(api: Api, install: Install) -> Results:
     server = (await api.json("GET", "/version"))["gitVersion"]
     yield "ok", f"Kubernetes {server} serves networking.k8s.io/{await api.version(ServiceCIDR)}", ""
-    deployment = await api.find(f"/apis/apps/v1/namespaces/{install.namespace}/deployments/{NAME}")
+    deployment = await installed_deployment(api, install.namespace)
     if deployment:
         image = deployment["spec"]["template"]["spec"]["containers"][0]["image"]
         if __version__ not in image:
@@ -181,8 +182,11 @@ def _denied_by_us(error: ApiError) -> bool:
 
 
 async def _rbac(api: Api, install: Install) -> Results:
+    deployment = await installed_deployment(api, install.namespace)
+    account = deployment["spec"]["template"]["spec"].get("serviceAccountName", "default") if deployment else NAME
+
     async def allowed(attributes: dict[str, str]) -> bool:
-        spec = {"user": f"system:serviceaccount:{install.namespace}:{NAME}", "resourceAttributes": attributes}
+        spec = {"user": f"system:serviceaccount:{install.namespace}:{account}", "resourceAttributes": attributes}
         answer = await api.json("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", None, {"spec": spec})
         return bool(answer["status"]["allowed"])
 

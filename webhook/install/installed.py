@@ -1,5 +1,6 @@
-"""Finding the config of an install."""
+"""Finding the parts of an install."""
 
+from webhook.install.options import Json
 from webhook.install.workload import CONFIG_FILE
 from webhook.kube.api import Api
 from webhook.model.plumbing import DEFAULT_NAMESPACE, NAME, ValidatingWebhookConfiguration
@@ -17,3 +18,17 @@ async def installed_namespace(api: Api) -> str | None:
 async def installed_config(api: Api, namespace: str) -> str | None:
     found = await api.find(f"/api/v1/namespaces/{namespace}/configmaps/{NAME}")
     return str(found.get("data", {}).get(CONFIG_FILE, "")) if found else None
+
+
+async def installed_deployment(api: Api, namespace: str) -> Json | None:
+    """The chart can give it another name, but not the Service that selects its pods."""
+    deployments = f"/apis/apps/v1/namespaces/{namespace}/deployments"
+    found: Json | None = await api.find(f"{deployments}/{NAME}")
+    if found:
+        return found
+    service = await api.find(f"/api/v1/namespaces/{namespace}/services/{NAME}")
+    if not service or not (selector := service["spec"].get("selector")):
+        return None
+    query = {"labelSelector": ",".join(f"{key}={value}" for key, value in selector.items())}
+    selected: list[Json] = (await api.json("GET", deployments, query))["items"]
+    return selected[0] if selected else None
