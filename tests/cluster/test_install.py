@@ -14,6 +14,7 @@ from tests.harness.client import Client
 from tests.harness.objects import DRAIN, DRY_RUN, FINALIZER, external_node, manifest, service, service_cidr
 from tests.harness.process import Process, free_port, until
 from tests.harness.warden import IPWARDEN, ROOT, Warden, ipwarden, reported, write_manifests
+from tests.install.test_chart import RELEASED
 
 NAMESPACE = "ipwarden-system"
 MANIFESTS = ROOT / "manifests"
@@ -182,6 +183,8 @@ def test_warn_mode_tells_what_it_would_have_denied_and_commands_use_its_config(f
         (line,) = warden.logged("would deny")
         assert (line["object"], 'the reserved network "office"' in line["denial"]) == ("ServiceCIDR/office", True)
         assert warden.metric("ready") == 1
+        until(lambda: warden.metric("audit_denials") == warden.metric("audit_denials", rule="range-reserved") == 1)
+        assert warden.metric("audit_findings", rule="range-public") == 1
 
     env = fresh.env | {"PATH": f"{IPWARDEN.parent}:{fresh.env['PATH']}"}
     argv = ["kubectl", "ipwarden", "ranges", "--suggest", "/20"]
@@ -219,25 +222,59 @@ def test_under_a_policy_that_forbids_other_ranges_doctor_says_so_and_the_loop_is
         assert "another policy forbids a new range" in doctor(fresh)["dry-run"]["message"]
 
 
+def helm(cluster, *args):
+    argv = [renderer("helm"), *args, "--namespace", NAMESPACE]
+    done = subprocess.run(argv, env=cluster.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def bundles(cluster):
+    hooks = cluster.get("ValidatingWebhookConfiguration", "ipwarden")["webhooks"]
+    return {hook["clientConfig"].get("caBundle") for hook in hooks}
+
+
 def test_helm_installs_in_warn_mode_upgrades_to_enforce_and_uninstalls_with_no_pod(fresh):
-    def helm(*args):
-        argv = [renderer("helm"), *args, "--namespace", NAMESPACE]
-        done = subprocess.run(argv, env=fresh.env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-
-    def bundles():
-        hooks = fresh.get("ValidatingWebhookConfiguration", "ipwarden")["webhooks"]
-        return {hook["clientConfig"].get("caBundle") for hook in hooks}
-
     fresh.create(service_cidr("a", "10.1.0.0/24"))
-    helm("install", "ipwarden", MANIFESTS / "chart", "--create-namespace", "--set=config.mode=warn")
+    helm(fresh, "install", "ipwarden", MANIFESTS / "chart", "--create-namespace", "--set=config.mode=warn")
     with Warden(fresh):
-        published = bundles()
+        published = bundles(fresh)
     assert fresh.try_delete("ServiceCIDR", "a", DRY_RUN).ok
-    helm("upgrade", "ipwarden", MANIFESTS / "chart", "--set=config.mode=enforce")
+    helm(fresh, "upgrade", "ipwarden", MANIFESTS / "chart", "--set=config.mode=enforce")
     until(lambda: "failed calling webhook" in fresh.try_delete("ServiceCIDR", "a", DRY_RUN).message)
-    assert bundles() == published != {None}
+    assert bundles(fresh) == published != {None}
     assert not {"registration", "policy", "rbac"} & doctor(fresh).keys()
-    helm("uninstall", "ipwarden")
+    helm(fresh, "uninstall", "ipwarden")
     until(lambda: fresh.try_delete("ServiceCIDR", "a", DRY_RUN).ok)
     assert "deletionTimestamp" not in fresh.get("Namespace", NAMESPACE)["metadata"]
+
+
+@pytest.mark.parametrize("values", ["--reuse-values", "--reset-then-reuse-values"])
+def test_helm_upgrades_the_released_chart_in_place(fresh, values):
+    def objects():
+        kinds = "deploy,svc,cm,sa,pdb,roles,rolebindings,clusterroles,clusterrolebindings,validatingadmissionpolicies"
+        listed = fresh.kubectl("get", kinds, "-Aojson", "-lapp.kubernetes.io/name=ipwarden").stdout
+        return {each["metadata"]["uid"]: each.get("spec", {}).get("selector") for each in json.loads(listed)["items"]}
+
+    helm(fresh, "install", "ipwarden", RELEASED, "--create-namespace", "--set=config.guard={metallb}")
+    with Warden(fresh):
+        before = objects(), bundles(fresh)
+    helm(fresh, "upgrade", "ipwarden", MANIFESTS / "chart", values, "--set=commonLabels.team=network")
+    assert (objects(), bundles(fresh)) == before
+    assert fresh.get("Deployment", f"{NAMESPACE}/ipwarden")["metadata"]["labels"]["team"] == "network"
+    until(lambda: not {"registration", "policy", "rbac"} & doctor(fresh).keys())
+
+
+def test_helm_renames_an_install_and_serve_and_doctor_follow(fresh):
+    helm(fresh, "install", "ipwarden", MANIFESTS / "chart", "--create-namespace")
+    fresh.kubectl("-n", NAMESPACE, "create", "serviceaccount", "mine")
+    names = "nameOverride=guard,fullnameOverride=net-guard,serviceAccount.create=false,serviceAccount.name=mine"
+    helm(fresh, "upgrade", "ipwarden", MANIFESTS / "chart", f"--set={names},image.tag=other")
+    assert fresh.kubectl("-n", NAMESPACE, "get", "deployments", "-oname").stdout == "deployment.apps/net-guard\n"
+    token = fresh.kubectl("-n", NAMESPACE, "create", "token", "mine").stdout.strip()
+    with Warden(fresh, kubeconfig=fresh.write_kubeconfig("mine", fresh.port, token)) as warden:
+        # With no kubelet the Service has no endpoint, so the dry run fails.
+        problems = until(lambda: (found := doctor(fresh)).keys() == {"versions", "dry-run"} and found)
+    assert "runs ipwarden:other" in problems["versions"]["message"]
+    assert "forbidden" not in warden.log.read_text()
+    fresh.shell(documented("Emergency removal"))
+    assert "ipwarden" not in fresh.kubectl("get", "validatingadmissionpolicies", "-oname").stdout

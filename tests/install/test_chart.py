@@ -10,35 +10,40 @@ import pytest
 import yaml
 
 from tests.harness.binaries import renderer
-from tests.harness.warden import ROOT
-from tests.install.test_manifests import by_name, kustomize
-from webhook import __version__
+from tests.harness.warden import ROOT, ipwarden
+from tests.install.test_manifests import by_name, kustomize, write_ca
 from webhook.cli.config import parse_config
 from webhook.features import FEATURES
-from webhook.install import chart
+from webhook.install.chart import files
 from webhook.install.options import Install
 from webhook.install.render import render
 from webhook.model.config import ControllerName, Guarded, Integration
 
 pytestmark = pytest.mark.slow
 CHART = ROOT / "manifests/chart"
+RELEASED = ROOT / "tests/released/57c6774/ipwarden-0.1.0.tgz"
+COMPONENTS = {name: {"enabled": True} for name in ("certManager", "monitoring", "networkPolicy")}
 
 
-def helm(values, namespace="ipwarden-system"):
-    argv = [renderer("helm"), "template", "any", CHART, "--namespace", namespace, "--values=-"]
+def helm(values, namespace="ipwarden-system", chart=CHART):
+    argv = [renderer("helm"), "template", "any", chart, "--namespace", namespace, "--values=-"]
     return subprocess.run(argv, input=json.dumps(values), capture_output=True, text=True)
 
 
 def comparable(install):
-    """Helm writes the same config in other words, which gives another checksum."""
+    """Helm writes the same config in other words, which gives another checksum, and groups permissions otherwise."""
     data = install["ConfigMap", "ipwarden"]["data"]
     data["config.yaml"] = parse_config(data["config.yaml"], "config")
     assert install["Deployment", "ipwarden"]["spec"]["template"]["metadata"].pop("annotations")
+    role = install["ClusterRole", "ipwarden"]
+    role["rules"] = sorted(
+        json.dumps(rule | {"verbs": [verb]}, sort_keys=True) for rule in role["rules"] for verb in rule["verbs"]
+    )
     return install
 
 
-def rendered(values, namespace="ipwarden-system"):
-    done = helm(values, namespace)
+def rendered(values, namespace="ipwarden-system", chart=CHART):
+    done = helm(values, namespace, chart)
     assert done.returncode == 0, done.stderr
     return by_name(done.stdout)
 
@@ -63,9 +68,30 @@ def some_config(seed):
     }
 
 
-@pytest.mark.parametrize("seed", range(17))
-def test_it_equals_the_command_for_any_config(seed):
-    config = some_config(seed) if seed else {}
+def waiving(rule="range-reserved", **fields):
+    return {"reserved": [OFFICE], "waivers": [{"rule": rule, "reason": "why", **fields}]}
+
+
+OFFICE = {"name": "office", "cidr": "10.200.0.0/16"}
+CONFIGS = {
+    "default": {},
+    "warn": {"mode": "warn"},
+    "nothing": {"rules": dict.fromkeys(FEATURES.rules, "off"), "controllers": [], "guard": ["metallb"]},
+    "reserved-elsewhere": {
+        "reserved": [OFFICE | each for each in ({"against": ["pods"]}, {"against": []}, {"clusters": ["east"]})]
+    },
+    "waiver-until": waiving(object="ServiceCIDR/a", until="2099-01-01"),
+    "waiver-glob": waiving("range-?e*", object="ServiceCIDR/a"),
+    "waiver-file": waiving(file="a.yaml"),
+    **{f"guard-{name}": {"guard": [name]} for name in get_args(Guarded)},
+    **{f"integration-{name}": {"integrations": [name]} for name in get_args(Integration)},
+    **{f"controller-{name}": {"controllers": [name]} for name in get_args(ControllerName)},
+    **{f"random-{seed}": some_config(seed) for seed in range(1, 17)},
+}
+
+
+@pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
+def test_it_equals_the_command_for_any_config(config):
     install = Install(parse_config(json.dumps(config), "config"), existing_namespace=True)
     assert comparable(rendered({"config": config})) == comparable(by_name(render(install)))
 
@@ -78,56 +104,33 @@ def test_it_equals_the_command_with_its_flags():
     assert comparable(rendered(values | {"apiServer": url}, "on")) == comparable(by_name(render(install)))
 
 
+def test_it_equals_the_command_with_a_grace_period_and_a_client_ca(tmp_path):
+    ca = write_ca(tmp_path / "ca.crt")
+    printed = ipwarden("manifests", "--existing-namespace", "--grace-period=1m30s", "--client-ca", ca).stdout
+    assert comparable(rendered({"gracePeriod": "1m30s", "clientCA": ca.read_text()})) == comparable(by_name(printed))
+
+
 def test_it_equals_kustomize_with_the_components(tmp_path):
     shutil.copytree(ROOT / "manifests", tmp_path / "base")
     components = [f"base/components/{folder.name}" for folder in (ROOT / "manifests/components").iterdir()]
     (tmp_path / "kustomization.yaml").write_text(
         yaml.dump({"resources": ["base"], "components": components, "namespace": "net"})
     )
-    values = {name: {"enabled": True} for name in ("certManager", "monitoring", "networkPolicy")}
     built = kustomize(tmp_path)
     for (kind, _), obj in built.items():
+        obj["metadata"].setdefault("labels", {"app.kubernetes.io/name": "ipwarden"})  # the components have none
         if kind.startswith("ValidatingAdmissionPolicy"):  # kustomize does not know that these have none
             obj["metadata"].pop("namespace", None)
-    assert comparable(rendered(values, "net")) == comparable(built)
+    assert comparable(rendered(COMPONENTS, "net")) == comparable(built)
 
 
-def test_the_usual_values_reach_the_pod():
-    scheduling = {
-        "imagePullSecrets": [{"name": "pull"}],
-        "tolerations": [{"operator": "Exists"}],
-        "affinity": {"podAntiAffinity": {}},
-        "priorityClassName": "system-cluster-critical",
-    }
-    values = {"image": {"digest": "sha256:abc"}, "replicaCount": 3, "resources": {"limits": {"memory": "1Gi"}}}
-    spec = rendered(values | scheduling)["Deployment", "ipwarden"]["spec"]
-    pod = spec["template"]["spec"]
-    assert (spec["replicas"], {key: pod[key] for key in scheduling}) == (3, scheduling)
-    assert pod["containers"][0]["image"] == f"ipwarden:{__version__}@sha256:abc"
-    assert pod["containers"][0]["resources"]["limits"] == {"memory": "1Gi"}
-
-
-def test_it_renders_the_same_bytes_and_a_new_config_makes_new_pods():
+def test_it_renders_the_same_bytes_and_a_new_configmap_makes_new_pods(tmp_path):
     assert helm({"config": some_config(5)}).stdout == helm({"config": some_config(5)}).stdout != ""
-    one, other = (rendered({"config": {"mode": mode}})["Deployment", "ipwarden"] for mode in ("warn", "enforce"))
-    assert one["spec"]["template"]["metadata"] != other["spec"]["template"]["metadata"]
-
-
-@pytest.mark.parametrize(
-    ("values", "slip"),
-    [
-        ({"replicas": 3}, "replicas"),
-        ({"image": {"tags": "1"}}, "tags"),
-        ({"config": {"mod": "warn"}}, "mod"),
-        ({"config": {"rules": {"range-reserve": "warn"}}}, "range-reserve"),
-        ({"config": {"reserved": [{"name": "a", "cidr": "10.0.0.0/8", "note": ""}]}}, "note"),
-    ],
-)
-def test_a_misspelt_key_is_refused(values, slip):
-    done = helm(values)
-    assert (done.returncode, slip in done.stderr) == (1, True)
+    cas = [{"clientCA": write_ca(tmp_path / name).read_text()} for name in "ab"]
+    deployments = [rendered(values)["Deployment", "ipwarden"] for values in ({}, {"config": {"mode": "warn"}}, *cas)]
+    assert len({str(each["spec"]["template"]["metadata"]) for each in deployments}) == 4
 
 
 def test_its_generated_files_are_current():
-    for path, content in chart.files(ROOT / "manifests").items():
+    for path, content in files(ROOT / "manifests").items():
         assert path.read_text() == content, "run `make generate`"

@@ -2,6 +2,7 @@
 
 A binding has one action for all that its policy says. So there are two policies, one that denies and one that warns.
 Both are always written: `kubectl apply` would leave behind the one that a new config no longer needs.
+The Helm chart has the same CEL in `_validations.tpl`, and a test compares the two.
 """
 
 import json
@@ -20,7 +21,7 @@ from webhook.servicecidr import services
 API_VERSION = "admissionregistration.k8s.io/v1"
 _ACTIONS = {"deny": (NAME, ["Deny"]), "warn": (f"{NAME}-warn", ["Warn", "Audit"])}
 _NETWORKS_A_VALIDATION = 200  # an expression may have 100,000 characters
-_NETWORKS = "NETWORKS"  # stands for a list from the config, which the Helm chart fills in too
+_NETWORKS = "NETWORKS"  # stands for a list from the config
 _ELSEWHERE = ". Use another CIDR. To find a free one: ipwarden ranges --suggest "
 
 
@@ -67,7 +68,7 @@ def _share(network: str) -> str:
     return f"double('0x1p-' + string(cidr({network}).prefixLength()))"
 
 
-def patterns() -> Iterator[tuple[Rule, str, str]]:
+def _patterns() -> Iterator[tuple[Rule, str, str]]:
     """For each way to break a rule: CEL for the values that do, and for what to say of the first, `c`."""
 
     def cidrs(rule: Rule, condition: str, why: str) -> tuple[Rule, str, str]:
@@ -91,7 +92,7 @@ def patterns() -> Iterator[tuple[Rule, str, str]]:
     yield services.service_cluster_ip, "variables.misspelt", f"c + {_text(f' {services.MISSPELT} ')} + {_SPELLING}"
 
 
-def validation(rule: Rule, offenders: str, message: str) -> Json:
+def _validation(rule: Rule, offenders: str, message: str) -> Json:
     return {
         "expression": f"size({offenders}) == 0",
         "messageExpression": f"'[{rule.id}] ' + {offenders}.map(c, {message})[0]",
@@ -100,7 +101,7 @@ def validation(rule: Rule, offenders: str, message: str) -> Json:
     }
 
 
-def waiver_key(rule: Rule) -> str:
+def _waiver_key(rule: Rule) -> str:
     """CEL for the object's name, as a waiver has it."""
     namespaced = KINDS[rule.kinds[0]].namespaced
     return "request.namespace + '/' + object.metadata.name" if namespaced else "object.metadata.name"
@@ -115,16 +116,16 @@ def _validations(config: Config, level: str) -> Iterator[Json]:
         ranges.reserved.id: [_text(reserved[start:][:_NETWORKS_A_VALIDATION]) for start in starts],
         ranges.not_allowed.id: [_text(list(dict.fromkeys(config.allowed)))] if config.allowed else [],
     }
-    for rule, *cel in patterns():
+    for rule, *cel in _patterns():
         kind = f"{rule.kinds[0].KIND}/"
         waivers = [w for w in config.waivers if fnmatchcase(rule.id, w.rule) and not (w.file or w.cluster)]
         if not all(each.is_plain for each in waivers):  # CEL has no clock and no globs, so the webhook alone judges it
             continue
         waived = [each.object.removeprefix(kind) for each in waivers if each.object.startswith(kind)]
         for networks in fillings.get(rule.id, [""]) if setting(rule, config) == level else ():
-            found = validation(rule, *(text.replace(_NETWORKS, networks) for text in cel))
+            found = _validation(rule, *(text.replace(_NETWORKS, networks) for text in cel))
             if waived:
-                found["expression"] += f" || {waiver_key(rule)} in {_text(waived)}"
+                found["expression"] += f" || {_waiver_key(rule)} in {_text(waived)}"
             yield found
 
 

@@ -25,10 +25,14 @@ async def export_gauges(cache: Cache, policy: Policy, grace: float) -> None:
     state = cache.view().taken_as_current()
     ctx = Context(state, cache.clock(), policy, grace=grace)
     found = Counter({rule.id: 0 for rule in policy.rules if ServiceCIDR in rule.kinds})
+    denials = found.copy()
     usage = []
     for done, range_ in enumerate(list(state.all(ServiceCIDR)), 1):
         usage += [prefix_usage(state, range_, prefix) for prefix in range_.prefixes]
-        found.update(f.rule for f in policy.evaluate(Change(None, range_), ctx).findings if f.level != "unchecked")
+        verdict = policy.evaluate(Change(None, range_), ctx)
+        found.update(f.rule for f in verdict.findings if f.level != "unchecked")
+        denials.update(f.rule for f in verdict.findings if f.level == "deny")
+        denials.update(f.rule for f in verdict.spared)
         if done % _BATCH == 0:
             await asyncio.sleep(0)
     families = family_usage(state)
@@ -68,4 +72,6 @@ async def export_gauges(cache: Cache, policy: Policy, grace: float) -> None:
         metrics.FAMILY_FREE.labels(family.family).set(family.free)
     for rule, count in found.items():
         metrics.AUDIT.labels(rule).set(count)
+    for rule, count in denials.items():
+        metrics.AUDIT_DENIALS.labels(rule).set(count)
     metrics.BLOCKED.set(len({row.name for row in usage if row.state != "live" and row.dependent}))

@@ -49,6 +49,9 @@ POOL_FULLNESS = Gauge(
 )
 PENDING = Gauge("ipwarden_pending_load_balancers", "Services of type LoadBalancer that have no address.")
 AUDIT = Gauge("ipwarden_audit_findings", "What an audit of the cached ranges and addresses finds.", ["rule"])
+AUDIT_DENIALS = Gauge(
+    "ipwarden_audit_denials", "Findings about ranges that deny, or would but for warn mode.", ["rule"]
+)
 
 CERTIFICATE_EXPIRY = Gauge(
     "ipwarden_certificate_expiry_timestamp_seconds", "When a certificate in use expires.", ["certificate"]

@@ -1,59 +1,47 @@
-{{- $generated := include "ipwarden.generated" . | fromYaml }}
+{{- /*
+The rules that need no state, which the API server holds while the webhook is down. A binding has one action, so one
+policy denies and one warns. Their validations are in _validations.tpl.
+*/}}
 {{- $config := include "ipwarden.config" . | fromYaml }}
-
-{{- /* What to put for the placeholders in a rule's CEL. A rule has a validation for each entry. */}}
-{{- $fillings := dict "range-reserved" list "range-not-allowed" list }}
-{{- $reserved := list }}
-{{- range $config.reserved }}
-  {{- if and (not .clusters) (or (not (kindIs "slice" .against)) (has "services" .against)) }}
-    {{- $reserved = append $reserved . }}
-  {{- end }}
-{{- end }}
-{{- range chunk 200 $reserved }}
-  {{- $networks := list }}
-  {{- range . }}
-    {{- $networks = append $networks (list .cidr .name) }}
-  {{- end }}
-  {{- $_ := set $fillings "range-reserved" (append (get $fillings "range-reserved") (toRawJson $networks)) }}
-{{- end }}
-{{- with $config.allowed }}
-  {{- $_ := set $fillings "range-not-allowed" (list (toRawJson (uniq .))) }}
-{{- end }}
-
-{{- $validations := dict "deny" list "warn" list "off" list }}
-{{- range $row := $generated.validations }}
-  {{- $level := get ($config.rules | default dict) $row.rule | default (get $generated.rules $row.rule).default }}
-  {{- if and (eq $level "deny") (eq $config.mode "warn") }}
-    {{- $level = "warn" }}
-  {{- end }}
-  {{- $waived := list }}
-  {{- $prefix := printf "%s/" $row.kind }}
-  {{- range $config.waivers }}
-    {{- if and (regexMatch (printf "^%s$" (replace "*" ".*" .rule)) $row.rule) (not .file) (not .cluster) }}
-      {{- /* CEL has no clock and no globs, so the webhook alone judges such a rule. */}}
-      {{- if or .until (regexMatch "[*?\\[]" (print .object .rule)) }}
-        {{- $level = "off" }}
-      {{- else if hasPrefix $prefix .object }}
-        {{- $waived = append $waived (trimPrefix $prefix .object) }}
-      {{- end }}
-    {{- end }}
-  {{- end }}
-  {{- range ternary (get $fillings $row.rule) (list "") (hasKey $fillings $row.rule) }}
-    {{- $item := deepCopy $row.item }}
-    {{- $_ := set $item "messageExpression" (replace "NETWORKS" . $item.messageExpression) }}
-    {{- $_ := set $item "expression" (replace "NETWORKS" . $item.expression) }}
-    {{- if $waived }}
-      {{- $_ := set $item "expression" (printf "%s || %s in %s" $item.expression $row.key (toRawJson $waived)) }}
-    {{- end }}
-    {{- $_ := set $validations $level (append (get $validations $level) $item) }}
-  {{- end }}
-{{- end }}
-
-{{- range $generated.policies }}
-  {{- if eq .kind "ValidatingAdmissionPolicy" }}
-    {{- $found := get $validations (ternary "deny" "warn" (eq .metadata.name "ipwarden")) }}
-    {{- $_ := set .spec "validations" ($found | default (list (dict "expression" "true"))) }}
-  {{- end }}
+{{- range $level, $name := dict "deny" "ipwarden" "warn" "ipwarden-warn" }}
 ---
-{{ toYaml . }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels: {{- include "ipwarden.labels" $ | nindent 4 }}
+spec:
+  failurePolicy: Ignore # a mistake here must never keep Services from being written
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [networking.k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [servicecidrs], scope: "*"}
+      - {apiGroups: [""], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [services], scope: "*"}
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+  matchConditions:
+    - {{ include "ipwarden.notTheApiServer" $ }}
+  variables:
+    - name: cidrs # those that the request adds to a range
+      expression: >-
+        (request.resource.resource != 'servicecidrs' || !has(dyn(object).spec.cidrs) ? [] :
+        dyn(object).spec.cidrs.filter(v,
+        oldObject == null || !has(dyn(oldObject).spec.cidrs) || !(v in dyn(oldObject).spec.cidrs))).filter(c, isCIDR(c))
+    - name: misspelt # new ClusterIPs that are not canonical
+      expression: >-
+        (request.resource.resource != 'services' || !has(dyn(object).spec.clusterIPs) ? [] :
+        dyn(object).spec.clusterIPs.filter(v,
+        oldObject == null || !has(dyn(oldObject).spec.clusterIPs) || !(v in dyn(oldObject).spec.clusterIPs))).filter(a,
+        a != 'None' && !(isIP(a) && ip.isCanonical(a)))
+  validations:
+    {{- include "ipwarden.validations" (dict "config" $config "level" $level) | trim | default `- expression: "true"` | nindent 4 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "ipwarden.labels" $ | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: {{ eq $level "deny" | ternary "[Deny]" "[Warn, Audit]" }}
 {{- end }}

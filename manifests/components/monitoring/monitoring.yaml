@@ -58,6 +58,18 @@ spec:
           for: 5m
           labels: {severity: critical}
           annotations: {summary: "ClusterIPs lie outside every range. `ipwarden audit` gives the remedy."}
+        - alert: IpwardenStandingDenial
+          expr: max by (rule) (ipwarden_audit_denials) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations: {summary: "A stored range breaks {{ $labels.rule }}. `ipwarden audit` names it, and the fix."}
+        - alert: IpwardenWouldDeny
+          # A rule's series begins at 1, which increase() does not see.
+          expr: >-
+            sum by (rule) (increase(ipwarden_would_deny_total[1h]) > 0
+            or ipwarden_would_deny_total unless ipwarden_would_deny_total offset 1h) > 0
+          labels: {severity: info}
+          annotations: {summary: "Only warn mode let a request past {{ $labels.rule }}. Search the log for `would deny`."}
         - alert: IpwardenAddressesRunningOut
           expr: max by (family) (ipwarden_family_used_addresses > 9 * ipwarden_family_free_addresses)
           for: 15m
