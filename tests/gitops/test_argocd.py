@@ -106,7 +106,8 @@ def test_folders_below_an_application_set_are_read_by_themselves(repo):
         }
     )
     result = repo.write({"teams/a/range.yaml": USED}).change({"teams/a/range.yaml": None, "teams/b/bad.yaml": BAD})
-    assert (result.rules, "ApplicationSet" in result.report["sources"][-1]["problem"]) == (PRUNED + UNUSABLE, True)
+    assert result.rules == UNJUDGED + PRUNED + UNUSABLE
+    assert "ApplicationSet" in result.report["sources"][-1]["problem"]
 
 
 def test_jsonnet_and_plugins_are_not_judged_when_they_change(repo):

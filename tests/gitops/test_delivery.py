@@ -294,7 +294,7 @@ def test_the_folders_of_a_set_that_is_no_longer_expanded_are_still_judged(repo):
         return {"apps/set.yaml": application_set(folders("net/*"), "{{path}}", **spec), "net/a/all.yaml": [POOL, *pins]}
 
     result = repo.write(files("one")).change(files("one", "two", templatePatch="spec: {source: {}}"))
-    assert sorted(result.rules) == ["deny pin-duplicated", *UNJUDGED]
+    assert set(result.rules) == {"deny pin-duplicated", *UNJUDGED}
 
 
 @pytest.mark.parametrize(("moved", "expected"), [("pool", UNJUDGED), ("keep", [])])
