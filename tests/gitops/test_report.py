@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.harness import pools as p
+from tests.harness.objects import manifest
 from tests.harness.process import until
 from tests.harness.repository import fleet
 from webhook.output import terminal
@@ -37,3 +38,23 @@ def test_a_long_run_shows_progress_on_a_terminal(monkeypatch):
         terminal.doing("reading \x1b[2J")
         until(lambda: "s: reading \\x1b[2J" in sys.stderr.getvalue())
     assert sys.stderr.getvalue().endswith(" \r")
+
+
+def test_a_pin_on_the_address_of_kube_vips_daemon_set_is_denied(repo):
+    env = [{"name": "address", "value": "10.1.0.21"}, {"name": "cp_enable", "value": "true"}]
+    pods = manifest(
+        "apps/v1", "DaemonSet", "kube-system/vip", spec={"template": {"spec": {"containers": [{"env": env}]}}}
+    )
+    repo.write(fleet(ams=site(1) | {"vip.yaml": pods}))
+    pinned = p.balancer("a/new", {p.METALLB_PIN: "10.1.0.21"})
+    assert "deny network-overlap" in repo.change(fleet(ams=site(1, 21) | {"new.yaml": pinned}), live=None).rules
+
+
+def test_explain_opens_with_what_an_address_is(repo):
+    repo.write({"kubeadm.yaml": "{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration}"} | site(1))
+    for ip, what in {
+        "10.96.0.1": "the API server's ClusterIP",
+        "10.1.0.15": "the pinned address of Service a/web",
+    }.items():
+        assert repo.command("explain", ip, "--repo", ".")[1].splitlines()[1].startswith(f"{ip} is {what}")
+    assert "not a valid address" in repo.command("explain", "10.1.0.999", "--repo", ".")[2]

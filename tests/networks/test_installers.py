@@ -33,9 +33,8 @@ def test_ranges_and_nodes_are_read_with_their_lines(repo, installer):
     (rows,) = plans(repo.write(installer())).values()
     found = {row["addresses"]: row["use"] for row in rows}
     assert found.items() >= {i.PODS: "pods", i.SERVICES: "services", i.NODE: "nodes"}.items()
-    assert all(
-        row["addresses"] in (repo.folder / row["file"]).read_text().splitlines()[row["line"] - 1] for row in rows
-    )
+    for row in (row for row in rows if "API server's ClusterIP" not in row["owner"]):
+        assert row["addresses"] in (repo.folder / row["file"]).read_text().splitlines()[row["line"] - 1]
 
 
 @each_installer

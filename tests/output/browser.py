@@ -76,7 +76,7 @@ def test_the_clusters_of_a_network_stand_side_by_side_with_their_collision(show,
     ams, fra, lab = (each.bounding_box() for each in page.locator(".card").all())
     assert ams["y"] == fra["y"] < lab["y"]
     expect(page.locator(".collision")).to_contain_text(["deny: the load-balancer pool"] * 2)
-    expect(page.locator(".card").first).to_contain_text("192.168.10.202-192.168.10.229 28 free")
+    expect(page.locator(".card").first).to_contain_text("192.168.10.202-192.168.10.229 (28 free")
     background = page.evaluate("getComputedStyle(document.body).backgroundColor")
     assert (int(background[4:].partition(",")[0]) < 128) == (scheme == "dark")
 

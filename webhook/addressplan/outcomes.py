@@ -85,7 +85,10 @@ def _violation(outcome: Outcome, forecast: Forecast, ctx: Context, subject: Obje
     field = about.field if about and (isinstance(obj, Declaration) or not flaw.field) else flaw.field or "spec.type"
     message, effect = reason(outcome, forecast), consequence(outcome) if flaw.is_certain else ""
     if effect and (outcome.before or not outcome.pins or not is_own):
-        message = f"{'it' if is_own else obj.title} {effect}: {message}"
+        has_moved = is_own and outcome.pins and flaw.ip and flaw.ip not in outcome.before
+        message = (
+            f"{message}, so it gets no address" if has_moved else f"{'it' if is_own else obj.title} {effect}: {message}"
+        )
     # A live Service keeps its address beside a pin that cannot be used. No harm is done yet if the pin is that one.
     is_live = outcome.balancer.assigned or obj.metadata.creation_timestamp
     is_harmless = (

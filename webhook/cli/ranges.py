@@ -75,12 +75,15 @@ def _show_map(found: list[views.View], is_repository: bool) -> None:
     for view in (view for view in found if view.has_state):
         require_addresses(view.ctx.state)
     collisions = colliding(each for view in found for each in view.findings) if is_repository else None
-    clusters = [MapCluster(v.title, v.name, v.has_state, map_rows(v.ctx, FEATURES, v.name, collisions)) for v in found]
+    clusters = [
+        MapCluster(v.title, v.name, v.has_state, v.is_applied, map_rows(v.ctx, FEATURES, v.name, collisions))
+        for v in found
+    ]
     networks = [
         {"name": n.name, "clusters": n.clusters, "routed": n.routed}
         for n in (found[0].ctx.config.networks if found else ())
     ]
-    print(page({"clusters": clusters, "networks": networks}), end="")
+    print(page({"clusters": clusters, "networks": networks, "notices": found[0].notices if found else ()}), end="")
 
 
 def _show_repository(args: Namespace, found: list[views.View]) -> None:

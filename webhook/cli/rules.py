@@ -62,6 +62,7 @@ def _list(config: Config, with_all: bool) -> None:
         for t, rules in optional.items()
         if with_all or any(r.integration in config.integrations for r in rules)
     }
+    print(f"  {'RULE':<36}{'LEVEL':<10}RUNS IN")
     for title, rules in (own | asked).items():
         print(title)
         for rule in rules:

@@ -28,6 +28,7 @@ class View(NamedTuple):
     has_state: bool = True
     is_applied: bool = True  # otherwise it is a folder that no root reaches
     findings: Sequence[Finding] = ()  # of a repository
+    notices: Sequence[str] = ()  # of its whole run
 
     @property
     def title(self) -> str:
@@ -52,7 +53,9 @@ def of_repository(args: Namespace, kinds: Collection[type[Object]], beside: Besi
         cluster = each.cluster
         if cluster.is_applied or cluster.has_addresses:
             ctx = _beside(each.check.context, cluster.name, others if is_advice_possible else [], beside)
-            views.append(View(ctx, cluster.name, bool(each.live.description), cluster.is_applied, each.findings))
+            views.append(
+                View(ctx, cluster.name, bool(each.live.description), cluster.is_applied, each.findings, fleet.notices)
+            )
         if each.live.description:
             require_addresses(each.check.context.state)
     return views

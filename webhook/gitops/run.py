@@ -266,7 +266,8 @@ def _merged(findings: list[Finding]) -> list[Finding]:
         return findings
     first, *others = findings
     related = tuple(Related(each.message, "", each.object, each.field, each.file, each.line) for each in others)
-    places = dict.fromkeys(plain(f"{each.file}:{each.line}") for each in others)
+    is_ambiguous = len({(each.file, each.line) for each in findings}) < len(findings)  # as those of an ApplicationSet
+    places = dict.fromkeys(plain(str(each.object) if is_ambiguous else f"{each.file}:{each.line}") for each in others)
     also = f"Likewise {listing(places)}."
     return [replace(first, message=f"{first.message}.\n{also}", related=related)]
 

@@ -25,6 +25,7 @@ class MapCluster(Struct, rename="camel"):
     title: str
     name: str
     has_state: bool
+    is_applied: bool
     rows: list[PlanRow]
 
 

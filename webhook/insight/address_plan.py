@@ -98,7 +98,12 @@ def _row(branch: Branch, ctx: Context) -> PlanRow:
 
 
 def written_cluster_ips(span: net.Span, ctx: Context) -> Iterator[Claim]:
-    """Those that a manifest pins, and that no cluster has allocated."""
+    """Those that a manifest pins, and that no cluster has allocated; and the API server's, which is the first."""
+    networks = ctx.plan.overlapping(span, "services", roles=("network",)) if IPAddress not in ctx.state.complete else ()
+    for first, network in {each.span.first + 1: each for each in networks}.items():
+        if span.first <= first <= span.last:
+            origin = Origin(place=network.origin.place)
+            yield Claim(net.Span(first, first), "services", "pin", "the API server's ClusterIP", origin)
     for service in ctx.state.store(Service) if IPAddress not in ctx.state.complete else ():
         for ip in map(net.parse_ip, service.cluster_ips):
             if ip is not None and span.first <= ip <= span.last:

@@ -1,5 +1,6 @@
 """What `explain` is asked about, and the answers for an address and for a Service."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
@@ -214,6 +215,8 @@ def explain(target: str, ctx: Context, has_state: bool = True) -> Answer:
         return Explanation("Service", service.key, addresses, [_backing(service, state, config)])
     if owned := explain_owner(target, ctx):
         return owned
+    if re.fullmatch(r"[0-9]+(\.[0-9]+){2,}(/[0-9]+)?", target):
+        raise UserError(f"{quoted(target)} is not a valid address or CIDR")
     namesakes = sorted(service.key for service in services if service.name == target)
     known = namesakes or [*ranges.keys(), *islice(services.keys(), 20_000)]
     hint = did_you_mean(target, known, 0 if namesakes else 0.7)

@@ -63,6 +63,7 @@ class SpanExplanation(Struct, rename="camel", tag_field="kind", tag="CIDR"):
         else:
             yield f"{self.name} is in use{': it has ' + ', '.join(totals) if totals else ''}."
         others = [each for each in self.occupants if each not in holders[:1]]
+        yield from ["It is also claimed by:" if holders[1:] else "It lies in:"] * bool(holders and others)
         yield from (f"  * {line}" for line in abridged(others, _SHOWN))
 
 

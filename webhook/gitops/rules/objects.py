@@ -75,8 +75,8 @@ def deleted_on_the_way(handover: Violation) -> Iterator[Violation]:
 
 @inspection("not-judged", "unchecked", "check")
 def not_judged(cause: Violation) -> Iterator[Violation]:
-    """Something changed that may bear on an address, and could not be rendered or read. The finding gives the cause and
-    the way out. It fails a run with `--strict`."""
+    """Something changed that may bear on an address, and could not be rendered or read. With no base,
+    everything counts as changed. The finding gives the cause and the way out. It fails a run with `--strict`."""
     yield cause
 
 

@@ -1,17 +1,17 @@
 """kube-vip: the API's address, and the pools of its cloud provider. It checks no pin, and lets Services share one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from webhook.engine.allocator import Allocator, Asked, Balancer, parsed, split
 from webhook.engine.claim import Claim, pool
 from webhook.engine.claimant import POOLS, Claimant
-from webhook.engine.declarer import chart
+from webhook.engine.declarer import File, Installer, chart
 from webhook.engine.feature import Feature
 from webhook.engine.settings import API_ADDRESS, Said, Settings
 from webhook.model import net
 from webhook.model.providers.kubevip import PROVIDER, KubeVipChartConfig, KubeVipConfig
-from webhook.model.shape import child
+from webhook.model.shape import child, value_at
 
 _PIN = "kube-vip.io/loadbalancerIPs"
 
@@ -40,6 +40,23 @@ def api_address(values: Settings) -> Iterator[Said]:
         yield from values.addresses("env.address" if values.get("env.address") else "config.address", API_ADDRESS)
 
 
+def _env_of(data: Any) -> tuple[str, list[Any]]:
+    """Of a DaemonSet or a static Pod, with its field."""
+    fields = (f"{pod}.containers[0].env" for pod in ("spec.template.spec", "spec"))
+    return next(((field, env) for field in fields if isinstance(env := value_at(data, field), list)), ("", []))
+
+
+def _serves_the_api(_: object, data: Any) -> bool:
+    return {"name": "cp_enable", "value": "true"} in _env_of(data)[1]
+
+
+def _api_address_of_pods(files: Sequence[File]) -> Iterator[Said]:
+    for data in (data for file in files for data in file.documents if _serves_the_api(None, data)):
+        field, env = _env_of(data)
+        for index in (n for n, each in enumerate(env) if value_at(each, "name") in ("address", "vip_address")):
+            yield from Settings(data).addresses(f"{field}[{index}].value", API_ADDRESS)
+
+
 def _asked(balancer: Balancer) -> Asked:
     return parsed(split(balancer.annotated(_PIN)) or balancer.plain)
 
@@ -60,5 +77,6 @@ FEATURE = Feature(
         Claimant(kind, ("load-balancers",), pools, POOLS, "kube-vip") for kind in (KubeVipConfig, KubeVipChartConfig)
     ],
     charts=[provider_values, api_address],
+    installers=[Installer("kube-vip", _serves_the_api, _api_address_of_pods, words=("cp_enable",), is_add_on=True)],
     allocators=[ALLOCATOR],
 )

@@ -2,7 +2,7 @@
 const PAGE = 40;
 const OPEN_UP_TO = 12; // rows inside a range that starts open
 const MOST_MARKS = 200; // in one bar
-const { clusters, networks } = JSON.parse(document.getElementById("data").textContent);
+const { clusters, networks, notices } = JSON.parse(document.getElementById("data").textContent);
 
 // Strings are appended as text. Nothing on this page is ever parsed as HTML.
 function element(tag, className, ...children) {
@@ -25,8 +25,8 @@ function nest(cluster) {
 
 function line(row) {
   const use = element("span", "use", row.use + (row.enabled ? "" : ", disabled"));
-  const place = row.file && element("span", "place", ` ${row.file}:${row.line}`);
-  const made = element("span", "line", element("span", "addresses", row.addresses), " ", use, " ", row.owner, place);
+  const place = row.file && element("span", "place", `${row.file}:${row.line}`);
+  const made = element("span", "line", element("span", "addresses", row.addresses), " ", use, " ", row.owner, " ", place);
   made.dataset.use = row.use;
   return made;
 }
@@ -75,7 +75,7 @@ function entries(parent) {
 
 function gapItem({ gap: [first, last], cluster }) {
   const addresses = first === last ? formatAddress(first) : `${formatAddress(first)}-${formatAddress(last)}`;
-  return element("li", "gap", element("span", "addresses", addresses), ` ${amount(last - first + 1n)} ${cluster.hasState ? "free" : "free in Git"}`);
+  return element("li", "gap", element("span", "addresses", addresses), ` (${amount(last - first + 1n)} ${cluster.hasState ? "free" : "free in Git"})`);
 }
 
 function rowItem(row) {
@@ -159,15 +159,18 @@ function search(query) {
 
 clusters.forEach(nest);
 const main = document.querySelector("main");
+main.append(...notices.map((each) => element("p", "notice", `Notice: ${each}`)));
 for (const network of networks) {
   main.append(...group(`Network ${network.name}, which routes ${network.routed.join(", ")}`, clusters.filter((each) => network.clusters.includes(each.name))));
 }
-const alone = clusters.filter((each) => !networks.some((network) => network.clusters.includes(each.name)));
-main.append(...group(alone.length < clusters.length ? "In no shared network" : "Clusters", alone));
+const applied = clusters.filter((each) => each.isApplied);
+const alone = applied.filter((each) => !networks.some((network) => network.clusters.includes(each.name)));
+main.append(...group(alone.length < applied.length ? "In no shared network" : "Clusters", alone));
+main.append(...group("Folders that no cluster is seen to apply", clusters.filter((each) => !each.isApplied)));
 
 const total = (count) => clusters.reduce((sum, each) => sum + count(each), 0);
 const messages = new Set(clusters.flatMap((each) => each.rows.flatMap((row) => row.collisions.map((one) => one.message))));
-const totals = [counted(clusters.length, "cluster"), counted(total((each) => each.rows.length), "claim"), counted(messages.size, "collision")];
+const totals = [counted(applied.length, "cluster"), counted(total((each) => each.rows.length), "claim"), counted(messages.size, "collision")];
 document.getElementById("totals").textContent = totals.join(", ");
 const input = document.getElementById("search");
 input.addEventListener("input", () => search(input.value.trim()));

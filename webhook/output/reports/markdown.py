@@ -7,6 +7,7 @@ from webhook.model.text import counted
 from webhook.output.reports.report import Report, lines_of, place_of, related_places, subject_of
 
 _LEADING, _SHOWN, _PLAN_LINES = 3, 40, 30
+_SHORT_PLAN = 8  # lines. Above a longer one, the denials are listed too
 
 
 def _fence(text: str, shortest: int) -> str:
@@ -51,7 +52,9 @@ def render(report: Report) -> str:
     shown = [each for each in report.by_level if each.level != "unchecked" or report.strict]
     folded = [each for each in report.findings if each.level == "unchecked" and not report.strict]
     plan, parts = _plan(report), [f"### ipwarden: {report.verdict}"]
-    if plan and (denials := [each for each in shown if each.level == "deny"]):
+    if sum(each.count("\n") for each in plan) > _SHORT_PLAN and (
+        denials := [each for each in shown if each.level == "deny"]
+    ):
         parts.append("\n".join(f"- {_heading(each)}" for each in denials[:_LEADING]))
     parts += [*plan, *_findings(shown), *_folded(f"{counted(len(folded), 'finding')}: unchecked", _findings(folded))]
     basis = [_block(lines)] if (lines := list(report.basis_lines())) else []
