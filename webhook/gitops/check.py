@@ -144,7 +144,9 @@ class Check:
         )
         if isinstance(change.subject, Namespace) and change.subject.name in self._namespaces:
             return replace(finding, **self._namespaces[change.subject.name][1].place(finding.field)._asdict())
-        claim = next((claim for claim in claims if finding.addresses in (None, str(claim.span))), None)
+        is_at_its_field = manifest and not (manifest.origin or manifest.source.variables)
+        fitting = (claim for claim in claims if finding.addresses in (None, str(claim.span)))
+        claim = None if is_at_its_field else next(fitting, None)
         place = self.locate(claim, manifest, side=change.new is None) if claim else None
         file, line = place or (manifest.place(finding.field) if manifest else (None, None))
         related = tuple(map(self._placed_related, finding.related))

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
@@ -106,10 +107,15 @@ def _sibling_roots(families: Iterable[Family]) -> set[str]:
     return {root for root in roots if not any(other != root and is_below(root, other) for other in roots)}
 
 
+@lru_cache(maxsize=1024)
+def _is_below_a_sample_folder(folder: str, entry: str) -> bool:
+    return any(map(_NOT_APPLIED.fullmatch, PurePosixPath(os.path.relpath(folder or ".", entry or ".")).parts))
+
+
 def is_sample(family: Family) -> bool:
-    below_path = os.path.relpath(family.unit.source.name, family.unit.entry or ".")
-    folders = PurePosixPath(below_path).parts[: None if family.unit.source.folder else -1]
-    return any(map(_NOT_APPLIED.fullmatch, folders))
+    name, entry = family.unit.source.name, family.unit.entry
+    folder = name if family.unit.source.folder or name == entry else os.path.dirname(name)  # noqa: PTH120
+    return _is_below_a_sample_folder(folder, entry)
 
 
 def _root_of(family: Family, roots: Iterable[str], revision: Revision, synced: bool) -> str | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -52,21 +53,33 @@ class WrittenIn(Struct, frozen=True):
         return Place(self.name, 1 + (text.count("\n", 0, key.end()) if key else 0))
 
 
+@lru_cache(maxsize=16)
+def _by_name(kind: str, text: str, file: str) -> dict[str, Item]:
+    found = [item for document in shared_documents(text, file) for item in items(Item(document.value, document))]
+    found = [item for item in found if isinstance(item.data, dict) and item.data.get("kind") == kind]
+    return {str(value_at(item.data, "metadata.name")): item for item in found}
+
+
 def _namesake(rendered: dict[str, Any], text: str, file: str) -> Item | None:
     """The object as it is written. Its name may have gained a prefix or a suffix since."""
-    found = [item for document in shared_documents(text, file) for item in items(Item(document.value, document))]
-    found = [item for item in found if isinstance(item.data, dict) and item.data.get("kind") == rendered["kind"]]
-    named = {str(value_at(item.data, "metadata.name")): item for item in found}
-    fitting = [name for name in named if name in str(value_at(rendered, "metadata.name")) or len(named) == 1]
+    named, own = _by_name(str(rendered["kind"]), text, file), str(value_at(rendered, "metadata.name"))
+    fitting = [own] if own in named else [name for name in named if name in own or len(named) == 1]
     return named[max(fitting, key=len)] if fitting else None
+
+
+@lru_cache(maxsize=16)
+def _lines(text: str) -> list[str]:
+    return text.split("\n")
 
 
 def lines_with(address: str, text: str) -> list[int]:
     """Those that have this very address, outside a comment. The first is 1."""
-    if address not in text.lower():
+    lowered = text.lower() if ":" in address else text
+    if address not in lowered:
         return []
-    whole = re.compile(rf"(?i)(?<![\w.]){re.escape(address)}(?!\w|\.[0-9]|:[0-9a-f]*:)")
-    return [n for n, line in enumerate(text.split("\n"), 1) if whole.search(re.split(r"(?:^|\s)#", line)[0])]
+    whole = re.compile(rf"(?<![\w.]){re.escape(address)}(?!\w|\.[0-9]|:[0-9a-f]*:)")
+    having = ((n, line) for n, line in enumerate(_lines(lowered), 1) if address in line)
+    return [n for n, line in having if whole.search(re.split(r"(?:^|\s)#", line)[0])]
 
 
 def where_written(address: str, field: str, files: Iterable[tuple[str, str]], near: Place) -> Place:
@@ -78,15 +91,18 @@ def where_written(address: str, field: str, files: Iterable[tuple[str, str]], ne
     key, texts = re.escape(next((s for s in reversed(steps_of(field)) if not s.isdecimal()), "")), dict(files)
 
     def variables_in(*texts: str) -> str:
-        uses = (found for text in texts for found in re.findall(rf"{key}\W+(\$\{{.*)", text))
+        uses = (found for text in texts if "${" in text for found in re.findall(rf"{key}\W+(\$\{{.*)", text))
         return "|".join({rf"\b{name}\b" for use in uses for name in re.findall(r"\$\{(\w+)", use)}) or "(?!)"
 
     own, others = variables_in(texts.get(near.file, "")), variables_in(*texts.values())
     candidates = []
     for file, text in texts.items():
-        lines = text.split("\n") if (numbers := lines_with(address, text)) else []
+        lines = _lines(text) if (numbers := lines_with(address, text)) else []
         for number in numbers:
-            line, beside_key = lines[number - 1], re.search(key, "\n".join(lines[:number][-_LINES_FROM_KEY:]))
+            line, beside_key = (
+                lines[number - 1],
+                re.search(key, "\n".join(lines[max(number - _LINES_FROM_KEY, 0) : number])),
+            )
             signs = (beside_key and file == near.file, re.search(own, line), beside_key, re.search(others, line))
             rank = [not sign for sign in signs], file == near.file and number < near.line
             candidates.append((rank, Place(file, number)))
