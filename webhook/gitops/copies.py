@@ -59,7 +59,17 @@ def _repeats_manifest(declared: Declared, manifest: Manifest) -> bool:
     )
 
 
+def _is_one_object(declared: Declared, other: Declared) -> bool:
+    """As an overlay that nothing is seen to apply gives it, with no namespace, and as another source does."""
+    (_, kind, _, name), (_, other_kind, _, other_name) = (each.declaration.written_in for each in (declared, other))
+    is_unplaced = any(each.source.app is None and not each.declaration.namespace for each in (declared, other))
+    are_documents = declared.sort == other.sort == "document" and declared.source is not other.source
+    return are_documents and is_unplaced and (kind, name) == (other_kind, other_name)
+
+
 def _repeats(declared: Declared, other: Declared) -> bool:
+    if _is_one_object(declared, other):
+        return True
     either_way = are_related(declared.names, other.names) or are_related(other.names, declared.names)
     return declared.sort == "values" and either_way and declared.declaration.written_in != other.declaration.written_in
 
