@@ -15,6 +15,6 @@ FEATURE = Feature(
         ],
         "Declared networks": [*networks.RULES, clusters.clusters_overlap],
     },
-    claimants=claims.CLAIMANTS,
+    claimants=[claims.pod_cidrs, claims.node_addresses, claims.pod_addresses],
     configured_claims=claims.reserved,
 )

@@ -1,18 +1,13 @@
 """The claims that any cluster has, whatever its network plugin and its load balancer."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from webhook.engine.allocator import BALANCERS, balancer_of, external_ips
-from webhook.engine.claim import NODE_IPAM, Claim, assigned, pin
-from webhook.engine.claimant import Claimant, claimant
+from webhook.engine.claim import NODE_IPAM, Claim, assigned
+from webhook.engine.claimant import claimant
 from webhook.model.config import Config, Routed
 from webhook.model.core import Node, Pod
-from webhook.model.meta import Object
 from webhook.model.net import cidr, read_ip
 from webhook.model.text import quoted
-
-EXTERNAL_IPS = "externalIPs"  # in place of a product: no pool hands one out
 
 
 @claimant(Node, "pods", product=NODE_IPAM, required=True)
@@ -30,20 +25,6 @@ def pod_addresses(pod: Pod) -> Iterator[Claim]:
     for ip in map(read_ip, pod.ips):
         if ip is not None and not pod.spec.host_network:
             yield assigned(ip, "pods", "status.podIPs")
-
-
-def _exposed(obj: Object) -> Iterator[Claim]:
-    """What a Service or a Gateway has or asks for in its own fields. Each allocator adds its annotations."""
-    if balancer := balancer_of(obj):
-        for ip in balancer.assigned:
-            yield assigned(ip, "load-balancers", "status.loadBalancer.ingress", "the load-balancer address")
-        yield from (pin(ip, "load-balancers", field) for field, ip in balancer.plain_pins)
-    for field, ip in external_ips(obj):
-        yield pin(ip, "load-balancers", field, "the external IP", product=EXTERNAL_IPS)
-
-
-CLAIMANTS: list[Claimant[Any]] = [pod_cidrs, node_addresses, pod_addresses]
-CLAIMANTS += [Claimant(kind, ("load-balancers",), _exposed) for kind in BALANCERS]
 
 
 def reserved_for(config: Config) -> Iterator[tuple[Claim, tuple[Routed, ...] | None]]:

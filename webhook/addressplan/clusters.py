@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from webhook.addressplan.claims import EXTERNAL_IPS
 from webhook.addressplan.networks.view import Networks
-from webhook.engine.claim import Claim
+from webhook.engine.claim import EXTERNAL_IPS, Claim
 from webhook.engine.claimant import TAKEN
 from webhook.engine.rule import DENY, Violation, inspection
 from webhook.model import net

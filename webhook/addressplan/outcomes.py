@@ -7,6 +7,7 @@ from webhook.addressplan.allocation.forecast import CONSULTED, Forecast, forecas
 from webhook.addressplan.allocation.outcome import Cause, Outcome, spelt
 from webhook.addressplan.allocation.stock import key_of
 from webhook.addressplan.pins import shared_by_name
+from webhook.engine.allocator import may_be_exposed
 from webhook.engine.claim import Claim, Declaration
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, Options, Violation, Violations, change_rule
@@ -24,6 +25,7 @@ _OFFLINE = Options(
     on_declarations=True,
     claims=("load-balancers", "multus"),
     consults=CONSULTED,
+    only_if=may_be_exposed,
 )
 _PATIENCE = 120  # seconds for which a new Service may be pending for no known reason
 _FIXES: dict[Cause, str] = {

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from webhook.addressplan.claims import EXTERNAL_IPS
 from webhook.addressplan.effective import pods_in
-from webhook.engine.claim import Claim, Declaration, are_exclusive
+from webhook.engine.allocator import may_be_exposed
+from webhook.engine.claim import EXTERNAL_IPS, Claim, Declaration, are_exclusive
 from webhook.engine.claimant import TAKEN
 from webhook.engine.context import Context
 from webhook.engine.rule import DENY, WARN, Options, Violation, Violations, rule
@@ -16,7 +16,7 @@ from webhook.model.service import Service
 from webhook.model.text import listing, plain
 
 _ASKERS = (Service, Gateway)
-_OFFLINE = Options(entry_points=("check", "audit"), on_declarations=True)
+_OFFLINE = Options(entry_points=("check", "audit"), on_declarations=True, only_if=may_be_exposed)
 _MOST_SHARERS = 100  # that are compared for one address
 
 
@@ -69,19 +69,15 @@ def shared_by_name(obj: Object, ctx: Context) -> Iterator[Violation]:
 
 def _exposures(obj: Object, ctx: Context) -> list[Claim]:
     """Its load-balancer addresses, pins and external IPs. Each address once, and as a pin if it is one."""
-    if not isinstance(obj, Service) or obj.is_exposed:
-        claims = (claim for claim in ctx.plan.claims_of(obj, TAKEN) if claim.use == "load-balancers")
-        ranked = sorted(claims, key=lambda claim: (claim.product != EXTERNAL_IPS, claim.role == "pin"))
-        return list({claim.span: claim for claim in ranked}.values())
-    return []
+    claims = (claim for claim in ctx.plan.claims_of(obj, TAKEN) if claim.use == "load-balancers")
+    ranked = sorted(claims, key=lambda claim: (claim.product != EXTERNAL_IPS, claim.role == "pin"))
+    return list({claim.span: claim for claim in ranked}.values())
 
 
 @rule("pin-on-node", _ASKERS, **_OFFLINE | Options(default=WARN, claims=("nodes",)))
 def pin_on_node(obj: Object, ctx: Context) -> Violations:
     """A pin or an external IP is a Node's own address, which can cut that Node off. Some single-node clusters do this
     on purpose."""
-    if isinstance(obj, Service) and not obj.is_exposed:
-        return
     for pin in _pins(obj, ctx) + _pins(obj, ctx, external=True):
         for node in islice(ctx.plan.taken(pin.span, "nodes"), 1):
             message, fix = f"this is {node}, which could be cut off", "use an address of its own"

@@ -60,7 +60,7 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] != ["serve"]:
-        gc.set_threshold(100_000)  # they build many objects that live to the end, and few cycles
+        gc.set_threshold(400_000)  # they build many objects that live to the end, and few cycles
     try:
         status = run_command(sys.argv[1:])
         sys.stdout.flush()

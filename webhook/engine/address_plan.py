@@ -69,11 +69,11 @@ class Catalog:
         self.claimants, self.configured = claimants, configured
         self._found: dict[Hashable, list[Claimant[Any]]] = {}
 
-    def having(self, uses: tuple[Use, ...], roles: tuple[Role, ...]) -> list[Claimant[Any]]:
-        if (uses, roles) not in self._found:
+    def having(self, uses: tuple[Use, ...], roles: tuple[Role, ...], kind: type | None = None) -> list[Claimant[Any]]:
+        if (found := self._found.get((uses, roles, kind))) is None:
             fitting = (each for each in self.claimants if set(uses) & set(each.uses) and set(roles) & set(each.roles))
-            self._found[uses, roles] = list(fitting)
-        return self._found[uses, roles]
+            found = self._found[uses, roles, kind] = [each for each in fitting if kind in (None, each.kind)]
+        return found
 
 
 class AddressPlan(NamedTuple):
@@ -148,7 +148,7 @@ class AddressPlan(NamedTuple):
         return not self.state.complete.isdisjoint(kinds)
 
     def claims_of(self, obj: Object, roles: tuple[Role, ...] = ROLES) -> list[Claim]:
-        claimants = (each for each in self.catalog.having(USES, roles) if each.kind is type(obj))
+        claimants = self.catalog.having(USES, roles, type(obj))
         return [claim for each in claimants for claim in each.claims(obj) if claim.role in roles]
 
     def pools_of(self, obj: Object) -> list[Claim]:

@@ -1,10 +1,10 @@
 """What hands out load balancers' addresses: how it is asked for one, and by which rules it answers."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from webhook.engine.claim import Claim, Declaration, pin
+from webhook.engine.claim import EXTERNAL_IPS, Claim, Declaration, assigned, pin
 from webhook.engine.claimant import Claimant
 from webhook.model import net
 from webhook.model.gateway import Gateway
@@ -14,7 +14,6 @@ from webhook.model.service import ExposedService, Service
 from webhook.model.shape import FieldError, child
 from webhook.model.text import quoted
 
-BALANCERS: tuple[type[Object], ...] = (Service, ExposedService, Gateway)
 PLAIN_PIN = "loadBalancerIP"  # among a Declaration's annotations
 
 
@@ -73,9 +72,9 @@ def pins(field: str, *texts: str) -> list[Pin]:
     return [Pin(field, ip) for ip in values if ip]
 
 
-def external_ips(obj: Object) -> list[Pin]:
-    texts = obj.spec.external_ips if isinstance(obj, Service) else ()
-    return [each for index, text in enumerate(texts) for each in pins(f"spec.externalIPs[{index}]", text)]
+def may_be_exposed(obj: Object) -> bool:
+    """Most Services have only a ClusterIP."""
+    return not isinstance(obj, Service) or obj.is_exposed
 
 
 def balancer_of(obj: Object) -> Balancer | None:
@@ -201,12 +200,21 @@ class Allocator:
     overlaps: str = ""  # what it does with a pool that overlaps an older one; empty if it takes both
     refuses_overlaps: bool = False  # at once, so that an address cannot pass from pool to pool without a gap
 
-    def claimants(self) -> list[Claimant[Any]]:
-        def claims(obj: Object) -> Iterator[Claim]:
-            if (balancer := balancer_of(obj)) and (written := balancer.annotated(*self.pin_keys)):
-                for field, ip in pins(written.field, *written.text.split(",")):
-                    yield pin(ip, "load-balancers", field)
 
-        return [
-            Claimant(kind, ("load-balancers",), claims, product=self.product) for kind in BALANCERS if self.pin_keys
-        ]
+def balancer_claimants(allocators: Sequence[Allocator]) -> list[Claimant[Any]]:
+    """For what a Service or a Gateway has or asks for: in its own fields, and in each allocator's annotation."""
+
+    def claims(obj: Object) -> Iterator[Claim]:
+        if balancer := balancer_of(obj):
+            for ip in balancer.assigned:
+                yield assigned(ip, "load-balancers", "status.loadBalancer.ingress", "the load-balancer address")
+            yield from (pin(ip, "load-balancers", field) for field, ip in balancer.plain_pins)
+        for index, text in enumerate(obj.spec.external_ips if isinstance(obj, Service) else ()):
+            for field, ip in pins(f"spec.externalIPs[{index}]", text):
+                yield pin(ip, "load-balancers", field, "the external IP", product=EXTERNAL_IPS)
+        for allocator in allocators if balancer else ():
+            if balancer and (written := balancer.annotated(*allocator.pin_keys)):
+                for field, ip in pins(written.field, *written.text.split(",")):
+                    yield pin(ip, "load-balancers", field, product=allocator.product)
+
+    return [Claimant(kind, ("load-balancers",), claims) for kind in (Service, ExposedService, Gateway)]

@@ -62,6 +62,7 @@ FactName = Literal[
 ]
 # The product of Node.spec.podCIDRs and of kubeadm's pod subnet. A network plugin with pools of its own ignores both.
 NODE_IPAM = "kubernetes"
+EXTERNAL_IPS = "externalIPs"  # in place of a product: no pool hands one out
 
 
 class Place(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
 
-from webhook.engine.allocator import Allocator
+from webhook.engine.allocator import Allocator, balancer_claimants
 from webhook.engine.claim import Claim
 from webhook.engine.claimant import DECLARED, Claimant
 from webhook.engine.context import Caveat
@@ -49,7 +49,7 @@ class Features:
         self.charts = {chart.name: chart for feature in features for chart in feature.charts}
         self.installers = [installer for feature in features for installer in feature.installers]
         self._claimants = [claimant for feature in features for claimant in feature.claimants]
-        self._claimants += [claimant for allocator in self.allocators for claimant in allocator.claimants()]
+        self._claimants += balancer_claimants(self.allocators)
         # For each kind that has pools, its product.
         providers = (each for each in self._claimants if each.product and not KINDS[each.kind].view_of)
         self.pool_kinds = {each.kind: each.product for each in providers if "pool" in each.roles}

@@ -63,13 +63,10 @@ class Policy:
 
     def for_cluster(self, name: str) -> "Policy":
         """With the reserved networks and the waivers that name it."""
-        if not any(each.clusters for each in self.config.reserved) and not any(
-            each.cluster for each in self.config.waivers
-        ):
+        config = self.config
+        if not (any(each.clusters for each in config.reserved) or any(each.cluster for each in config.waivers)):
             return self
-        return Policy(
-            self.features, self.config.for_cluster(name), self.entry_point, waivers=self.waivers, cluster=name
-        )
+        return Policy(self.features, config.for_cluster(name), self.entry_point, waivers=self.waivers, cluster=name)
 
     def _is_admitted(self, kind: type[Object]) -> bool:
         """Pools are judged at admission only under `guard`, and never those in a ConfigMap."""
@@ -148,10 +145,14 @@ class Policy:
         if subject.unreadable and change.new:
             return verdict
         same = change.operation == "UPDATE" and change.forms[0].substance() == subject.substance()
+        tests: dict[object, bool] = {None: True}
+        has_waivers = bool(self.waivers)
         for rule in self._by_step.get((type(subject), change.operation), ()):
-            if same and not rule.judges_change:
+            if rule.only_if and rule.only_if not in tests:
+                tests[rule.only_if] = rule.only_if(subject)
+            if not tests[rule.only_if] or (same and not rule.judges_change):
                 continue
-            waiver = self._waiver(rule, subject) if self.waivers else None
+            waiver = self._waiver(rule, subject) if has_waivers else None
             if waiver and self.entry_point == "admission":
                 continue
             violations, reads, unreadable = _run(rule, change if rule.judges_change else subject, ctx)

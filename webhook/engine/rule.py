@@ -61,6 +61,7 @@ class Rule:
     on_pools: bool = False  # it also judges every kind that has pools; at admission, those under `guard`
     on_declarations: bool = False  # it also judges what is written in values and installers' files
     reads_caveats: bool = False
+    only_if: Callable[[Any], bool] | None = None  # a test of the subject, made once for all the rules that share it
     gets: tuple[type[Object], ...] = ()  # what it only reads by name
     consults: tuple[type[Object], ...] = ()  # what `check` and `audit` read for it, and `serve` does without
     integration: Integration | None = None  # runs at admission only when this is enabled
@@ -81,6 +82,7 @@ class Options(TypedDict, total=False):
     on_pools: bool
     on_declarations: bool
     reads_caveats: bool
+    only_if: Callable[[Any], bool]
     gets: tuple[type[Object], ...]
     consults: tuple[type[Object], ...]
     integration: Integration

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from webhook.engine.allocator import may_be_exposed
 from webhook.engine.context import Context
 from webhook.engine.derivation import Derivation, Drift
 from webhook.engine.kubectl import kubectl
@@ -26,7 +27,7 @@ def unreadable(obj: Object) -> Iterator[Violation]:
 _LIMITED = tuple(dict.fromkeys(kind.view_of or kind.model for kind in KINDS.values() if kind.most_values))
 
 
-@rule("object-too-large", _LIMITED, default=WARN, entry_points=("check", "audit"))
+@rule("object-too-large", _LIMITED, default=WARN, entry_points=("check", "audit"), only_if=may_be_exposed)
 def too_large(obj: Object, _: Context) -> Violations:
     """An object has more addresses, pins or text than `serve` keeps of one. The webhook then knows none of its
     addresses, and warns where it might have needed them. `check` and `audit` still judge them all."""

@@ -1,6 +1,7 @@
 """The objects in a document, with lists unpacked as kubectl unpacks them."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -31,6 +32,7 @@ def kind_of(data: Any) -> Kind | None:
     return subject_named(data["kind"], group_of(data), str(name))
 
 
+@lru_cache(maxsize=256)
 def folded(kind: str) -> str:
     """What is left of a kind's name without slips of case, width and punctuation."""
     return normalize("NFKC", kind).strip(" .").lower()

@@ -10,6 +10,7 @@ from msgspec import Struct
 from webhook.addressplan.allocation.outcome import Outcome, Result, spelt
 from webhook.addressplan.outcomes import reason
 from webhook.engine.address_plan import AddressPlan
+from webhook.engine.allocator import may_be_exposed
 from webhook.engine.claim import Claim, Declaration
 from webhook.engine.finding import Reference
 from webhook.gitops.check import Check
@@ -74,38 +75,29 @@ def balancer_steps(check: Check) -> Iterator[BalancerStep]:
         yield BalancerStep(_name(was), spelt(was.after), [], "loses", "it is removed, or no longer asks for it")
 
 
-def _claims(obj: Object | None, plan: AddressPlan) -> dict[object, list[Claim]]:
+def _claims(obj: Object | None, plan: AddressPlan) -> dict[object, dict[object, Claim]]:
     groups: defaultdict[object, dict[object, Claim]] = defaultdict(dict)
     for claim in plan.claims_of(obj) if obj else ():
         is_repeated = claim.role == "pool" and claim.declared and isinstance(obj, Declaration)
         if (claim.role != "assigned" or isinstance(obj, Declaration)) and not is_repeated:
             groups[claim.use, claim.role, claim.topic].setdefault(claim.span, claim)
-    return {sort: list(claims.values()) for sort, claims in groups.items()}
+    return groups
 
 
 def address_steps(check: Check) -> Iterator[AddressStep]:
     """Of one object's claims of one sort, those that go are paired with those that come."""
-    for change, manifest in (step for step in check.changes.steps if not isinstance(step[0].subject, ServiceCIDR)):
+    for change, manifest in check.changes.steps:
+        if isinstance(change.subject, ServiceCIDR) or not any(map(may_be_exposed, change.forms)):
+            continue
         old, new = (_claims(form, check.context.plan) for form in (change.old, change.new))
         for sort in old | new:
-            spans = [{claim.span for claim in side.get(sort, ())} for side in (new, old)]
-            gone, come = (
-                [c for c in side.get(sort, ()) if c.span not in other]
-                for side, other in zip((old, new), spans, strict=True)
-            )
+            before, after = old.get(sort, {}), new.get(sort, {})
+            gone = (claim for span, claim in before.items() if span not in after)
+            come = (claim for span, claim in after.items() if span not in before)
             for was, now in zip_longest(gone, come):
-                claim = now or was
+                claim, owner = now or was, Reference.to(change.subject)
                 action: Action = "change" if was and now else "add" if now else "remove"
-                place = check.locate(claim, manifest, side=now is None)
+                place = check.locate(claim, manifest, side=now is None) or ()
                 description = f"{claim.noun.removeprefix('the ')} of {change.subject.title}"
-                texts = (str(each.span) if each else None for each in (was, now))
-                yield AddressStep(
-                    action,
-                    claim.use,
-                    claim.role,
-                    Reference.to(change.subject),
-                    description,
-                    next(texts),
-                    next(texts),
-                    *place or (),
-                )
+                spans = str(was.span) if was else None, str(now.span) if now else None
+                yield AddressStep(action, claim.use, claim.role, owner, description, *spans, *place)

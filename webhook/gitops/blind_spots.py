@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from webhook.addressplan.claims import EXTERNAL_IPS
-from webhook.engine.claim import Claim, Place
+from webhook.engine.claim import EXTERNAL_IPS, Claim, Place
 from webhook.engine.finding import Reference
 from webhook.gitops.check import Check
 from webhook.gitops.clusters import Cluster

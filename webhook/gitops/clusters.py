@@ -150,7 +150,7 @@ def find_clusters(claims: Claims, has_state: bool) -> Found:
     # A state is of one cluster, so without Flux roots all is taken to be for that.
     applied = {"rooted", "assumed", *(["unreached"] if has_state and not names else [])}
     conflicting: set[str] = set()
-    if not (names or has_state):
+    if not (names or has_state) and len(set(map(folder_of, homes))) > 1:
         for revision in (sources.head, sources.base):
             conflicting |= _conflicting_folders(
                 [each for each in revision.families if homes[each].standing in applied], claims

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from webhook.engine.allocator import may_be_exposed
 from webhook.gitops.plan import plan_of
 from webhook.gitops.run import Judged
 from webhook.model.service import Service
@@ -13,9 +14,8 @@ def counts_of(judged: Judged) -> Counts:
     """Of what the repository has. A pool with several entries is one pool."""
     claimed, plan = judged.cluster.claimed[0], judged.check.context.plan
     objects = {each.identity: each.obj for each in claimed.manifests if each.obj}.values()
-    claims = [
-        claim for obj in (*objects, *(each.declaration for each in claimed.declared)) for claim in plan.claims_of(obj)
-    ]
+    owners = (*filter(may_be_exposed, objects), *(each.declaration for each in claimed.declared))
+    claims = [claim for obj in owners for claim in plan.claims_of(obj)]
     wide = [claim for claim in claims if claim.role == "pool"]
     networks = {claim.span for claim in wide if claim.use == "services" or claim.declared}
     networks |= {claim.span for claim in claims if claim.role == "network"}

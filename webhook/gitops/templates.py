@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from webhook.addressplan.claims import EXTERNAL_IPS
 from webhook.engine.allocator import PLAIN_PIN, Allocator, pins
-from webhook.engine.claim import Claim, pin
+from webhook.engine.claim import EXTERNAL_IPS, Claim, pin
 from webhook.model.providers import LOAD_BALANCER_ANNOTATIONS
 from webhook.model.shape import child, value_at
 from webhook.repository.plain import mappings_in, yaml_in

@@ -106,26 +106,26 @@ def _unit(file: str, entry: Entry, reading: Reading) -> Unit:
         key,
         partial(_template, file, name, reading, alone)
         if file.lower().endswith(_TEMPLATES)
-        else partial(_as_written, file, name),
+        else partial(_as_written, file, name, reading),
         reading,
         strict=strict,
     )
     return Unit(file, source, name if alone else entry.name)
 
 
-def _as_written(file: str, name: str) -> Rendering:
-    return Rendering([Output(name, path=file)], frozenset({Path(os.path.realpath(file))}))
+def _as_written(file: str, name: str, reading: Reading) -> Rendering:
+    return Rendering([Output(name, path=file)], frozenset({reading.tree.resolved(file)}))
 
 
 def _template(file: str, name: str, reading: Reading, is_path: bool) -> Rendering:
     text, is_yaml = rough_text(file), file.lower().endswith(TEMPLATES)
     if is_path and not networks_in(text, any_value=True):
-        return _as_written(file, name)
+        return _as_written(file, name, reading)
     why = "it is a template or a program, and seems to have a network, a pool or a pin; to judge it, use --render"
     fingerprint = fingerprint_of([text]) + (() if is_yaml else networks_in(text)) if reading.options.has_base else ()
     unread = (Unread("unsupported", why, fingerprint, True, name),) if fingerprint else ()
     outputs = [Output(name, text, os.path.realpath(file), is_template=True)] if is_yaml else []
-    return Rendering(outputs, frozenset({Path(os.path.realpath(file))}), unread)
+    return Rendering(outputs, frozenset({reading.tree.resolved(file)}), unread)
 
 
 # kustomize, helm and all that they need are imported only here: they would be a third of the time to check one file.

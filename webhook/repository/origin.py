@@ -1,6 +1,7 @@
 """From a rendered object, or an address in it, back to the file and the line where it is written."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -13,11 +14,12 @@ from webhook.engine.claim import Place
 from webhook.files.builder import Malformed
 from webhook.files.documents import shared_documents
 from webhook.files.items import Item, items
-from webhook.files.text import read_text
 from webhook.model.errors import UserError
 from webhook.model.shape import steps_of, value_at, without_nulls
+from webhook.repository.tree import Tree
 
 ANNOTATION = "config.kubernetes.io/origin"  # where kustomize notes the file that an object comes from
+_GROUP = re.compile(r"\b[0-9a-f]{1,4}\b")
 _LINES_FROM_KEY = 3  # within which a value follows its key
 
 
@@ -35,13 +37,14 @@ class WrittenIn(Struct, frozen=True):
 
     path: Path | None  # None if it was generated, or is in another repository
     name: str
+    tree: Tree
 
     def place(self, rendered: Item, field: str) -> Place:
         if self.path is None:
             return Place(self.name, 1)
         text = ""
         with suppress(Malformed, UserError):
-            text = read_text(str(self.path), self.name)
+            text = self.tree.read_text(str(self.path), self.name)
             if written := _namesake(rendered.data, text, self.name):
                 value = value_at(written.data, field)
                 if field.startswith("metadata.name") or value == value_at(rendered.data, field) or "${" in str(value):
@@ -68,18 +71,29 @@ def _namesake(rendered: dict[str, Any], text: str, file: str) -> Item | None:
 
 
 @lru_cache(maxsize=16)
-def _lines(text: str) -> list[str]:
-    return text.split("\n")
+def _lines(text: str) -> tuple[list[str], dict[str, list[int]]]:
+    """Its lines, and the numbers of those that have each group of digits. One file may have thousands of pins."""
+    lines, having = text.split("\n"), defaultdict[str, list[int]](list)
+    for number, line in enumerate(lines, 1):
+        for group in set(_GROUP.findall(line.lower())):
+            having[group].append(number)
+    return lines, having
 
 
 def lines_with(address: str, text: str) -> list[int]:
     """Those that have this very address, outside a comment. The first is 1."""
-    lowered = text.lower() if ":" in address else text
-    if address not in lowered:
+    if address not in (text.lower() if ":" in address else text):
         return []
-    whole = re.compile(rf"(?<![\w.]){re.escape(address)}(?!\w|\.[0-9]|:[0-9a-f]*:)")
-    having = ((n, line) for n, line in enumerate(_lines(lowered), 1) if address in line)
-    return [n for n, line in having if whole.search(re.split(r"(?:^|\s)#", line)[0])]
+    lines, having = _lines(text)
+    whole = re.compile(rf"(?i)(?<![\w.]){re.escape(address)}(?!\w|\.[0-9]|:[0-9a-f]*:)")
+    numbers = min((having[group] for group in _GROUP.findall(address)), key=len, default=[])
+    return [n for n in numbers if whole.search(re.split(r"(?:^|\s)#", lines[n - 1])[0])]
+
+
+@lru_cache(maxsize=256)
+def _variables_beside(key: str, text: str) -> frozenset[str]:
+    uses = re.findall(rf"{key}\W+(\$\{{.*)", text) if "${" in text else ()
+    return frozenset(name for use in uses for name in re.findall(r"\$\{(\w+)", use))
 
 
 def where_written(address: str, field: str, files: Iterable[tuple[str, str]], near: Place) -> Place:
@@ -91,18 +105,14 @@ def where_written(address: str, field: str, files: Iterable[tuple[str, str]], ne
     key, texts = re.escape(next((s for s in reversed(steps_of(field)) if not s.isdecimal()), "")), dict(files)
 
     def variables_in(*texts: str) -> str:
-        uses = (found for text in texts if "${" in text for found in re.findall(rf"{key}\W+(\$\{{.*)", text))
-        return "|".join({rf"\b{name}\b" for use in uses for name in re.findall(r"\$\{(\w+)", use)}) or "(?!)"
+        return "|".join({rf"\b{name}\b" for text in texts for name in _variables_beside(key, text)}) or "(?!)"
 
     own, others = variables_in(texts.get(near.file, "")), variables_in(*texts.values())
     candidates = []
     for file, text in texts.items():
-        lines = _lines(text) if (numbers := lines_with(address, text)) else []
-        for number in numbers:
-            line, beside_key = (
-                lines[number - 1],
-                re.search(key, "\n".join(lines[max(number - _LINES_FROM_KEY, 0) : number])),
-            )
+        for number in lines_with(address, text):
+            before = _lines(text)[0][max(number - _LINES_FROM_KEY, 0) : number]
+            line, beside_key = before[-1], re.search(key, "\n".join(before))
             signs = (beside_key and file == near.file, re.search(own, line), beside_key, re.search(others, line))
             rank = [not sign for sign in signs], file == near.file and number < near.line
             candidates.append((rank, Place(file, number)))

@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
@@ -133,6 +133,13 @@ def _judged_pools(values: Values, reading: Reading) -> set[str]:
     return {*pools_in([searchable(data)])} - {*pools_in([searchable(reduce(merged, blanks, data))])}
 
 
+@cache
+def _words_of_interest(declaring: tuple[str, ...]) -> tuple[str, ...]:
+    """Every file is searched for each, so one that has another in it is left out."""
+    words = {*WORDS, *declaring, "mergegateways"}
+    return tuple(word for word in words if not any(other in word for other in words - {word}))
+
+
 class _Parser:
     """Gathers what one source's documents hold."""
 
@@ -147,7 +154,7 @@ class _Parser:
         self.namespaces: list[Parsed] = []
         self.unread: list[Unread] = []
         self.documents = self.skipped = 0
-        self._words, self._may_declare = (*WORDS, *reading.options.declaring, "mergegateways"), False
+        self._words, self._may_declare = _words_of_interest(reading.options.declaring), False
 
     def read(self, output: Output) -> None:
         try:
@@ -225,7 +232,7 @@ class _Parser:
         if output.origin is None:
             return None
         file = output.origin(item.document.text, item.data)
-        return WrittenIn(file, self._reading.tree.shown(file) if file else output.name)
+        return WrittenIn(file, self._reading.tree.shown(file) if file else output.name, self._reading.tree)
 
     def _read_item(self, item: Item, output: Output) -> None:
         data = item.data

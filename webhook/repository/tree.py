@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from webhook.files.discover import CHART, KUSTOMIZATIONS
-from webhook.files.text import STDIN
+from webhook.files.text import STDIN, read_text
 from webhook.files.walk import Walk
 
 
@@ -31,6 +31,9 @@ class Tree:
         """`copy` is a checkout of an old revision, and the working tree. `beside` is what a `--base` is for."""
         self.entries, self._copy, self._beside = entries, copy, beside
         self.refused_links: set[Path] = set()
+        # Each is asked about one file, or one folder, for every object in it.
+        self.read_text = lru_cache(maxsize=16)(read_text)
+        self._real_folder = cache(lambda folder: Path(os.path.realpath(folder)))
         # Two folders of one repository that are compared each stand for a whole repository.
         self._stands_alone = beside is not None and beside.top == self.top
         if beside:
@@ -102,6 +105,11 @@ class Tree:
         """None if it is not below a root."""
         real = Path(os.path.realpath(path))
         return real if self.holds(real) or (self.top is None and any(map(real.is_relative_to, self.roots))) else None
+
+    def resolved(self, file: str) -> Path:
+        """The real path of a file."""
+        folder, name = os.path.split(file)
+        return Path(os.path.realpath(file)) if os.path.islink(file) else self._real_folder(folder) / name  # noqa: PTH114
 
     def follows(self, path: Path) -> bool:
         """Whether a path may be read: unless it is a link that leads out."""

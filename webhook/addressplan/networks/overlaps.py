@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from webhook.addressplan.claims import EXTERNAL_IPS, reserved_for
+from webhook.addressplan.claims import reserved_for
 from webhook.addressplan.networks.view import Networks, family
-from webhook.engine.claim import NODE_IPAM, Claim, Declaration
+from webhook.engine.claim import EXTERNAL_IPS, NODE_IPAM, Claim, Declaration
 from webhook.engine.rule import DENY, Violation, inspection
 from webhook.model import net
 from webhook.model.text import counted, listing

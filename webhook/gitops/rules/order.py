@@ -109,7 +109,7 @@ def _way_round(old: Service, new: Service) -> str:
 
 
 def _service_order(change: Change[Service], ctx: Context) -> Violations:
-    service, before, after = change.subject, ctx.before.state, ctx.state
+    service, before, after = change.subject, ctx.base or ctx.state, ctx.state
     is_forced = "forced" in ctx.knows or is_recreated(service.marks)
     if change.old and (changed := _immutable_change(change.old, service)) and not is_forced:
         message = f"the API server refuses this in place: for a change {changed[1]}"

@@ -27,7 +27,11 @@ _EXPORT_FIELD = f"metadata.annotations[{mesh.EXPORT_TO}]"
 _DISTRIBUTIONS = ("preferclose", "prefersamezone", "prefersamenode")
 
 
-@rule("mesh-export-to", Service, default=DENY, integration="mesh")
+def _is_annotated(service: Service) -> bool:
+    return bool(service.mesh_annotations)
+
+
+@rule("mesh-export-to", Service, default=DENY, integration="mesh", only_if=_is_annotated)
 def export_to(service: Service, _: Context) -> Violations:
     """Each entry of `networking.istio.io/exportTo` is `.`, `*`, `~` or a namespace, and `*` does not go with `~`.
     The mesh validates none of this, and the Service is silently invisible."""
@@ -51,7 +55,7 @@ def unquoted_nobody(written: Any) -> Violation | None:
     return None
 
 
-@rule("mesh-export-ignored", Service, default=WARN, integration="mesh")
+@rule("mesh-export-ignored", Service, default=WARN, integration="mesh", only_if=_is_annotated)
 def export_ignored(service: Service, _: Context) -> Violations:
     """Beside `*` or `~`, the other entries of `exportTo` have no effect."""
     entries = set(filter(mesh.is_export_target, export_entries(service)))
@@ -61,7 +65,7 @@ def export_ignored(service: Service, _: Context) -> Violations:
         yield Violation(_EXPORT_FIELD, message, tuple(others))
 
 
-@rule("mesh-export-namespace", Service, default=WARN, entry_points=_OFFLINE, reads=(Namespace,))
+@rule("mesh-export-namespace", Service, default=WARN, entry_points=_OFFLINE, reads=(Namespace,), only_if=_is_annotated)
 def export_namespace(service: Service, ctx: Context) -> Violations:
     """A namespace in `exportTo` that does not exist is often a typo. This is not judged at admission, where it
     would tell a tenant which namespaces there are."""
@@ -71,7 +75,7 @@ def export_namespace(service: Service, ctx: Context) -> Violations:
             yield Violation(_EXPORT_FIELD, f"there is no namespace {quoted(entry)}; correct it, or create it", entry)
 
 
-@rule("mesh-service-accounts", Service, default=DENY, integration="mesh")
+@rule("mesh-service-accounts", Service, default=DENY, integration="mesh", only_if=_is_annotated)
 def service_accounts(service: Service, _: Context) -> Violations:
     """The mesh does not trim its lists of service accounts, so a blank or a space makes a malformed identity."""
     for key in mesh.SERVICE_ACCOUNTS:
@@ -82,12 +86,10 @@ def service_accounts(service: Service, _: Context) -> Violations:
             yield Violation(f"metadata.annotations[{key}]", message, (key, text))
 
 
-@rule("mesh-protocol", Service, default=WARN, integration="mesh")
+@rule("mesh-protocol", Service, default=WARN, integration="mesh", only_if=_is_annotated)
 def protocol(service: Service, _: Context) -> Violations:
     """A port's `appProtocol`, or else its name, should be a protocol that the mesh knows (`dubbo` and `tri` are
     not), and the two should agree."""
-    if not service.mesh_annotations:
-        return
     for index, port in enumerate(service.spec.ports):
         field, said = ("name", port.name) if port.app_protocol is None else ("appProtocol", port.app_protocol)
         used, by_name = protocol_of(port), protocol_named(port.name)
@@ -99,7 +101,7 @@ def protocol(service: Service, _: Context) -> Violations:
             yield Violation(f"spec.ports[{index}].{field}", message, (said, port.name))
 
 
-@rule("mesh-traffic-distribution", Service, default=WARN, integration="mesh")
+@rule("mesh-traffic-distribution", Service, default=WARN, integration="mesh", only_if=_is_annotated)
 def traffic_distribution(service: Service, _: Context) -> Violations:
     """With a traffic distribution that it does not know, the mesh sends traffic anywhere."""
     text = service.metadata.annotations.get(mesh.TRAFFIC_DISTRIBUTION, "")
