@@ -271,3 +271,10 @@ def test_services_are_sorted_and_filtered(run):
     assert names("-n", "shop", "--visible-from", "default") == ["dead", "slow"]
     assert names("web.shop.svc.cluster.local", "--visible-from", "ops") == ["web"]
     assert run("services", "web.shop.svc.cluster.local", "--visible-from", "default").returncode == 2
+
+
+def test_explain_offers_orphaning_after_every_safe_way(tmp_path):
+    state = write_state(tmp_path / "s.json", guarded("kubernetes", "10.96.0.0/16"), *allocated("a/web", "10.96.0.9"))
+    text = ipwarden("explain", "kubernetes", "--state", state).stdout
+    order = ["No Service changes", "To renumber the cluster", "last resort", "allow-orphans"]
+    assert sorted(order, key=text.index) == order

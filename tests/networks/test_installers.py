@@ -332,3 +332,13 @@ def test_a_range_of_the_wrong_shape_is_invalid_and_is_not_shown(repo, value):
     text = f"apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nnetworking:\n  podSubnet: {value}\n"
     result = repo.write({"kubeadm.yaml": text}).check(".", live=None)
     assert (result.rules, "s3cret" in json.dumps(result.report)) == (["deny network-invalid"], False)
+
+
+def test_a_first_patch_of_a_range_is_not_judged_without_what_it_patches(repo):
+    def patch(cidr):
+        return {"talos/patches/net.yaml": {"cluster": {"network": {"podSubnets": [cidr]}}}}
+
+    repo.write({"talos/patches/disk.yaml": {"machine": {"install": {"disk": "/dev/sda"}}}})
+    (finding,) = repo.change(patch("10.50.0.0/16"), live=None).findings
+    assert (finding["rule"], finding["file"], finding["line"]) == ("not-judged", "talos/patches/net.yaml", 4)
+    assert repo.change(patch("10.50.0.0/15"), live=None).rules == []

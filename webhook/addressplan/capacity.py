@@ -29,28 +29,23 @@ def by_family(pools: list[Claim]) -> Iterator[tuple[net.Family, list[Claim]]]:
 
 def _named_pools(ctx: Context) -> set[tuple[str, str]]:
     """Those that a Service names, by product."""
-    if _named_pools not in ctx.memo:
-        kinds = {
-            each.kind for each in ctx.plan.catalog.having(("load-balancers",), TAKEN) if issubclass(each.kind, Service)
-        }
-        balancers = filter(None, (balancer_of(each) for kind in kinds for each in ctx.state.store(kind)))
-        allocators = ctx.policy.allocators
-        ctx.memo[_named_pools] = {(a.product, name) for b in balancers for a in allocators for name in a.named_pools(b)}
-    named: set[tuple[str, str]] = ctx.memo[_named_pools]
-    return named
+    kinds = {
+        each.kind for each in ctx.plan.catalog.having(("load-balancers",), TAKEN) if issubclass(each.kind, Service)
+    }
+    balancers = filter(None, (balancer_of(each) for kind in kinds for each in ctx.state.store(kind)))
+    return {(a.product, name) for b in balancers for a in ctx.policy.allocators for name in a.named_pools(b)}
 
 
 def with_fallbacks(pools: list[Claim], ctx: Context) -> Fullness:
     """Of one object's pools, and all that the Services which they are for go on to when these are full."""
     pool = pools[0]
-    if pool.owner and (pool.product, pool.owner.name) in _named_pools(ctx):
+    if pool.owner and (pool.product, pool.owner.name) in ctx.once(_named_pools, lambda: _named_pools(ctx)):
         return ctx.plan.fullness(pools)
     key = (with_fallbacks, net.family_of(pool.span.first), pool.product, pool.use, pool.scope)
-    if key not in ctx.memo:
-        others = (each for each in ctx.plan.alike(pool) if each.enabled and not each.manual)
-        ctx.memo[key] = ctx.plan.fullness([each for each in others if each.scope in ("", pool.scope)] or pools)
-    together: Fullness = ctx.memo[key]
-    return together
+    others = (each for each in ctx.plan.alike(pool) if each.enabled and not each.manual)
+    return ctx.once(
+        key, lambda: ctx.plan.fullness([each for each in others if each.scope in ("", pool.scope)] or pools)
+    )
 
 
 def _of_ranges(range_: ServiceCIDR, ctx: Context) -> Violations:

@@ -5,7 +5,6 @@ from argparse import Namespace
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from webhook.cli.state import load_snapshot
 from webhook.files.builder import Malformed
@@ -18,6 +17,7 @@ from webhook.gitops.run import Live
 from webhook.model.errors import UserError
 from webhook.model.meta import Object
 from webhook.model.names import is_dns_label, is_dns_subdomain
+from webhook.model.shape import strings_at
 from webhook.model.text import duration, listing
 from webhook.output.terminal import warn
 from webhook.state.state import State
@@ -61,7 +61,7 @@ class StateSource:
                     for item in items(Item(document.value, document)):
                         match item.data:
                             case {"kind": "ConfigMap", "metadata": {"name": str(name), "namespace": str(namespace)}}:
-                                self._config_maps[namespace, name] = _entries(item.data)
+                                self._config_maps[namespace, name] = strings_at(item.data, "data")
 
     def _fetch(self, namespace: str, name: str) -> dict[str, str] | None:
         from webhook.cli.cluster import with_cluster
@@ -73,9 +73,4 @@ class StateSource:
         except UserError as error:
             warn(f"going on without ConfigMap {namespace}/{name}: {error}")
             return None
-        return found and _entries(found)
-
-
-def _entries(config_map: dict[str, Any]) -> dict[str, str]:
-    data = config_map.get("data")
-    return {key: str(value) for key, value in data.items()} if isinstance(data, dict) else {}
+        return found and strings_at(found, "data")

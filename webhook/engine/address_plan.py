@@ -134,9 +134,6 @@ class AddressPlan(NamedTuple):
         after = (span.first, span.last + 1)
         return (pool for each in self._pools_by_sort(use, where) for pool in each.starting(span, after))
 
-    def count_pools(self, use: Use, where: Where) -> int:
-        return sum(map(len, self._pools_by_sort(use, where)))
-
     def knows_taken(self, product: str) -> bool:
         """Whether the state lists what a product has handed out to Nodes and pods."""
         kinds = (each.kind for each in self.catalog.having(("pods",), TAKEN) if each.product == product)

@@ -47,6 +47,7 @@ FactName = Literal[
     "installer",
     "cluster",  # its name
     "is-whole",  # all of its configuration is in sight
+    "only-patches",  # nothing of it is, but patches
     "nodes",  # how many
     "kube-proxy",  # its mode, or "off"
     "confines-pools",  # a network plugin's first pools must lie in the pod range

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from webhook.engine.address_plan import AddressPlan, Catalog, ClaimId
 from webhook.engine.allocator import Allocator, Balancer, balancer_of
@@ -15,6 +15,7 @@ from webhook.model.net import Prefix
 from webhook.state.clock import Clock
 from webhook.state.state import Source, State
 
+V = TypeVar("V")
 EntryPoint = Literal["admission", "check", "audit"]
 # What a repository shows that no list of objects can.
 Known = Literal[
@@ -79,6 +80,12 @@ class Context:
     def before(self) -> "Context":
         """Before the whole commit."""
         return replace(self, state=self.base, released=()) if self.base else self
+
+    def once(self, key: Hashable, work_out: Callable[[], V]) -> V:
+        if key not in self.memo:
+            self.memo[key] = work_out()
+        found: V = self.memo[key]
+        return found
 
     def balancer(self, obj: Object | None) -> Balancer | None:
         """Of a claim's owner, which is met once for each of its addresses and read only once."""

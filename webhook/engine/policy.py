@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from msgspec import structs
 
-from webhook.engine.address_plan import ROLES, Catalog
+from webhook.engine.address_plan import ROLES, AddressPlan, Catalog
 from webhook.engine.allocator import Allocator
 from webhook.engine.claim import Claim, Declaration
 from webhook.engine.context import Caveat, Context, EntryPoint
@@ -20,7 +20,7 @@ from webhook.model.config import Config, Waiver
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Change, Object, Operation
 from webhook.model.text import listing
-from webhook.state.state import Read, Source
+from webhook.state.state import Read, Source, State
 
 
 def setting(rule: Rule, config: Config) -> Level | Literal["off"]:
@@ -72,6 +72,10 @@ class Policy:
         """Pools are judged at admission only under `guard`, and never those in a ConfigMap."""
         product = self.features.pool_kinds.get(kind)
         return product is None or (product in self.config.guard and KINDS[kind].custom)
+
+    def plan_of(self, state: State) -> AddressPlan:
+        """To look things up outside a rule. Its searches leave no rule unchecked."""
+        return AddressPlan(state.copy(), self.catalog, (), {})
 
     def operations(self, kind: type[Object]) -> set[Operation]:
         """Those of a kind that some rule judges."""

@@ -79,7 +79,21 @@ def _loose_variables(cluster: Cluster) -> Iterator[Unjudged]:
         yield uses[name]._replace(why=f"{why}; give --var {name}={plain(address)}", cause="variable")
 
 
+def _first_patches(check: Check) -> Iterator[Unjudged]:
+    """A range appears in a patch, and nothing shows which the cluster had, or that it is a new one."""
+    after, before = check.networks
+    if not after.fact("only-patches") or after.default_range:
+        return
+    known = {each.use for each in before.repeated if each.role == "network" or each.topic == "assumed"}
+    for claim in [each for each in (*after.pod_ranges, *after.declared("services")) if each.use not in known][:1]:
+        if claim.owner and claim.origin.place:
+            why = f"this patch sets {claim.noun} to {claim.span}, and the configuration that it patches is not in sight"
+            way_out = "a running cluster must have that range already: check it by hand, or give a state"
+            yield Unjudged(Reference.to(claim.owner), *claim.origin.place, f"{why}; {way_out}")
+
+
 def blind_spots(cluster: Cluster, check: Check) -> Iterator[Unjudged]:
     yield from _pins_beside_unread_pools(cluster, check)
     yield from _pools_beside_unread_pins(cluster, check)
     yield from _loose_variables(cluster)
+    yield from _first_patches(check) if cluster.is_applied else ()

@@ -77,8 +77,7 @@ class Check:
         self._namespaces = namespaces.defined_in(sides.new)
         lacking, relabelled = namespaces.changes_of(self._namespaces, namespaces.defined_in(sides.old), live)
         live = live.after(lacking)
-        plan = Context(live.copy(), Clock(now), policy).plan
-        declared = DeclaredChange(new.declared, old.declared, plan, pruning, definitions.found)
+        declared = DeclaredChange(new.declared, old.declared, policy.plan_of(live), pruning, definitions.found)
         self._said = definitions.said()
         self._before = state_before(live, self._said).after(Change(None, each) for each in declared.before.values())
         steps, rivals = self._applications()

@@ -15,7 +15,7 @@ from webhook.gitops.prune import Pruning
 from webhook.model import marks
 from webhook.model.meta import Object
 from webhook.model.networking import IPAddress, ServiceCIDR
-from webhook.model.shape import value_at
+from webhook.model.shape import strings_at, value_at
 from webhook.model.text import counted, listing, plain
 from webhook.repository.parse import Contents
 from webhook.repository.plain import mappings_in, merged_values
@@ -109,8 +109,7 @@ def _users(stored: Object, ctx: Context) -> str | None:
 
 
 def _marks_of(data: Any) -> dict[str, str]:
-    found = (value_at(data, f"metadata.{key}") for key in ("labels", "annotations"))
-    return {key: str(value) for each in found if isinstance(each, dict) for key, value in each.items()}
+    return strings_at(data, "metadata.labels") | strings_at(data, "metadata.annotations")
 
 
 def _needed_by_pools(contents: Contents, pools: list[Object], products: set[str]) -> Iterator[Needed]:

@@ -17,7 +17,7 @@ from webhook.model.kind import Kind
 from webhook.model.meta import NO_NAMESPACE, Object, key_of
 from webhook.model.networking import ServiceCIDR
 from webhook.model.service import Service
-from webhook.model.shape import field_errors, steps_of, value_at
+from webhook.model.shape import field_errors, steps_of, strings_at, value_at
 from webhook.model.templates import TEMPLATE
 from webhook.model.text import listing, quoted
 from webhook.repository.origin import WrittenIn, as_applied
@@ -62,8 +62,7 @@ class Manifest(Struct, eq=False):
     @property
     def annotations(self) -> dict[str, str]:
         """All that are written, where `obj` has only those that rules read."""
-        found = value_at(self.item.data, "metadata.annotations")
-        return {key: str(value) for key, value in found.items()} if isinstance(found, dict) else {}
+        return strings_at(self.item.data, "metadata.annotations")
 
     def place(self, field: str = "") -> Place:
         if self.item.data is None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from webhook.gitops.changeset import applied
 from webhook.model.core import Namespace
 from webhook.model.meta import Change, Meta, Object
-from webhook.model.shape import value_at
+from webhook.model.shape import strings_at, value_at
 from webhook.repository.parse import Contents, Parsed
 from webhook.state.state import State
 
@@ -14,12 +14,9 @@ def defined_in(contents: Iterable[Contents]) -> dict[str, tuple[Namespace, Parse
     """One that is defined twice gets the labels of both."""
     found: dict[str, tuple[Namespace, Parsed]] = {}
     for parsed in (parsed for each in contents for parsed in each.namespaces):
-        name, written = str(value_at(parsed.item.data, "metadata.name")), value_at(parsed.item.data, "metadata.labels")
-        labels = {key: str(value) for key, value in written.items()} if isinstance(written, dict) else {}
-        found[name] = (
-            Namespace(Meta(name, labels=(found[name][0].metadata.labels if name in found else {}) | labels)),
-            parsed,
-        )
+        name = str(value_at(parsed.item.data, "metadata.name"))
+        earlier = found[name][0].metadata.labels if name in found else {}
+        found[name] = Namespace(Meta(name, labels=earlier | strings_at(parsed.item.data, "metadata.labels"))), parsed
     return found
 
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from webhook.engine.context import Context
 from webhook.engine.finding import Finding, Reference, Related
 from webhook.engine.policy import Policy
 from webhook.engine.rule import Violation
@@ -30,7 +29,6 @@ from webhook.repository.read import read_revisions
 from webhook.repository.source import IN_CLUSTER, Options
 from webhook.repository.tree import Tree
 from webhook.repository.unread import Unread
-from webhook.state.clock import Clock
 from webhook.state.state import State
 
 _FEWEST_MERGED = 3  # findings with one cause, before they become one
@@ -79,7 +77,7 @@ class Run:
         self.sources = Comparison(*read_revisions(job.head, job.base, job.options))
         if not job.is_the_rest:
             self._refuse_if_empty()
-        claims = Claims(self.sources, policy.features, Context(State(), Clock(0), policy).plan)
+        claims = Claims(self.sources, policy.features, policy.plan_of(State()))
         if job.options.cluster or job.is_the_rest:
             self.found = Found(self._of_the_config(one_cluster(claims, job.options.cluster, not job.is_the_rest)))
         else:
@@ -134,7 +132,7 @@ class Run:
         # The others are judged too, without the state, so that these can be compared with them.
         clusters = chosen + [each for each in self.clusters if each.is_applied and each not in chosen]
         live = job.read_state({kind for each in chosen for kind in kinds_needed(each, policy, job.with_derived)})
-        plan = Context(live.state.copy(), Clock(live.now), policy).plan
+        plan = policy.plan_of(live.state)
         applied = [each for each in clusters if each.is_applied]
         ours = applied[:1] if job.only or job.options.cluster else of_the_state(clusters, plan) if job.has_state else []
         if job.has_state and len(ours) == 1:  # what no root reaches, and the cluster has all the same, is its own
@@ -167,7 +165,7 @@ class Run:
         if folders := sorted(self.found.conflicting):
             yield Unjudged.path(
                 folders[0],
-                f"{listing(map(plain, folders))} give one object different addresses, and nothing says which cluster "
+                f"{listing(map(plain, folders))} define one object differently, and nothing says which cluster "
                 "each is for. So each is judged by itself, and not against what they share. To name the clusters, "
                 f"edit what this prints, and save it as {CONFIG_FILE}:\n{shell('ipwarden', 'init', path)}",
             )

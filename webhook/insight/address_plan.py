@@ -74,10 +74,9 @@ def _pool_row(pool: Claim, ctx: Context) -> PlanRow:
     else:
         full = ctx.plan.fullness([pool])
     row = PlanRow(str(pool.span), pool.use, _name(pool), False, pool.product, pool.enabled, *full[:2], str(full))
-    if pool.owner:
-        if (key := (_collisions, type(pool.owner), pool.owner.key)) not in ctx.memo:
-            ctx.memo[key] = _collisions(pool.owner, ctx)
-        row.collisions = ctx.memo[key].get((pool.field, row.addresses)) or ctx.memo[key].get((pool.field, None), [])
+    if owner := pool.owner:
+        found = ctx.once((_collisions, type(owner), owner.key), lambda: _collisions(owner, ctx))
+        row.collisions = found.get((pool.field, row.addresses)) or found.get((pool.field, None), [])
     return row
 
 

@@ -44,17 +44,18 @@ class RangeExplanation(Struct, rename="camel", tag_field="kind", tag="ServiceCID
             yield "This is the default range, which you normally keep. What follows is only for replacing it."
         if self.covers:
             yield f"The smallest range that holds those addresses: {listing(self.covers)}."
+        if any(line.startswith("ipwarden move") for step in self.ways + self.renumbering for line in step.commands):
+            yield "Without --yes, `ipwarden move` prints its plan first, and asks."
         procedures = {
-            "Ways out:": self.ways,
+            "Ways out:": [step for step in self.ways if not step.harmful],
             "To renumber the cluster:": self.renumbering,
             "To stop using the cluster's second IP family:": self.dropping_family,
+            "Only as a last resort, since it can break those Services:": [step for step in self.ways if step.harmful],
         }
         for title, steps in procedures.items():
             if steps:
                 yield from ("", title)
                 yield from (line for number, step in enumerate(steps, 1) for line in step.lines(number))
-        if any(line.startswith("ipwarden move") for step in self.ways + self.renumbering for line in step.commands):
-            yield from ("", "Without --yes, `ipwarden move` prints its plan first, and asks.")
 
 
 def _situation(range_: ServiceCIDR, ctx: Context) -> Literal["last"] | release.ReleaseStatus | None:

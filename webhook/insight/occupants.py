@@ -65,6 +65,8 @@ class SpanExplanation(Struct, rename="camel", tag_field="kind", tag="CIDR"):
         others = [each for each in self.occupants if each not in holders[:1]]
         yield from ["It is also claimed by:" if holders[1:] else "It lies in:"] * bool(holders and others)
         yield from (f"  * {line}" for line in abridged(others, _SHOWN))
+        if holders and {each.taken for each in self.occupants if each.use == "load-balancers"} == {True}:
+            yield "No load-balancer pool that is known has it."
 
 
 def _occupant(claim: Claim, ctx: Context) -> Occupant:

@@ -30,6 +30,7 @@ _LARGEST_SUGGESTED_BITS = 16
 class Step(Struct):
     text: str
     commands: list[str] = []
+    harmful: bool = False
 
     def lines(self, number: int) -> Iterator[str]:
         yield f"  {number}. {self.text}"
@@ -126,6 +127,7 @@ class WaysOut:
         yield Step(
             "Orphan its addresses on purpose.",
             [*commands.delete_range(range_, annotate), commands.remove_finalizer(range_)],
+            harmful=True,
         )
 
     def _emptying(self, spare: list[str]) -> Iterator[Step]:

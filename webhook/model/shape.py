@@ -123,6 +123,12 @@ def value_at(data: Any, field: str) -> Any:
     return data if field else None
 
 
+def strings_at(data: Any, field: str) -> dict[str, str]:
+    """Labels or annotations, as they are written."""
+    found = value_at(data, field)
+    return {key: str(value) for key, value in found.items()} if isinstance(found, dict) else {}
+
+
 def nested(steps: Sequence[str], value: Any) -> Any:
     """Mappings that have the value at the end of these keys."""
     for step in reversed(steps):

@@ -110,7 +110,8 @@ def _render(source: Source) -> Rendering:
     except UserError as error:
         return unrendered("invalid", str(error))
     except (OSError, ValueError) as error:  # a folder that may not be listed, or a name that no file can have
-        return unrendered("failed", str(error), (str(error),))
+        why = f"a file or folder that it names cannot be read: {getattr(error, 'strerror', None) or error}"
+        return unrendered("failed", why, (str(error),))
     except Exception as error:
         return _unforeseen(error)
 

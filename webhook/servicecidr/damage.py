@@ -92,10 +92,7 @@ def _first_user(ip: str, ctx: Context) -> Service:
         movable = obstacle(service) not in ("api-server", "load-balancer", "operator")
         return movable, created.timestamp() if created else 0, service.key
 
-    if ip not in ctx.memo:
-        ctx.memo[ip] = min(ctx.state.find(BY_IP, ip), key=precedence)
-    first: Service = ctx.memo[ip]
-    return first
+    return ctx.once(ip, lambda: min(ctx.state.find(BY_IP, ip), key=precedence))
 
 
 @rule("cluster-ip-shared", Service, default=DENY, entry_points=("audit",), reads=(BY_IP,))

@@ -140,11 +140,8 @@ def forecast_of_commit(ctx: Context) -> Forecast:
 
 
 def forecast_for(change: Change[Any], ctx: Context) -> Forecast:
-    if Forecast not in ctx.memo and ctx.entry_point == "audit":
-        ctx.memo[Forecast] = Forecast(_world(ctx, None, None, None))
-    if Forecast in ctx.memo:
-        whole: Forecast = ctx.memo[Forecast]
-        return whole
+    if Forecast in ctx.memo or ctx.entry_point == "audit":
+        return ctx.once(Forecast, lambda: Forecast(_world(ctx, None, None, None)))
     before = _world(ctx, None, change, None)
     return Forecast(before, _world(ctx, change, change, before))
 

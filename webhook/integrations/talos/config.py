@@ -137,6 +137,7 @@ def read(
     dns += _typed(every, "KubeletConfig").addresses("clusterDNS", KUBELET_DNS)
     yield from defaults_of(ranges, dns, has_dns, mode if has_proxy else "off")
     yield from [Fact("is-whole")] * is_whole
+    yield from [Fact("only-patches")] * (not is_ordered and not any(map(is_main, main)))
     yield from refusals(ranges, {"pods": 16, "services": 16} if documents_in(files, "KubeNetworkConfig") else {})
     for other in main[1:]:
         yield from other_servers(ranges, _ranges([other, *patches], _is_whole(other), defaults))

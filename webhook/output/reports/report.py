@@ -98,15 +98,8 @@ class Report:
         cls, clusters: Sequence[ClusterReport], strict: bool, rules: Mapping[str, Rule], is_fleet: bool
     ) -> "Report":
         findings = [finding for cluster in clusters for finding in cluster.findings]
-        return cls(
-            findings,
-            sum(c.checked for c in clusters),
-            sum(c.skipped for c in clusters),
-            strict,
-            rules,
-            clusters,
-            is_fleet,
-        )
+        checked, skipped = sum(each.checked for each in clusters), sum(each.skipped for each in clusters)
+        return cls(findings, checked, skipped, strict, rules, clusters, is_fleet)
 
     def basis_lines(self) -> Iterator[str]:
         """What the verdict rests on."""
@@ -128,8 +121,8 @@ class Report:
         ]
         harmless = sum(bool(row.problem) for row in rows) - len(doubtful)
         parts = [f"{sum(not row.problem for row in rows):,} read"]
-        parts += [f"{harmless:,} not rendered, such as remote charts, that hide no address"] * bool(harmless)
-        parts += [f"{len(doubtful):,} not rendered, or only in part:"] * bool(doubtful)
+        parts += [f"{harmless:,} not rendered, such as remote charts, with no address in sight"] * bool(harmless)
+        parts += [f"{len(doubtful):,} could not be read in full, and may hide an address:"] * bool(doubtful)
         yield f"Sources: {'; '.join(parts)}"
         lines = list(dict.fromkeys(plain(f"{row.path} ({row.type}): {row.problem}") for row in doubtful))
         yield from (f"  * {line}" for line in abridged(lines, _SOURCES_SHOWN))
@@ -145,9 +138,9 @@ class Report:
     def verdict(self) -> str:
         """In one line, with nothing that a user wrote."""
         deny, warn, unchecked = (self.summary[level] for level in ("deny", "warn", "unchecked"))
-        rest = listing([counted(warn, "warning")] * bool(warn) + [f"{unchecked:,} unchecked"] * bool(unchecked))
+        rest = ", ".join([counted(warn, "warning")] * bool(warn) + [f"{unchecked:,} unchecked"] * bool(unchecked))
         if deny:
-            return f"Denied: {counted(deny, 'finding')} of real harm{f', {rest}' * bool(rest)}".replace(" and ", ", ")
+            return f"Denied: {counted(deny, 'finding')} of real harm{f', {rest}' * bool(rest)}"
         if rest and self.strict:
             return f"Failed under --strict: {rest}"
         if rest:
