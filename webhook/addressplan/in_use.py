@@ -145,10 +145,8 @@ def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
     found.sort(key=lambda each: (not (each.is_certain and each.holder.is_certain), each.holder.span))
     pool, holder, is_certain, outcome = found[0]
     yield from confirm(holder)
-    doing, may = (
-        {"CREATE": "adding", "UPDATE": "changing", "DELETE": "deleting"}[change.operation],
-        "would" if is_certain else "may",
-    )
+    doing = {"CREATE": "adding", "UPDATE": "changing", "DELETE": "deleting"}[change.operation]
+    may = "would" if is_certain else "may"
     names = listing(dict.fromkeys(map(str, found))) + " at least" * (len(found) >= _MOST_HOLDERS)
     message = f"{doing} {change.subject.title} {may} take away addresses that are in use:\n{names}"
     if outcome and outcome.flaw and outcome.flaw.cause != "outside":

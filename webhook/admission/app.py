@@ -101,11 +101,9 @@ def _failure(error: Exception, fields: dict[str, object]) -> Response:
             status, outcome, message = 429, "overloaded", str(error)
             headers["Retry-After"] = "1"  # the API server tries again, within its timeout
         case TimeoutError():
-            status, outcome, message = (
-                500,
-                "timeout",
-                "ipwarden could not read the cluster within the timeout",
-            )
+            status = 500
+            outcome = "timeout"
+            message = "ipwarden could not read the cluster within the timeout"
         case ApiError():
             status, outcome, message = 500, "error", f"ipwarden could not read the cluster: {error}"
         case _:

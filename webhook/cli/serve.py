@@ -17,22 +17,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         parser.add_argument(flag, default=default, type=kind, metavar=metavar, help=f"{text} (default: {default})")
 
     add("--listen", "127.0.0.1:9443", flags.host_and_port, "HOST:PORT", "HTTPS: /validate, /mutate")
-    add(
-        "--health-listen",
-        "127.0.0.1:8080",
-        flags.host_and_port,
-        "HOST:PORT",
-        "HTTP: /healthz, /readyz, /metrics",
-    )
+    add("--health-listen", "127.0.0.1:8080", flags.host_and_port, "HOST:PORT", "HTTP: /healthz, /readyz, /metrics")
     flags.add_url(parser)
     flags.add_install_namespace(parser)
-    add(
-        "--grace-period",
-        f"{DEFAULT_GRACE_SECONDS:g}s",
-        flags.duration,
-        "TIME",
-        "how long a deleted range stays",
-    )
+    add("--grace-period", f"{DEFAULT_GRACE_SECONDS:g}s", flags.duration, "TIME", "how long a deleted range stays")
     add("--shutdown-delay", "5s", flags.duration, "TIME", "how long to keep serving after SIGTERM")
     add("--max-in-flight", "256", int, "N", "requests that may wait for the API server at once")
     parser.add_argument("--log-level", choices=log.LEVELS, default="info")

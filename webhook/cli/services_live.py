@@ -81,11 +81,9 @@ def watch(args: Namespace, mesh: Mesh, wanted: Callable[[MeshService], bool]) ->
             _emit({"event": "push", "push": push.type, "hostname": hostname, "cause": push.cause, "service": service})
 
     async def stream(api: Api) -> None:
-        follower, config, stop = (
-            Follower(api, mesh, args.namespace, warn),
-            _ConfigFile(args.config, mesh),
-            asyncio.Event(),
-        )
+        follower = Follower(api, mesh, args.namespace, warn)
+        config = _ConfigFile(args.config, mesh)
+        stop = asyncio.Event()
         async with follower.following(args.sync_timeout, on_push) as registry:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
             log.configure("warning")  # from here on, a watch that is down is retried

@@ -158,10 +158,8 @@ class Run:
         return [each for each in self.clusters if each.is_applied and each.name == only]
 
     def _doubts(self, ours: list[Cluster]) -> Iterator[Unjudged]:
-        path, applied = (
-            self._job.head.entries[0].name if self._job.head.entries else ".",
-            [c for c in self.clusters if c.is_applied and not c.is_only_declared],
-        )
+        path = self._job.head.entries[0].name if self._job.head.entries else "."
+        applied = [c for c in self.clusters if c.is_applied and not c.is_only_declared]
         if folders := sorted(self.found.conflicting):
             yield Unjudged.path(
                 folders[0],

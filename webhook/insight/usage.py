@@ -64,10 +64,8 @@ def family_usage(state: State) -> list[FamilyUsage]:
     rows = []
     for family, everything in FAMILIES.items():
         room, total = capacity(state, family), state.index(ADDRESSES).count(everything)
-        used, orphaned = (
-            Addresses(state, state.index(LIVE_SPACE).spans(family)).count,
-            outside_ranges(state, everything).count,
-        )
+        used = Addresses(state, state.index(LIVE_SPACE).spans(family)).count
+        orphaned = outside_ranges(state, everything).count
         if room or total:
             rows.append(FamilyUsage(family, room, used, room - used, total - used - orphaned, orphaned))
     return rows

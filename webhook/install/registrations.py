@@ -86,10 +86,7 @@ def _integrations(install: Install) -> Iterator[_Hook]:
 def _webhook(hook: _Hook, path: str, install: Install) -> Json:
     kind = KINDS[hook.kind]
     # An API server that cannot repair addresses at start-up exits, so it never waits for us.
-    conditions = {
-        "not-the-api-server": f"request.userInfo.username != '{API_SERVER_USER}'",
-        "relevant": hook.condition,
-    }
+    conditions = {"not-the-api-server": f"request.userInfo.username != '{API_SERVER_USER}'", "relevant": hook.condition}
     service = {"namespace": install.namespace, "name": NAME, "path": path, "port": install.port}
     return {
         "name": f"{hook.name}.ipwarden.internal",

@@ -33,11 +33,7 @@ def _container(install: Install) -> Json:
             {"name": "https", "containerPort": install.port, "protocol": "TCP"},
             {"name": "health", "containerPort": install.health_port, "protocol": "TCP"},
         ],
-        "readinessProbe": {
-            "httpGet": {"path": "/readyz", "port": "health"},
-            "periodSeconds": 2,
-            "timeoutSeconds": 2,
-        },
+        "readinessProbe": {"httpGet": {"path": "/readyz", "port": "health"}, "periodSeconds": 2, "timeoutSeconds": 2},
         "livenessProbe": {
             "httpGet": {"path": "/healthz", "port": "health"},
             "timeoutSeconds": 5,
@@ -100,11 +96,7 @@ def workload(install: Install, config_text: str) -> list[Json]:
             {"name": "health", "port": install.health_port, "targetPort": "health", "protocol": "TCP"},
         ],
     }
-    budget = {
-        "maxUnavailable": 1,
-        "selector": {"matchLabels": LABELS},
-        "unhealthyPodEvictionPolicy": "AlwaysAllow",
-    }
+    budget = {"maxUnavailable": 1, "selector": {"matchLabels": LABELS}, "unhealthyPodEvictionPolicy": "AlwaysAllow"}
     return [
         manifest("v1", "Service", NAME, install.namespace, spec=service),
         manifest("apps/v1", "Deployment", NAME, install.namespace, spec=deployment),

@@ -236,10 +236,8 @@ class Api:
 
     async def strategic_merge(self, obj: T, patch: object) -> T:
         """Patch items of a built-in kind's list by their key."""
-        path, content_type = (
-            await self.path(type(obj), obj.namespace, obj.name),
-            "application/strategic-merge-patch+json",
-        )
+        path = await self.path(type(obj), obj.namespace, obj.name)
+        content_type = "application/strategic-merge-patch+json"
         return stored(await self.transport.request("PATCH", path, _MANAGER, patch, content_type), type(obj))
 
     async def get_or_create(self, model: type[T], namespace: str, name: str) -> T:

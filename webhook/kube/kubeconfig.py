@@ -49,10 +49,8 @@ def _entry(files: dict[Path, dict[str, Any]], what: str, name: str) -> dict[str,
     entries = [(file, entry) for file, content in files.items() for entry in content.get(f"{what}s") or ()]
     for file, entry in entries:
         if str(entry.get("name")) == name:
-            found, folder = (
-                {k: v for k, v in (entry.get(what) or {}).items() if v not in (None, "")},
-                file.absolute().parent,
-            )
+            found = {k: v for k, v in (entry.get(what) or {}).items() if v not in (None, "")}
+            folder = file.absolute().parent
             found |= {key: str(folder / found[key]) for key in _PATHS if key in found}
             if "/" in found.get("exec", {}).get("command", ""):
                 found["exec"] = found["exec"] | {"command": str(folder / found["exec"]["command"])}

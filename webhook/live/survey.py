@@ -20,10 +20,7 @@ _MOST_REREADS = 200
 
 
 async def survey(
-    api: Api,
-    kinds: Collection[type[Object]],
-    progress: Callable[[str, int], None],
-    warn: Callable[[str], None],
+    api: Api, kinds: Collection[type[Object]], progress: Callable[[str, int], None], warn: Callable[[str], None]
 ) -> tuple[State, float]:
     """The state, and the API server's time when the reading began, or up to a second before."""
     state, started = State(), time.monotonic()

@@ -140,11 +140,7 @@ async def webhooks_on_services(api: Api) -> dict[str, list[Json]]:
 
 
 def _is_on_services(rule: Json) -> bool:
-    wanted = {
-        "apiGroups": ("", "*"),
-        "resources": ("services", "*", "*/*"),
-        "operations": ("CREATE", "UPDATE", "*"),
-    }
+    wanted = {"apiGroups": ("", "*"), "resources": ("services", "*", "*/*"), "operations": ("CREATE", "UPDATE", "*")}
     is_namespaced = rule.get("scope") != "Cluster"
     return is_namespaced and all(not set(values).isdisjoint(rule.get(field, ())) for field, values in wanted.items())
 

@@ -54,10 +54,8 @@ def refused_links(reading: Reading) -> list[Unit]:
     """What they lead to was not read, and that is to be said."""
     units = []
     for link in sorted(reading.tree.refused_links):
-        name, why = (
-            reading.tree.shown(link),
-            "it is a link out of the checkout; to have it followed, give its target as a PATH too",
-        )
+        name = reading.tree.shown(link)
+        why = "it is a link out of the checkout; to have it followed, give its target as a PATH too"
         rendering = partial(Rendering, unread=(Unread("unsupported", why, (reading.tree.key(link),), True, name),))
         units.append(Unit(str(link), _source("plain", name, reading.tree.key(link), rendering, reading), name))
     return units

@@ -54,10 +54,8 @@ class Replica:
         self._cache = Cache(api, watched(config))
         self._reader = LiveReader(api, self._cache)
         self._keeper = _keeper(args, api, serving)
-        policy, audit = (
-            Policy(FEATURES, config, "admission", own=own_claims()),
-            Policy(FEATURES, config, "audit", serving=True),
-        )
+        policy = Policy(FEATURES, config, "admission", own=own_claims())
+        audit = Policy(FEATURES, config, "audit", serving=True)
         self._runners = [Runner(c, api, self._reader, policy, args.grace_period) for c in FEATURES.controllers(config)]
         self._elector = Elector(api, args.namespace, f"{socket.gethostname()}_{secrets.token_hex(4)}")
         judge = Judge(self._reader, policy, args.grace_period, args.max_in_flight)

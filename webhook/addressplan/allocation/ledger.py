@@ -130,10 +130,8 @@ class Ledger:
     def of_families(self, request: Request, ips: Sequence[int]) -> Flaw | None:
         """MetalLB takes no pin that is not of just the Service's families."""
         balancer, own = request.balancer, set(map(net.family_of, ips))
-        families, prefers = (
-            families_of(balancer, self.world, request.is_edited),
-            balancer.family_policy == "PreferDualStack",
-        )
+        families = families_of(balancer, self.world, request.is_edited)
+        prefers = balancer.family_policy == "PreferDualStack"
         if not (request.stock and request.stock.allocator.one_pool and ips) or own == set(families):
             return None
         if request.pins and families:

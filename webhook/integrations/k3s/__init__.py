@@ -105,10 +105,8 @@ def _is_chart(_: object, data: Any) -> bool:
 def _releases(files: Sequence[File]) -> Iterator[Release]:
     for file in files:
         for each in documents_in([file], "HelmChart") + documents_in([file], "HelmChartConfig"):
-            name, values = (
-                each.text("spec.chart") or each.text("metadata.name"),
-                file.inline(each.text("spec.valuesContent")),
-            )
+            name = each.text("spec.chart") or each.text("metadata.name")
+            values = file.inline(each.text("spec.valuesContent"))
             is_whole = values is not None and not (
                 file.is_template or each.get("spec.set") or each.get("spec.valuesSecrets")
             )

@@ -31,10 +31,8 @@ class Artifact(NamedTuple):
     def ignorer(self, reading: Reading) -> Callable[[Path], bool]:
         key = (self.root, self.ignore, self.sparse)
         if key not in reading.ignorers:
-            ignored, kept = (
-                _ignorer(self.root, self.ignore, reading),
-                [self.root / each.strip("/") for each in self.sparse],
-            )
+            ignored = _ignorer(self.root, self.ignore, reading)
+            kept = [self.root / each.strip("/") for each in self.sparse]
 
             def left_out(path: Path) -> bool:
                 return ignored(path) or not any(path.is_relative_to(each) or each.is_relative_to(path) for each in kept)

@@ -213,10 +213,8 @@ def helm_release(found: AppObject, parent: Source, refs: References) -> Iterator
     local = chart.source_ref.kind in ("GitRepository", "ExternalArtifact")
     place = locate(chart.source_ref, chart.chart, namespace, parent, refs) if local else REMOTE_CHART
     app = _app(found, obj, place, prunes=True, cascades=True, release=_release_names(obj, found))
-    destination, names = (
-        _destination(obj.spec.kube_config, parent),
-        list(filter(None, [chart.values_file, *chart.values_files])),
-    )
+    destination = _destination(obj.spec.kube_config, parent)
+    names = list(filter(None, [chart.values_file, *chart.values_files]))
     if isinstance(place, Elsewhere):
         release = _release(obj, [], found, parent, refs)
         release = replace(release, may_have_more=release.may_have_more or bool(names))

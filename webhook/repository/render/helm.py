@@ -21,13 +21,7 @@ from webhook.repository.render.build import build, fault_in
 from webhook.repository.render.kustomization import entries
 from webhook.repository.source import Output, Reading, Rendering, Values
 from webhook.repository.tools import ToolError
-from webhook.repository.unread import (
-    Fingerprint,
-    Unread,
-    addresses_in,
-    fingerprint_of,
-    has_address_kind,
-)
+from webhook.repository.unread import Fingerprint, Unread, addresses_in, fingerprint_of, has_address_kind
 
 _SOURCE = re.compile(r"^# Source: [^/\n]+/(.+)", re.MULTILINE)
 _MOST_CHARTS, _MOST_BYTES = 200, 64 * 2**20  # of a chart with all its dependencies
