@@ -21,7 +21,11 @@ def test_commands_and_their_flags_exist(page):
         assert command in COMMANDS
         parser = ArgumentParser()
         import_module(f"webhook.cli.{command}").add_arguments(parser)
-        assert set(re.findall(r"--[a-z-]+", rest)) <= {"--config", *re.findall(r"--[a-z-]+", parser.format_usage())}
+        assert set(re.findall(r"--[a-z-]+", rest)) <= {
+            "--config",
+            "--help",
+            *re.findall(r"--[a-z-]+", parser.format_usage()),
+        }
 
 
 def test_configs_load():

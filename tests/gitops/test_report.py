@@ -57,6 +57,9 @@ def test_explain_opens_with_what_an_address_is(repo):
         "10.1.0.15": "the pinned address of Service a/web",
     }.items():
         assert repo.command("explain", ip, "--repo", ".")[1].splitlines()[1].startswith(f"{ip} is {what}")
+    outside = repo.write({"stray.yaml": p.balancer("a/stray", {p.METALLB_PIN: "10.9.0.1"})})
+    for ip, is_said in {"10.9.0.1": True, "10.1.0.15": False}.items():
+        assert ("No load-balancer pool" in outside.command("explain", ip, "--repo", ".")[1]) == is_said
     assert "not a valid address" in repo.command("explain", "10.1.0.999", "--repo", ".")[2]
 
 

@@ -27,10 +27,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--base-ref", metavar="REV", help="the same paths at the merge base of this git revision and HEAD"
     )
     add("--show-derived", action="store_true", help="also list what controllers would derive from it")
-    add("--max-state-age", type=flags.duration, metavar="TIME", help="refuse a snapshot that is older, such as 7d")
+    add(
+        "--max-state-age",
+        type=flags.duration,
+        metavar="TIME",
+        help="refuse a state that is older, such as 7d, or undated",
+    )
     add = repo.add_reading(parser)
     add("--values", metavar="FILE", action="append", default=[], help="values for a chart that is given as PATH")
-    add("--render", metavar="COMMAND", default="", help="run at the root of each revision; its output is the manifests")
+    add(
+        "--render",
+        metavar="COMMAND",
+        default="",
+        help="run at the root of each revision, with $IPWARDEN_CLUSTER; its output is the manifests",
+    )
     flags.add_strict(parser)
     flags.add_output(parser, FORMATS)
     flags.add_state(parser, "nothing is known")

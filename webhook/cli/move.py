@@ -31,14 +31,21 @@ from webhook.servicecidr import commands
 
 _INTERRUPTED = 130
 _LOG_EVERY = 100  # Services between two lines of progress, where there is no terminal
+_EPILOG = (
+    "With no arguments, or only -n, it finishes moves that were cut short, and starts none. You need to get and list "
+    "ServiceCIDRs, IPAddresses, Services and EndpointSlices, to patch, create and delete Services, and to create any "
+    "endpoints that are written by hand. Quotas, webhooks and the proxy's settings are checked if you may read them."
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.epilog = "With no arguments, it finishes moves that were cut short. Exit status 1: a Service had to stay."
-    parser.add_argument("services", nargs="*", metavar="NAMESPACE/NAME", help="only these, even if they set clusterIP")
+    parser.epilog = _EPILOG
+    parser.add_argument(
+        "services", nargs="*", metavar="NAMESPACE/NAME", help="only these, even if pinned, an operator's or DNS"
+    )
     parser.add_argument("-n", "--namespace", type=flags.namespace, help="only Services there; a NAME is then enough")
     parser.add_argument("--from", dest="source", metavar="RANGE", help="move the Services that depend on this range")
-    parser.add_argument("--to", metavar="RANGE", help="default: any other live range. For one Service, or an address")
+    parser.add_argument("--to", metavar="RANGE", help="default: the largest other. For one Service, or an address")
     parser.add_argument("--drop-family", choices=FAMILIES, help="leave each Service only the other family")
     parser.add_argument("--no-bridge", action="store_true", help="the old address stops working at once")
     parser.add_argument("--no-external-ips", action="store_true", help="give standbys none; connections may fail")

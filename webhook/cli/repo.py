@@ -59,9 +59,21 @@ def add_reading(parser: ArgumentParser) -> Callable[..., object]:
     add = parser.add_argument_group("reading a repository").add_argument
     add("--only", metavar="CLUSTER", default="", help="of its clusters, only this one")
     add("-n", "--namespace", type=flags.namespace, help="for manifests without one")
-    add("--exclude", metavar="GLOB", action="append", default=[], help="files and folders to leave out")
+    add(
+        "--exclude",
+        metavar="GLOB",
+        action="append",
+        default=[],
+        help="files and folders to leave out, also below a kustomization",
+    )
     add("--var", type=_variable, metavar="NAME=VALUE", action="append", default=[], help="a variable for ${NAME}")
-    add("--kustomize-options", type=_words, metavar="OPTIONS", default=[], help="more flags for kustomize build")
+    add(
+        "--kustomize-options",
+        type=_words,
+        metavar="OPTIONS",
+        default=[],
+        help="for kustomize build, such as --enable-helm",
+    )
     return add
 
 

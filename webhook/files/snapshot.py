@@ -1,7 +1,9 @@
 """State in a file: a snapshot of ours, or whatever `kubectl get` wrote.
 
 A snapshot is a Kubernetes List with one more key, `ipwarden`, which says when it was taken and which kinds
-were listed. So it can tell "there are none" from "I did not look".
+were listed. So it can tell "there are none" from "I did not look". `_Header` has its fields. Each object has a line
+to itself, and only what rules read: of a pod, little more than its name and addresses. A file that kubectl wrote is
+taken to list the kinds that it has.
 """
 
 import re

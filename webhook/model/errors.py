@@ -3,4 +3,4 @@ class UserError(Exception):
 
 
 class OverBudget(UserError):
-    """A repository asks for more work than any real one does. docs/sources.md lists the budgets."""
+    """A repository asks for more work than any real one does. docs/check.md lists the budgets."""

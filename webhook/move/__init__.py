@@ -1,4 +1,4 @@
-"""`ipwarden move`: giving Services new ClusterIPs in place. docs/move.md describes each write.
+"""`ipwarden move`: giving Services new ClusterIPs in place. `mover.py` lists the writes.
 
 It runs with an admin's rights, and whoever may edit a Service can write a record or a label. So:
 

@@ -1,8 +1,9 @@
 """Seeing that the API server keeps an IPAddress for each address that a move has assigned.
 
 It writes the IPAddress before it updates the Service. Its repair loop may look in between, find a Service without that
-address, and delete the IPAddress. The loop puts it back when the Service is next written, or after three minutes. Until
-then the address could be handed out again, and would not keep its range from going.
+address, and delete the IPAddress, with the Event `IPAddressWrongReference`. The loop puts it back when the Service is
+next written, or after three minutes. Until then the address could be handed out again, and would not keep its range
+from going.
 
 When the loop's cache lags, it also does the reverse: it writes an IPAddress again that a Service has just given up.
 """

@@ -15,6 +15,10 @@
 
 Each phase looks at the three objects and makes only the writes that are missing. So it can be run again after a
 conflict, a lost answer or a kill. `run.py` has the waits between the phases.
+
+If another Service takes the new address first, this one keeps the old. If it takes the old, this one moves without a
+bridge, as it does if the bridge cannot be written. If it takes both, or a node port, the API server chooses another.
+A policy that refuses the change back from an ExternalName passes the dry run, so `run.py` has to stop for that.
 """
 
 import asyncio

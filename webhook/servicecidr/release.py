@@ -4,7 +4,7 @@
 prefix, so it never drains. One twin, the *keeper*, therefore stays behind while the others go. Even then
 allocation stops only at the next write to a range, which the loop makes by setting a condition.
 
-A range is in the first of these stages that fits. docs/guarantee.md has the same table.
+A range is in the first of these stages that fits.
 
     Stage             Holds while                                       Ends when
     IN_USE            an address depends on it                          its Services go, or a range covers them

@@ -32,7 +32,9 @@ QUEUE_DELAY = Histogram(
     ["controller"],
     buckets=(0.01, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60, 300, 900, 1800, 3600),
 )
-RECONCILES = Counter("ipwarden_reconciles", "Reconciles by outcome.", ["controller", "outcome"])
+RECONCILES = Counter(
+    "ipwarden_reconciles", "Reconciles by outcome: success, conflict or error.", ["controller", "outcome"]
+)
 WRITES = Counter("ipwarden_writes", "Successful writes to the API.", ["controller", "operation"])
 HALTED = Gauge("ipwarden_controller_halted", "1 if a controller stopped to avoid a fight.", ["controller"])
 BLOCKED = Gauge("ipwarden_blocked_deletions", "Terminating ranges on which addresses depend.")

@@ -1,4 +1,11 @@
-"""ExternalNode to ExternalEntity, as Antrea's controller derives it."""
+"""ExternalNode to ExternalEntity, as Antrea's controller derives it.
+
+The entity has the node's labels, an endpoint for each address, and the node as its first owner. It has the node's name;
+with a named interface, then `-` and five hex digits of the SHA-1 of that name.
+
+Unlike upstream, this creates before it deletes on a rename, repairs edits, leaves an entity that it does not own, and
+goes on past a bad node.
+"""
 
 from collections.abc import Iterator
 from hashlib import sha1

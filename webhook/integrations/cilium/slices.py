@@ -1,6 +1,11 @@
 """CiliumEndpoints to CiliumEndpointSlices, a namespace at a time.
 
 The slices are the only record of which endpoint is where. So whatever exists is adopted, and a restart loses nothing.
+A namespace that is annotated `cilium.io/ces-namespace: priority` is served first.
+
+Beyond v1.16: an entry has `pod-uid` and `service-account`, and keeps the fields that are not known here. Newer
+operators can build slices from Pods. So nothing is written if `cilium-config` says that, and while the cluster has no
+CiliumEndpoint only our own slices are touched. In both cases `audit` compares slices with Pods.
 """
 
 from collections import defaultdict

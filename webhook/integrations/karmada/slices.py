@@ -2,6 +2,11 @@
 
 A slice belongs to the Work that its annotations name. Karmada v1.10 wrote none, so without them it belongs to
 whichever Work has its permanent id. The key of such slices is `#` and the id.
+
+Each is imported as `imported-CLUSTER-NAME`, for the Service `derived-SERVICE`. When the Work is deleted or loses its
+label, its slices are deleted, and then its finalizer is removed. Unlike upstream, this deletes the slice of a removed
+manifest, recreates one whose `addressType` changed, goes on past a bad manifest, and never touches another Work's
+slice.
 """
 
 from collections.abc import Iterator

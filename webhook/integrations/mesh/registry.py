@@ -1,6 +1,7 @@
 """The service registry, kept current one event at a time, and the pushes that each event needs.
 
 An event costs as much as the Services that it touches. Only a change of network settings touches them all.
+Dubbo overlooks changes of node port, health and port number, and the deletion of the system namespace. This does not.
 """
 
 from collections.abc import Iterable, Iterator

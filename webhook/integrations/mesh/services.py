@@ -56,7 +56,9 @@ class Endpoint(_Entry, frozen=True):
     address: str
     port: int
     port_name: str
-    health: Health
+    health: Health  # as in Dubbo, one that is not ready is Terminating unless its slice says `terminating: false`
+    # The first that is set of: the pod's Dubbo label, its Istio label, the system namespace's Dubbo label, a
+    # `fromRegistry` that is this cluster, and the broadest `fromCidr` that contains the address.
     network: str
     labels: dict[str, str]
     pod: Workload | None
@@ -67,17 +69,19 @@ class Endpoint(_Entry, frozen=True):
 
 
 class MeshService(_Entry, frozen=True):
-    hostname: str
+    """Its fields are public, in camel case, as `services -o json` writes them."""
+
+    hostname: str  # NAME.NAMESPACE.svc.cluster.local
     namespace: str
     name: str
-    addresses: list[str]
-    resolution: Literal["ClientSideLB", "Passthrough", "Alias"]
-    ports: list[Port]
-    export_to: list[str]
-    endpoints: list[Endpoint]
-    service_accounts: list[str]
-    external_addresses: list[str]
-    node_local: bool
+    addresses: list[str]  # the ClusterIPs, or 0.0.0.0
+    resolution: Literal["ClientSideLB", "Passthrough", "Alias"]  # the second if headless, the third for an ExternalName
+    ports: list[Port]  # each with the protocol of its appProtocol, or else of its name
+    export_to: list[str]  # `*` is everyone, and wins; `~` is nobody; `.` is its own namespace
+    endpoints: list[Endpoint]  # one that names a pod is left out while that pod does not exist
+    service_accounts: list[str]  # the canonical ones as written, then the Kubernetes ones as SPIFFE identities
+    external_addresses: list[str]  # a load balancer's addresses or host names, then externalIPs
+    node_local: bool  # its internalTrafficPolicy is Local
     external_name: str
 
     @property
