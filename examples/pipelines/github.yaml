@@ -10,7 +10,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0 # the base revision is needed
-      - uses: OWNER/ipwarden@main
+      - uses: OWNER/ipwarden@main # the repository that you cloned ipwarden from
         with:
           paths: .
           comment: true

@@ -1,14 +1,16 @@
 # Set the variable IPWARDEN_SOURCE to a wheel, or to git+https://HOST/OWNER/ipwarden.
+# For kustomizations and charts, use an image that also has kustomize (or kubectl) and helm.
 ipwarden:
   image: python:3.12 # has git and a C compiler
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   variables:
     GIT_DEPTH: 0 # the base revision is needed
+    IPWARDEN_ARGS: . # the folders, and any flags, such as --state state.json
   before_script:
     - pip install --quiet "$IPWARDEN_SOURCE"
   script:
-    - set -- manifests --base-ref "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --state state.json
+    - set -- $IPWARDEN_ARGS --base-ref "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
     - ipwarden check "$@" -o junit > ipwarden.xml || true
     - ipwarden check "$@"
   artifacts:

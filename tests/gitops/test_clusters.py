@@ -77,7 +77,7 @@ def test_a_sample_is_not_compared_with_a_cluster(repo, files, folder):
 def test_clusters_that_cannot_be_told_apart_are_said_once_and_not_denied(repo):
     result = repo.write(APPS).check(".", live=None)
     assert (result.status, result.rules) == (0, ["unchecked not-judged"])
-    assert result.findings[0]["message"].endswith("ipwarden init .")
+    assert "`ipwarden init .`" in result.findings[0]["message"]
 
 
 @pytest.mark.parametrize("files", [APPS, *LAYOUTS.values()])

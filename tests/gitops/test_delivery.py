@@ -306,20 +306,14 @@ def test_what_the_git_generator_of_an_unexpanded_set_finds_may_change(repo, move
     assert repo.change({f"net/{moved}/a.yaml": None, "net/new/a.yaml": contents[moved]}).rules == expected
 
 
-def test_overlays_of_one_base_do_not_clash_where_a_set_may_apply_only_one(repo):
-    def overlay(namespace):
-        return {f"net/{namespace}/kustomization.yaml": {"namespace": namespace, "resources": ["../base"]}}
-
-    base = {"base/kustomization.yaml": {"resources": ["web.yaml"]}}
-    base["base/web.yaml"] = p.balancer("a/web", {p.METALLB_PIN: "172.20.0.1"})
-    repo.write(base, "net").write({"pool.yaml": POOL} | overlay("prod") | overlay("staging"))
-    assert repo.check(".", live=None).rules == ["deny pin-duplicated"]
-    result = repo.write({"apps/set.yaml": application_set({"clusters": {}}, "net/{{name}}")}).check(".", live=None)
-    assert (result.rules, "net/prod and net/staging" in result.findings[0]["message"]) == (UNJUDGED, True)
-
-
 def test_a_file_that_cannot_be_opened_is_reported_in_words(repo):
     chart = {"chart/Chart.yaml": {"apiVersion": "v2", "name": "c", "version": "1.0.0"}}
     app = application("a", "chart", helm={"valueFiles": ["a" * 300]})
     (finding,) = repo.write(chart | {"app.yaml": app}).check(".", live=None).findings
     assert finding["message"] == "a file or folder that it names cannot be read: File name too long"
+
+
+@pytest.mark.parametrize("entry", ["op://vault/lb/range", "ref+vault://lb", "$RANGE", "10.$SITE.0.0/24", "${RANGE}"])
+def test_a_pool_that_something_else_fills_in_denies_no_pin(repo, entry):
+    repo.write({"all.yaml": [p.metallb_pool(entry), p.balancer("a/web", {p.METALLB_PIN: "172.20.0.1"})]})
+    assert repo.check(".", live=None).rules == UNJUDGED

@@ -7,6 +7,7 @@ import pytest
 from tests.harness import pools as p
 from tests.harness.objects import manifest
 from tests.harness.repository import fleet, flux, helm_release, release
+from webhook.repository.origin import lines_with
 
 pytestmark = pytest.mark.slow
 
@@ -139,3 +140,15 @@ def test_other_files_of_the_cluster_that_keep_a_pins_old_address_are_named(repo)
     (finding,) = repo.change(moved, live=None).findings
     assert (finding["level"], finding["rule"]) == ("warn", "address-still-mentioned")
     assert [each["file"] for each in finding["related"]] == ["apps/ams/dns.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("address", "text", "lines"),
+    [
+        ("10.0.0.1", "a: 10.0.0.1\nb: 110.0.0.1\nc: 10.0.0.11\nd: http://10.0.0.1:80, 10.0.0.1", [1, 4]),
+        ("10.0.0.1", "# 10.0.0.1\na: x # 10.0.0.1\nb: 10.0.0.1 # here", [3]),
+        ("fd00::1", "a: FD00::1\nb: fd00::1a\nc: '[fd00::1]:53'", [1, 3]),
+    ],
+)
+def test_the_lines_that_have_an_address(address, text, lines):
+    assert lines_with(address, text) == lines

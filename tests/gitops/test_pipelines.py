@@ -93,7 +93,15 @@ def test_the_action_keeps_one_comment(repository, earlier, request_):
 
 def test_the_gitlab_job(repository):
     job = load("examples/pipelines/gitlab.yaml")["ipwarden"]
-    assert bash("\n".join(job["script"]), repository, CI_MERGE_REQUEST_DIFF_BASE_SHA="HEAD").returncode == 1
+    assert (
+        bash(
+            "\n".join(job["script"]),
+            repository,
+            IPWARDEN_ARGS=". --state state.json",
+            CI_MERGE_REQUEST_DIFF_BASE_SHA="HEAD",
+        ).returncode
+        == 1
+    )
     assert 'failures="3"' in (repository / job["artifacts"]["reports"]["junit"]).read_text()
 
 

@@ -147,6 +147,10 @@ def test_k3s_appends_a_drop_ins_list(repo):
         "${PODS_VALUE}",
         "ENC[AES256_GCM,data:VALUE]",
         "{% if a %}10.VALUE.0.0/16{% else %}10.9.0.0/16{% endif %}",
+        "#% if a %#10.VALUE.0.0/16#% else %#10.9.0.0/16#% endif %#",
+        "#{ pods_VALUE }#",
+        "<< pods_VALUE >>",
+        "[[ pods_VALUE ]]",
     ],
 )
 def test_what_is_not_literal_is_not_evaluated_and_does_not_change_in_silence(repo, value):
@@ -339,6 +343,31 @@ def test_a_first_patch_of_a_range_is_not_judged_without_what_it_patches(repo):
         return {"talos/patches/net.yaml": {"cluster": {"network": {"podSubnets": [cidr]}}}}
 
     repo.write({"talos/patches/disk.yaml": {"machine": {"install": {"disk": "/dev/sda"}}}})
-    (finding,) = repo.change(patch("10.50.0.0/16"), live=None).findings
+    (finding,) = repo.change(patch("10.50.0.0/16")).findings  # the state has ranges, and no Node
     assert (finding["rule"], finding["file"], finding["line"]) == ("not-judged", "talos/patches/net.yaml", 4)
     assert repo.change(patch("10.50.0.0/15"), live=None).rules == []
+
+
+def test_ciliums_preflight_release_has_no_pool(repo):
+    values = {"agent": False, "operator": {"enabled": False}, "preflight": {"enabled": True}}
+    preflight = helm_release("kube-system/preflight", "cilium", "HelmRepository", values=values)
+    repo.write(i.cilium("10.52.0.0/16") | {"apps/preflight.yaml": preflight})
+    assert repo.change({"apps/preflight.yaml": None}, live=None).rules == []
+
+
+def test_a_new_pool_is_not_judged_beside_installers_that_join_no_cluster(repo):
+    def pools(*entries):
+        return fleet(ams={"pool.yaml": p.metallb_pool(*entries)}, fra={"web.yaml": service("a/web")})
+
+    repo.write(pools("172.20.0.0/28")).write(i.kubeadm(), "elsewhere")
+    result = repo.change(pools("172.20.0.0/28", "172.20.1.0/28"), live=None)
+    assert (result.rules, result.findings[0]["cluster"]) == (["unchecked not-judged"], "ams")
+
+
+def test_a_template_gives_way_to_the_file_that_is_made_of_it(repo):
+    template = 'clusterName: "#{ name }#"\nendpoint: https://#{ vip }#\nclusterPodNets: ["#{ pods }#"]\nnodes: []\n'
+    (name,) = (name for name in i.talhelper() if name.endswith("talconfig.yaml"))
+    repo.write(fleet(home={"pool.yaml": p.metallb_pool("172.20.0.0/28")}) | i.talhelper())
+    assert repo.write({f"templates/{name}.j2": template}).check(".", live=None).rules == []
+    result = repo.change({"apps/home/pool.yaml": p.metallb_pool("172.20.0.0/28", "10.42.0.0/28")}, live=None)
+    assert result.rules == ["deny network-overlap"]

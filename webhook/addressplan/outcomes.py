@@ -58,10 +58,10 @@ def claim_of(obj: Object, ip: int | None, ctx: Context, field: str = "") -> Clai
 
 
 def consequence(outcome: Outcome) -> str:
-    held = listing(spelt(outcome.before)) or "its address"
+    old = listing(spelt(outcome.before)) or "its address"
     if outcome.result == "renumbered":
-        return f"gets another address in place of {held}"
-    return {"loses": f"loses {held}", "pending": "stays pending"}.get(outcome.result, "")
+        return f"gets another address in place of {old}"
+    return {"loses": f"loses {old}", "pending": "stays pending"}.get(outcome.result, "")
 
 
 def reason(outcome: Outcome, forecast: Forecast) -> str:

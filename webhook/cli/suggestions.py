@@ -33,7 +33,8 @@ def suggest_range(args: Namespace, all_views: list[views.View]) -> None:
     if len(found.prefixes) < args.count:
         terminal.warn(f"there is room for only {len(found.prefixes)}")
     if found.unchecked:
-        terminal.warn(f"the state lacks what these rules need: {', '.join(sorted(found.unchecked))}")
+        why = "the state lacks what these rules need" if view.has_state else "with no state, these rules are unchecked"
+        terminal.warn(f"{why}: {', '.join(sorted(found.unchecked))}")
     version = state.versions.get(ServiceCIDR)
     manifests = [manifest_of(new_range("services", [p], state), version) for p in found.prefixes[: args.count]]
     if args.output == "json":

@@ -134,14 +134,9 @@ class AddressPlan(NamedTuple):
         after = (span.first, span.last + 1)
         return (pool for each in self._pools_by_sort(use, where) for pool in each.starting(span, after))
 
-    def knows_taken(self, product: str) -> bool:
-        """Whether the state lists what a product has handed out to Nodes and pods."""
-        kinds = (each.kind for each in self.catalog.having(("pods",), TAKEN) if each.product == product)
-        return not self.state.complete.isdisjoint(kinds)
-
-    def knows_pools(self, product: str) -> bool:
-        """Whether the state lists a product's load-balancer pools."""
-        kinds = (each.kind for each in self.catalog.having(("load-balancers",), POOLS) if each.product == product)
+    def knows(self, product: str, use: Use, roles: tuple[Role, ...]) -> bool:
+        """Whether the state lists the kinds in which a product has such claims."""
+        kinds = (each.kind for each in self.catalog.having((use,), roles) if each.product == product)
         return not self.state.complete.isdisjoint(kinds)
 
     def claims_of(self, obj: Object, roles: tuple[Role, ...] = ROLES) -> list[Claim]:

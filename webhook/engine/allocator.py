@@ -212,7 +212,7 @@ def balancer_claimants(allocators: Sequence[Allocator]) -> list[Claimant[Any]]:
         for index, text in enumerate(obj.spec.external_ips if isinstance(obj, Service) else ()):
             for field, ip in pins(f"spec.externalIPs[{index}]", text):
                 yield pin(ip, "load-balancers", field, "the external IP", product=EXTERNAL_IPS)
-        for allocator in allocators if balancer else ():
+        for allocator in allocators:
             if balancer and (written := balancer.annotated(*allocator.pin_keys)):
                 for field, ip in pins(written.field, *written.text.split(",")):
                     yield pin(ip, "load-balancers", field, product=allocator.product)

@@ -54,7 +54,7 @@ class Identity(NamedTuple):
 
     @classmethod
     def of(cls, name: str, endpoint: str) -> "Identity":
-        return cls(*("" if UNKNOWN.search(text) else text for text in (name, endpoint)))
+        return cls(*("" if UNKNOWN.search(text) or " " in text else text for text in (name, endpoint)))
 
 
 class Release(NamedTuple):

@@ -12,6 +12,7 @@ from webhook.model.templates import UNKNOWN
 from webhook.model.text import quoted
 
 Said = Claim | Fact | Problem
+_DELIMITED = re.compile(r"[\[(<#@%][\[({<#@%=] ?\w")  # a template of any other syntax, such as [[ x ]]
 _ANYWHERE = net.Span(0, 0)
 _ON_EVERY_MACHINE = [prefix.span for prefix in (*net.LOOPBACK, *net.LINK_LOCAL, *net.UNSPECIFIED)]
 
@@ -53,7 +54,7 @@ class Settings(NamedTuple):
         return str(self.get(field, default)).lower() == "true"
 
     def at(self, field: str) -> "Settings":
-        return Settings(self.get(field), self.is_whole, self._path(field))
+        return self._replace(data=self.get(field), path=self._path(field))
 
     def each(self, field: str) -> list["Settings"]:
         """The entries of a list."""
@@ -81,7 +82,7 @@ class Settings(NamedTuple):
     def ranges(self, field: str, like: Claim, default: str = "") -> list[Claim | Problem]:
         found: list[Claim | Problem] = []
         texts = self._texts(field)
-        is_unknown = any(UNKNOWN.search(text) for _, text in texts)
+        is_unknown = any(UNKNOWN.search(text) or _DELIMITED.search(text) for _, text in texts)
         for origin, text in texts:
             if prefix := net.read_cidr(text):
                 found.append(like._replace(span=prefix.span, origin=origin))

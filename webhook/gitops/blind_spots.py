@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from webhook.engine.claim import EXTERNAL_IPS, Claim, Place
+from webhook.engine.claim import EXTERNAL_IPS, NODE_IPAM, Claim, Place
 from webhook.engine.finding import Reference
 from webhook.gitops.check import Check
 from webhook.gitops.clusters import Cluster
@@ -82,9 +82,10 @@ def _loose_variables(cluster: Cluster) -> Iterator[Unjudged]:
 def _first_patches(check: Check) -> Iterator[Unjudged]:
     """A range appears in a patch, and nothing shows which the cluster had, or that it is a new one."""
     after, before = check.networks
-    if not after.fact("only-patches") or after.default_range:
+    if not after.fact("only-patches"):
         return
     known = {each.use for each in before.repeated if each.role == "network" or each.topic == "assumed"}
+    known |= {each.use for each in (*after.default_range, *after.blocks(NODE_IPAM))}
     for claim in [each for each in (*after.pod_ranges, *after.declared("services")) if each.use not in known][:1]:
         if claim.owner and claim.origin.place:
             why = f"this patch sets {claim.noun} to {claim.span}, and the configuration that it patches is not in sight"

@@ -96,10 +96,8 @@ def _spans(obj: Object, plan: AddressPlan) -> frozenset[Span]:
 
 
 def _conflicting_folders(families: list[Family], claims: Claims) -> set[str]:
-    """Where the folders part that give one pool, range, Service or release different addresses. So too where they
-    make different objects of one manifest with an address, and an ApplicationSet may apply only one of them."""
-    definitions: defaultdict[object, defaultdict[object, set[str]]] = defaultdict(lambda: defaultdict(set))
-    is_open = any(u.cause == "not-expanded" for family in families for each in family.contents for u in each.unread)
+    """Where the folders part that give one pool, range, Service or release different addresses."""
+    definitions: defaultdict[object, defaultdict[frozenset[Span], set[str]]] = defaultdict(lambda: defaultdict(set))
     for family in families:
         contents = [each for each in family.contents if each in claims.sources.manifests]
         if not any(each.objects or each.values for each in contents):
@@ -109,8 +107,6 @@ def _conflicting_folders(families: list[Family], claims: Claims) -> set[str]:
         for manifest in claimed.manifests:
             if manifest.obj and (spans := _spans(manifest.obj, claims.plan)):
                 definitions[manifest.identity, destinations[manifest.source]][spans].add(folder_of(family))
-                if is_open and manifest.source.app is None and manifest.origin and manifest.origin.path:
-                    definitions[manifest.place("metadata.name"), spans][manifest.identity].add(folder_of(family))
         for each in claimed.declared:
             spans = frozenset(claim.span for claim in each.declaration.claims if claim.evidence != "default")
             definitions[each.declaration.key, destinations[each.source]][spans].add(folder_of(family))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import astuple
 
@@ -136,11 +136,11 @@ class Reader:
         if kind == "ConfigMap" and name in self._revision.referred:
             return  # its release has these values
         namespace = str(parsed.output.namespace or value_at(data, "metadata.namespace") or source.namespace)
+        is_object = isinstance(kind, str)
         if isinstance(kind, str):
             reference = Reference(str(data.get("apiVersion", "")), kind, namespace or None, str(name or file.name))
         else:
             reference = Reference("", "Source", None, near.file)
-        is_object = isinstance(kind, str)
         names = {*_names_in(data)} if is_object else {file.stem, *file.parts[-3:-1], *_names_in(data)}
         variant = "" if is_object or file.stem == "values" else file.name
         for each in templates_in(data, self._features.allocators, namespace):
@@ -149,12 +149,5 @@ class Reader:
                 f"{reference if is_object else source.key} {each.path}", namespace, annotations=each.annotations
             )
             declaration = Declaration(meta, astuple(reference), claims, each.path, "", each.ports, variant)
-            if "gateway" in group_of(data):
-                yield Declared(declaration, source, "gateway", frozenset(names))
-            else:
-                yield Declared(
-                    declaration,
-                    source,
-                    "document" if is_object and not each.in_a_string else "values",
-                    frozenset(names),
-                )
+            sort: Literal["document", "values"] = "document" if is_object and not each.in_a_string else "values"
+            yield Declared(declaration, source, "gateway" if "gateway" in group_of(data) else sort, frozenset(names))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from webhook.addressplan.clusters import Member, Overlap, addresses_of, clusters_overlap, overlaps_between
+from webhook.addressplan.pools import POOL_USES
 from webhook.engine.claim import Claim, Origin, Topic
 from webhook.engine.rule import Violation
 from webhook.gitops.network_findings import findings_of
@@ -57,9 +58,12 @@ def _unjoined(judged: list[Judged]) -> Iterator[str]:
     alone = [each.cluster.installations[0].latest for each in judged if each.cluster.is_only_declared]
     files = listing(plain(group.files[0].name) for group in alone if not group.installer.is_remote)
     bare = [each for each in judged if each.cluster.has_addresses and not each.check.networks[0].fact("installer")]
-    why = f"nothing shows which cluster {files} sets up; list it under that cluster's `paths` in {CONFIG_FILE}"
+    why = f"nothing shows which cluster is set up by {files}; list each under its cluster's `paths` in {CONFIG_FILE}"
     for each in bare if files else ():
-        after, before = ({(c.span, c.topic): c for c in view.repeated} for view in each.check.networks)
+        after, before = (
+            {(c.span, c.topic): c for c in (*view.repeated, *view.plan.everything(*POOL_USES, roles=("pool",)))}
+            for view in each.check.networks
+        )
         for claim in [claim for key, claim in after.items() if before and key not in before][:1]:
             violation = Violation(
                 claim.field, f"{claim.noun} is not compared with the installer's ranges: {why}", about=claim

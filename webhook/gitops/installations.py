@@ -131,12 +131,22 @@ def _grouped(installer: Installer, files: list[InstallerFile], names: Collection
     return list(groups.values())
 
 
+def _is_made_of(file: InstallerFile, template: InstallerFile) -> bool:
+    """As `talos/a.yaml` is of `templates/talos/a.yaml.j2`. It is then the one that is applied."""
+    if file.is_template or file.path.name != template.path.stem:
+        return False
+    shared = next((each for each in file.path.parents if template.path.is_relative_to(each)), file.path.parent)
+    return f"/{template.path.with_suffix('')}".endswith(f"/{file.path.relative_to(shared)}")
+
+
 def _groups_in(installer: Installer, revision: Revision, names: Collection[str]) -> list[Group]:
     """What Flux or Argo CD applies is never put together with other files, nor is a sample."""
     apart: defaultdict[object, list[InstallerFile]] = defaultdict(list)
-    for file in files_of(installer, revision):
+    files = list(files_of(installer, revision))
+    for file in files:
+        file.is_sample |= file.is_template and any(_is_made_of(other, file) for other in files)
         apart[file.is_sample, file.contents if file.contents.source.app else None].append(file)
-    return [group for files in apart.values() for group in _grouped(installer, files, names)]
+    return [group for some in apart.values() for group in _grouped(installer, some, names)]
 
 
 def _marks(group: Group) -> list[object]:

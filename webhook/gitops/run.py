@@ -163,9 +163,9 @@ class Run:
         if folders := sorted(self.found.conflicting):
             yield Unjudged.path(
                 folders[0],
-                f"{listing(map(plain, folders))} define one object differently, and nothing says which cluster "
+                f"{listing(map(plain, folders))} give one object different addresses, and nothing says which cluster "
                 "each is for. So each is judged by itself, and not against what they share. To name the clusters, "
-                f"edit what this prints, and save it as {CONFIG_FILE}:\n{shell('ipwarden', 'init', path)}",
+                f"edit what `{shell('ipwarden', 'init', path)}` prints, and save it as {CONFIG_FILE}",
             )
         if self._job.has_state and not ours and sum(not each.destination for each in applied) > 1:
             names = listing(plain(each.name) for each in applied)

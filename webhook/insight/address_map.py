@@ -30,7 +30,7 @@ class MapCluster(Struct, rename="camel"):
 
 
 def _cluster_ips(ctx: Context) -> Iterator[Claim]:
-    for address in ctx.state.store(IPAddress):
+    for address in ctx.state.store(IPAddress) if IPAddress in ctx.state.complete else ():
         if address.value is not None:
             owner = f"Service {address.service_key}" if address.service_key else address.title
             yield Claim(net.Span(address.value, address.value), "services", "assigned", owner, Origin())

@@ -23,7 +23,7 @@ _SHOWN, _MOST_IN_A_POOL = 15, 50
 class Occupant(Struct):
     addresses: str
     use: str
-    taken: bool = field(name="held")
+    taken: bool = field(name="held")  # pinned or assigned. The key is public
     description: str
     file: str | None = None
     line: int | None = None

@@ -10,6 +10,8 @@ _TAG = re.compile(r"(?s)\{\{.{0,2000}?\}\}|\{%.{0,2000}?%\}|\{#.{0,2000}?#\}")
 _CONTROL = re.compile(
     r"\{[{%][-+]?\s*(if|range|with|for|define|block|else|elif|end(?:if|for|block)?)\b|\{#|\{%|\{\{-?\s*/\*"
 )
+# Jinja's delimiters can be set. These are the ones that makejinja's cluster templates use, and their usual spellings.
+_OTHER_TAG = re.compile(r"(?s)#\{(.{0,2000}?)\}#|<< ([^\n]{0,200}?) >>|#%(.{0,2000}?)%#|<%(.{0,2000}?)%>")
 _ADDRESS = re.compile(
     r"(?i)(?<![\w.])(?:[0-9]{1,3}(?:\.[0-9]{1,3}){3}|[0-9a-f]{1,4}(?::[0-9a-f]{0,4}){2,7})(?:/[0-9]+)?"
 )
@@ -42,9 +44,15 @@ def _without_choices(text: str) -> str:
     return "".join([*parts, text[done:]])
 
 
+def _usual(tag: re.Match[str]) -> str:
+    form = tag.lastindex or 0
+    return "{{" + tag[form] + "}}" if form <= 2 else "{%" + tag[form] + "%}"
+
+
 def literal_fields(text: str) -> str:
     def replaced(tag: re.Match[str]) -> str:
         return ("" if _CONTROL.match(tag[0]) else _computed(tag[0])) + "\n" * tag[0].count("\n")
 
+    text = _OTHER_TAG.sub(_usual, text)
     text = re.sub(r"\$\{\w+\}(?=[^\n\[]*\])", lambda use: _computed(use[0]), _without_choices(text))  # in a flow list
     return re.sub(rf"(?m)^[ \t]*(?:{COMPUTED}\w+[ \t]*)+$", "", _TAG.sub(replaced, text))

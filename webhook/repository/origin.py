@@ -1,7 +1,6 @@
 """From a rendered object, or an address in it, back to the file and the line where it is written."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -19,7 +18,7 @@ from webhook.model.shape import steps_of, value_at, without_nulls
 from webhook.repository.tree import Tree
 
 ANNOTATION = "config.kubernetes.io/origin"  # where kustomize notes the file that an object comes from
-_GROUP = re.compile(r"\b[0-9a-f]{1,4}\b")
+_COMMENT = re.compile(r"(?:^|\s)#")
 _LINES_FROM_KEY = 3  # within which a value follows its key
 
 
@@ -71,23 +70,23 @@ def _namesake(rendered: dict[str, Any], text: str, file: str) -> Item | None:
 
 
 @lru_cache(maxsize=16)
-def _lines(text: str) -> tuple[list[str], dict[str, list[int]]]:
-    """Its lines, and the numbers of those that have each group of digits. One file may have thousands of pins."""
-    lines, having = text.split("\n"), defaultdict[str, list[int]](list)
-    for number, line in enumerate(lines, 1):
-        for group in set(_GROUP.findall(line.lower())):
-            having[group].append(number)
-    return lines, having
+def _lines(text: str) -> list[str]:
+    return text.split("\n")
 
 
 def lines_with(address: str, text: str) -> list[int]:
     """Those that have this very address, outside a comment. The first is 1."""
-    if address not in (text.lower() if ":" in address else text):
+    text, ip = text.lower() if ":" in address else text, re.escape(address)
+    if address not in text:
         return []
-    lines, having = _lines(text)
-    whole = re.compile(rf"(?i)(?<![\w.]){re.escape(address)}(?!\w|\.[0-9]|:[0-9a-f]*:)")
-    numbers = min((having[group] for group in _GROUP.findall(address)), key=len, default=[])
-    return [n for n in numbers if whole.search(re.split(r"(?:^|\s)#", lines[n - 1])[0])]
+    # A pattern that starts with the address itself is found many times faster, and a file may have thousands of pins.
+    found = re.finditer(rf"{ip}(?<![\w.]{ip})(?!\w|\.[0-9]|:[0-9a-f]*:)", text)
+    numbers, line, done = list[int](), 1, 0
+    for start in (each.start() for each in found):
+        line, done = line + text.count("\n", done, start), start
+        if line not in numbers[-1:] and not _COMMENT.search(text[text.rfind("\n", 0, start) + 1 : start]):
+            numbers.append(line)
+    return numbers
 
 
 @lru_cache(maxsize=256)
@@ -111,7 +110,7 @@ def where_written(address: str, field: str, files: Iterable[tuple[str, str]], ne
     candidates = []
     for file, text in texts.items():
         for number in lines_with(address, text):
-            before = _lines(text)[0][max(number - _LINES_FROM_KEY, 0) : number]
+            before = _lines(text)[max(number - _LINES_FROM_KEY, 0) : number]
             line, beside_key = before[-1], re.search(key, "\n".join(before))
             signs = (beside_key and file == near.file, re.search(own, line), beside_key, re.search(others, line))
             rank = [not sign for sign in signs], file == near.file and number < near.line

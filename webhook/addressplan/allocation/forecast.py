@@ -73,7 +73,7 @@ def _world(ctx: Context, change: Change[Any] | None, near: Change[Any] | None, e
         stocks,
         Namespaces({each.name: Labels.of(each) for each in namespaces}, Namespace in ctx.state.complete, {}),
         _families(ctx),
-        [product for product in stocks if "all-pools" in ctx.knows or plan.knows_pools(product)],
+        [product for product in stocks if "all-pools" in ctx.knows or plan.knows(product, "load-balancers", ("pool",))],
         ctx.knows,
     )
 

@@ -12,7 +12,7 @@ from webhook.model import net
 
 def passed_on(request: Request, pools: Sequence[Pool], ledger: Ledger) -> Flaw | None:
     """An address that goes to another allocator, or to a pool that cannot exist beside its old one."""
-    stock, was, ip = request.stock, request.was, next(iter(request.held), None)
+    stock, was, ip = request.stock, request.was, next(iter(request.assigned), None)
     if not (stock and was and was.allocator and was.pools and pools):
         return None
     rivals = (
@@ -37,18 +37,18 @@ def passed_on(request: Request, pools: Sequence[Pool], ledger: Ledger) -> Flaw |
 
 
 def _test(request: Request, ledger: Ledger) -> tuple[Sequence[Pool], Flaw | None]:
-    held, stock = request.held, request.stock
+    assigned, stock = request.assigned, request.stock
     if stock and stock.allocator.checks_pins:
-        pools, flaw = ledger.offers(request, held, is_new=False)
+        pools, flaw = ledger.offers(request, assigned, is_new=False)
     else:  # whether it needs a pool is not known, or it keeps the address only until it is made anew
-        pools = ledger.any_pools(request, held)
-        flaw = None if pools or (stock and request.pins) else Flaw("outside", "", held[0], is_certain=False)
+        pools = ledger.any_pools(request, assigned)
+        flaw = None if pools or (stock and request.pins) else Flaw("outside", "", assigned[0], is_certain=False)
     if not (pools or request.had_pools):  # it is a cloud's, or another's that is not known
         flaw = None
     elif flaw is None or not flaw.is_certain:
-        flaw = ledger.of_families(request, held) or flaw
+        flaw = ledger.of_families(request, assigned) or flaw
     if (flaw is None or not flaw.is_certain) and (request.is_edited or (request.pins and not ledger.is_change)):
-        flaw = ledger.rival(request, held) or flaw
+        flaw = ledger.rival(request, assigned) or flaw
     return pools, flaw
 
 
@@ -62,8 +62,8 @@ def _halfway(request: Request, ledger: Ledger) -> Flaw | None:
         and request.had_pools
     ):
         return None
-    old, ip = request._replace(balancer=request.was.balancer), request.held[0]
-    if (flaw := ledger.offers(old, request.held, is_new=False)[1]) and flaw.is_certain and not request.was.flaw:
+    old, ip = request._replace(balancer=request.was.balancer), request.assigned[0]
+    if (flaw := ledger.offers(old, request.assigned, is_new=False)[1]) and flaw.is_certain and not request.was.flaw:
         why = f"it lets go of {net.format_ip(ip)} if the pool is applied before it"
         return Flaw("order", why, ip, against=flaw.against, is_certain=False)
     for other in (each for each in ledger.users.get(ip, ()) if each.is_edited and each.was):
@@ -82,7 +82,7 @@ def _halfway(request: Request, ledger: Ledger) -> Flaw | None:
 
 def keeps(request: Request, ledger: Ledger) -> bool:
     """If so, its outcome is recorded."""
-    if not request.held or not (request.is_invalid or set(request.ips) <= set(request.held)):
+    if not request.assigned or not (request.is_invalid or set(request.ips) <= set(request.assigned)):
         return False
     (pools, flaw), old = _test(request, ledger), request.was and request.was.flaw
     is_old = flaw and old and old.is_certain and (old.cause, old.ip) == (flaw.cause, flaw.ip)
@@ -91,7 +91,7 @@ def keeps(request: Request, ledger: Ledger) -> bool:
         return False
     ledger.record(
         request,
-        request.held,
+        request.assigned,
         pools,
         request.flaw or flaw or passed_on(request, pools, ledger) or _halfway(request, ledger),
     )

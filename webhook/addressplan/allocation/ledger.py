@@ -27,7 +27,9 @@ class Ledger:
         self.world, self.is_change = world, is_change
         self.outcomes: dict[Key, Outcome] = {}
         self.lost: dict[Key, Flaw] = {}  # why a holder has to ask again
-        self.edited_holds = {ip for each in requests if each.is_edited for ip in each.held}  # until the edit is handled
+        self.assigned_to_edited = {
+            ip for each in requests if each.is_edited for ip in each.assigned
+        }  # until the edit is handled
         # For each allocator, whether the Services that it has served have a class.
         self._served: defaultdict[Stock | None, set[bool]] = defaultdict(set)
         for each in (each for each in requests if each.balancer.assigned and not each.is_edited):
@@ -105,7 +107,7 @@ class Ledger:
     def offers(self, request: Request, ips: Sequence[int], is_new: bool) -> tuple[tuple[Pool, ...], Flaw | None]:
         """The pools that have these addresses, and why they would not give them. Those that it holds are not new."""
         assert request.stock is not None
-        found = [self._offer(request, ip, is_new and ip not in request.held) for ip in ips]
+        found = [self._offer(request, ip, is_new and ip not in request.assigned) for ip in ips]
         pools = tuple(dict.fromkeys(pool for pool, _ in found if pool))
         flaws = sorted((flaw for _, flaw in found if flaw), key=lambda flaw: not flaw.is_certain)
         is_split = request.stock.allocator.one_pool and len(pools) > 1 and not (flaws and flaws[0].is_certain)
@@ -155,10 +157,14 @@ class Ledger:
 
     def record(self, request: Request, after: Sequence[int] | None, pools: Sequence[Pool], flaw: Flaw | None) -> None:
         """`after` is None if it has no address, and empty if which it has is not known."""
-        held, old = request.held, request.had_pools
-        result: Result = "loses" if held or old else "pending"
+        assigned, old = request.assigned, request.had_pools
+        result: Result = "loses" if assigned or old else "pending"
         if after is not None:
-            is_same = set(held) <= set(after) if held else not after and any(p.overlaps(o) for p in pools for o in old)
+            is_same = (
+                set(assigned) <= set(after)
+                if assigned
+                else not after and any(p.overlaps(o) for p in pools for o in old)
+            )
             result = "gets" if result == "pending" else "keeps" if is_same else "renumbered"
             self._take(request, after)
         allocator = request.stock.allocator if request.stock else None
@@ -166,7 +172,7 @@ class Ledger:
             request.balancer,
             allocator,
             result,
-            held,
+            assigned,
             tuple(after or ()),
             tuple(pools),
             request.pins,

@@ -28,7 +28,7 @@ def _grant(request: Request, ledger: Ledger) -> None:
     pools, refusal = ledger.offers(request, ips, is_new=True) if is_checked else (ledger.any_pools(request, ips), None)
     if stock and refusal and refusal.cause == "outside":
         refusal = refusal._replace(
-            is_certain=stock.allocator.product in ledger.world.known or refusal.ip in request.held
+            is_certain=stock.allocator.product in ledger.world.known or refusal.ip in request.assigned
         )
     flaws = [
         request.flaw,
@@ -48,8 +48,8 @@ def _grant(request: Request, ledger: Ledger) -> None:
 def _races(requests: list[Request], unpinned: Unpinned, ledger: Ledger) -> None:
     """No pin is reserved. One that pins nothing gets the lowest free address, and may be handled first."""
     new = (each for each in requests if each.is_edited or not ledger.is_change)
-    pinned = {ip: each for each in new for ip in each.ips if ip not in each.held}
-    occupied = ledger.users.keys() | ledger.edited_holds
+    pinned = {ip: each for each in new for ip in each.ips if ip not in each.assigned}
+    occupied = ledger.users.keys() | ledger.assigned_to_edited
     rivals: dict[int, tuple[Request, str]] = {}
     for (pool, family), (first, *others) in unpinned.contenders.items():
         assert first.stock is not None
@@ -58,7 +58,7 @@ def _races(requests: list[Request], unpinned: Unpinned, ledger: Ledger) -> None:
             islice(free, 1 + len(others)), (first, "pins nothing, and gets {} if it is handled first")
         )
     for mover in (each for each in requests if each.is_edited and each.pins):
-        rivals |= dict.fromkeys(set(mover.held) - set(mover.ips), (mover, "has {} until its own edit is handled"))
+        rivals |= dict.fromkeys(set(mover.assigned) - set(mover.ips), (mover, "has {} until its own edit is handled"))
     for ip in sorted(rivals.keys() & pinned.keys()):
         (rival, what), key = rivals[ip], key_of(pinned[ip].balancer.obj)
         if ledger.outcomes[key].flaw is None and not ledger.can_share(pinned[ip], rival):

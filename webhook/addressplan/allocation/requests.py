@@ -30,7 +30,7 @@ class Request(NamedTuple):
     stock: Stock | None  # of the one that it is taken to be
     pins: tuple[Pin, ...]
     flaw: Flaw | None
-    held: tuple[int, ...]
+    assigned: tuple[int, ...]
     was: Outcome | None
     is_edited: bool
 
@@ -49,7 +49,7 @@ class Request(NamedTuple):
 
     @property
     def has_unknown_address(self) -> bool:
-        return bool(self.had_pools) and not (self.held or self.is_edited)
+        return bool(self.had_pools) and not (self.assigned or self.is_edited)
 
 
 def _candidates(balancer: Balancer, world: World, was: Outcome | None) -> list[Allocator]:
@@ -121,7 +121,7 @@ def request_of(balancer: Balancer, world: World, was: Outcome | None, is_change:
     annotated = [balancer.annotations[key] for key in keys if key in balancer.annotations]
     if any(UNKNOWN.search(text) for text in (*annotated, *(each.text for each in balancer.plain))):
         return None
-    held = was.after if was else tuple(balancer.assigned)
+    assigned = was.after if was else tuple(balancer.assigned)
     is_edited = is_change and (
         was is None or (was.balancer.obj is not balancer.obj and _signature(was.balancer) != _signature(balancer))
     )
@@ -129,9 +129,9 @@ def request_of(balancer: Balancer, world: World, was: Outcome | None, is_change:
     written = [each.ip for text in annotated for each in pins("", *text.split(","))] + [
         p.ip for p in balancer.plain_pins
     ]
-    stock = _chosen(candidates, written or held, world, was)
+    stock = _chosen(candidates, written or assigned, world, was)
     if stock is None:
-        return Request(balancer, candidates, None, tuple(balancer.plain_pins), None, held, was, is_edited)
+        return Request(balancer, candidates, None, tuple(balancer.plain_pins), None, assigned, was, is_edited)
     asked, error = stock.allocator.asked(balancer)
     flaw = error and Flaw("invalid", error.message, asked[0].ip if asked else None, error.field)
     return Request(
@@ -140,7 +140,7 @@ def request_of(balancer: Balancer, world: World, was: Outcome | None, is_change:
         stock,
         asked,
         flaw or (None if asked else _unread(balancer, stock, world, was)),
-        held,
+        assigned,
         was,
         is_edited,
     )

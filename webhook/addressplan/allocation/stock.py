@@ -11,7 +11,6 @@ from webhook.engine.claim import Claim, Declaration
 from webhook.model import net
 from webhook.model.meta import NO_NAMESPACE, Object
 from webhook.model.shape import FieldError
-from webhook.model.templates import UNKNOWN
 from webhook.model.text import plain
 from webhook.state.index import Filed, Intervals
 
@@ -114,7 +113,7 @@ class Stock:
     def _refusal(self, obj: Object, claims: list[Claim]) -> Refusal | None:
         if isinstance(obj, Declaration) or any(claim.declared for claim in claims):
             return None
-        if error := next((each for each in self.allocator.pool_errors(obj) if not UNKNOWN.search(each.message)), None):
+        if error := next(iter(self.allocator.pool_errors(obj)), None):
             return Refusal(error)
         if self._homes and _has_a_namespace(obj) and obj.namespace not in self._homes:
             home = plain(max(self._homes))

@@ -82,7 +82,9 @@ class Unpinned:
             is_open = not (is_passed_over or set(theirs).isdisjoint(pools))
             if is_open and all(self._ledger.can_share(request, other) for other in members):
                 members.append(request)
-                if ip in self._ledger.edited_holds and not request.held:  # until that edit, there may be no sharing
+                if (
+                    ip in self._ledger.assigned_to_edited and not request.assigned
+                ):  # until that edit, there may be no sharing
                     self.contenders[pools[0], net.family_of(ip)].append(request)
                 return True
         self._groups[stock, key].append(Sharers(None, pools, [request]))
@@ -154,7 +156,7 @@ class Unpinned:
         was = request.was
         if lost and lost.cause == "families":  # it asks anew, and may be given the same
             wanted = families_of(request.balancer, self._world, request.is_edited)
-            kept_ips = (ip for ip in request.held if net.family_of(ip) in wanted)
+            kept_ips = (ip for ip in request.assigned if net.family_of(ip) in wanted)
             return lost._replace(is_certain=any(self._ledger.has_lower_free(stock, pools, ip) for ip in kept_ips))
         if lost or not (was and was.pools) or was.after:
             return None if lost and lost.cause == "other-pool" and request.is_edited else lost

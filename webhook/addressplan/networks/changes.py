@@ -82,7 +82,7 @@ def _pools(after: Networks, before: Networks) -> Iterator[Violation]:
     """An object's pools are left to `pool-in-use`, where a state shows their blocks."""
     for product in dict.fromkeys(each.product for each in before.plugin_pools):
         new, old = ([each for each in view.plugin_pools if each.product == product] for view in (after, before))
-        is_listed, spans = after.plan.knows_taken(product), [each.span for each in new]
+        is_listed, spans = after.plan.knows(product, "pods", ("assigned",)), [each.span for each in new]
         old = [each for each in old if each.role == "network" or (not is_listed and (each.declared or each.topic))]
         if after.fact("plugin") == product and not (new or after.fact("own-ipam")):
             new, spans = after.pod_ranges, [each.span for each in after.pod_ranges]  # it now takes the Nodes' pod CIDRs

@@ -21,6 +21,10 @@ def _overlap(view: Networks, one: Claim, other: Claim, harm: str, fix: str, advi
     )
 
 
+def _balancer_pools(view: Networks, near: Claim) -> Iterator[Claim]:
+    return view.plan.pools(near.span, "load-balancers", where=lambda sort: sort.enabled)
+
+
 def _is_only_a_risk(view: Networks, pods: Claim, other: Claim) -> bool:
     """Whether pods may never get as far as the other claim."""
     if pods not in view.in_effect:
@@ -62,9 +66,7 @@ def _pods(view: Networks, pods: Claim) -> Iterator[Violation]:
         return
     for node in plan.taken(pods.span, "nodes"):
         yield _overlap(view, pods, node, "a pod can take its traffic", move, _is_only_a_risk(view, pods, node))
-    for other in (
-        plan.pools(pods.span, "load-balancers", where=lambda sort: sort.enabled) if pods.role == "network" else ()
-    ):
+    for other in _balancer_pools(view, pods) if pods.role == "network" else ():
         yield _overlap(view, pods, other, "both can hand out one address", move, _is_only_a_risk(view, pods, other))
 
 
@@ -73,9 +75,7 @@ def _services(view: Networks, services: Claim) -> Iterator[Violation]:
     for node in view.plan.taken(services.span, "nodes"):
         if not is_made or isinstance(node.owner, Declaration):
             yield _overlap(view, services, node, "a Service can take its traffic", move)
-    for pool in (
-        view.plan.pools(services.span, "load-balancers", where=lambda sort: sort.enabled) if not is_made else ()
-    ):
+    for pool in _balancer_pools(view, services) if not is_made else ():
         yield _overlap(view, services, pool, "both can hand out one address", move)
 
 
@@ -102,7 +102,7 @@ def _machines(view: Networks) -> Iterator[Violation]:
     for node in (
         each for each in view.plan.everything("nodes", roles=("assigned",)) if isinstance(each.owner, Declaration)
     ):
-        for pool in view.plan.pools(node.span, "load-balancers", where=lambda sort: sort.enabled):
+        for pool in _balancer_pools(view, node):
             # A pool as wide as the LAN is common, where all its Services are pinned.
             is_lan = any(each.topic != "api" for each in view.plan.taken(pool.span, "nodes"))
             yield _overlap(
@@ -137,7 +137,7 @@ def _is_among_nodes(view: Networks, pool: Claim) -> bool:
 
 def _reserved(view: Networks) -> Iterator[Violation]:
     for kept, against in reserved_for(view.ctx.config):
-        pools = view.plan.pools(kept.span, "load-balancers", where=lambda sort: sort.enabled)
+        pools = _balancer_pools(view, kept)
         pods = [
             *view.in_effect,
             *view.plan.pools(kept.span, "pods", where=lambda s: s.enabled and s.product != NODE_IPAM),

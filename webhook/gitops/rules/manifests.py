@@ -12,12 +12,13 @@ import msgspec
 from webhook.engine.rule import DENY, WARN, Violation, inspection
 from webhook.files.builder import Duplicate
 from webhook.model import names, net
+from webhook.model.gateway import Gateway
 from webhook.model.kind import Kind
 from webhook.model.meta import Meta, Object
 from webhook.model.networking import FINALIZER, IPAddress, ServiceCIDR
 from webhook.model.service import Service
 from webhook.model.shape import FieldError, child, cidr_complaint, field_errors
-from webhook.model.templates import PLACEHOLDER, TEMPLATE
+from webhook.model.templates import PLACEHOLDER, TEMPLATE, UNKNOWN
 from webhook.model.text import did_you_mean, quoted
 from webhook.model.wire import STRICT
 
@@ -60,16 +61,18 @@ def unrendered(field: str, template: str) -> Violation:
     return Violation(field, message, template)
 
 
-def _templates(value: Any, path: str = "") -> Iterator[Violation]:
+def _templates(value: Any, is_pool: bool, path: str = "") -> Iterator[Violation]:
     """Labels and annotations are left alone, since other tools keep templates there."""
     if isinstance(value, str) and (template := TEMPLATE.search(value)) and path != "spec.externalName":
         yield unrendered(path, template[0])
+    elif isinstance(value, str) and is_pool and UNKNOWN.search(value) and len(value.split()) == 1:
+        yield unrendered(path, value)  # no schema refuses it there, as it would in a range
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):
-            yield from _templates(item, f"{path}[{index}]")
+            yield from _templates(item, is_pool, f"{path}[{index}]")
     elif isinstance(value, dict) and not path.endswith(("labels", "annotations")):
         for key, item in value.items():
-            yield from _templates(item, child(path, key))
+            yield from _templates(item, is_pool, child(path, key))
 
 
 @inspection("unrendered-template", DENY, "check")
@@ -79,8 +82,9 @@ def unrendered_template(written: Written) -> Iterator[Violation]:
     for error in written.errors:
         if isinstance(error.value, str) and (found := TEMPLATE.search(error.value) or PLACEHOLDER.search(error.value)):
             yield unrendered(error.field, found[0])
-    if written.obj and written.may_have_templates:
-        yield from _templates(msgspec.to_builtins(written.obj.as_manifest().for_snapshot()))
+    is_pool = written.kind.optional and written.kind.model is not Gateway
+    if written.obj and (written.may_have_templates or is_pool):
+        yield from _templates(msgspec.to_builtins(written.obj.as_manifest().for_snapshot()), is_pool)
 
 
 @inspection("unknown-field", DENY, "check")

@@ -41,6 +41,8 @@ def _mesh(values: Settings) -> Iterator[Said]:
 
 
 def _read(default_mode: str, values: Settings) -> Iterator[Said]:
+    if not (values.is_on("agent", True) or values.is_on("operator.enabled", True)):  # as for the preflight check
+        return
     mode = _mode(values, default_mode)
     is_native = values.text("routingMode") == "native" or values.text("tunnel") == "disabled"
     for version in (each for each in _DEFAULTS if values.is_on(f"ipv{each}.enabled", each == "4")):

@@ -136,8 +136,8 @@ def label_removed(change: Change[Work], ctx: Context) -> Violations:
     ipwarden's own controller does clean up, and with that enabled this rule is silent."""
     old, new = change.forms
     ignored = not new.service and not new.metadata.labels.get(karmada.MULTICLUSTER_NAME)
-    held = karmada.FINALIZER in new.metadata.finalizers and DERIVATION.name not in ctx.config.controllers
-    if old.service and ignored and held:
+    is_stuck = karmada.FINALIZER in new.metadata.finalizers and DERIVATION.name not in ctx.config.controllers
+    if old.service and ignored and is_stuck:
         yield Violation(
             _label(karmada.SERVICE_NAME),
             f"without the label {karmada.SERVICE_NAME}, Karmada would leave this Work's slices and finalizer "

@@ -155,7 +155,7 @@ def _rendering(found: AppObject, spec: argocd.ApplicationSetSpec, refs: Referenc
     except (NotExpanded, ValidationError) as error:
         why = f"this ApplicationSet is not expanded, as {error}; its folders are read by themselves"
         changed = (
-            "an ApplicationSet that is not expanded has changed, or what its generators find has, which may prune a "
+            "this ApplicationSet is not expanded, and it or the folders that it finds have changed. That may prune a "
             "range or a pool; check that it still applies each, under the same name"
         )
         policy, name = found.data["spec"].get("syncPolicy"), value_at(found.data, "metadata.name")
