@@ -22,3 +22,8 @@ def test_a_pool_goes_with_its_entry_in_the_installation(check):
     commit = {"base": [old], "state": [DEFAULT, old, p.calico_pool("172.20.0.0/16")]}
     assert check(new, service_cidr("extra", "172.20.0.0/20"), **commit).rules == []
     assert check(old, service_cidr("extra", "172.20.0.0/20"), **commit).rules == ["deny range-overlaps-pool"]
+
+
+def test_an_ipv4_mapped_block_of_cilium_overlaps_no_ipv4(repo):
+    pool = p.cilium_pool("192.168.3.0/24", "::ffff:192.168.3.0/112")
+    assert repo.write({"pool.yaml": pool}).check(".", live=None).rules == []

@@ -371,3 +371,10 @@ def test_a_template_gives_way_to_the_file_that_is_made_of_it(repo):
     assert repo.write({f"templates/{name}.j2": template}).check(".", live=None).rules == []
     result = repo.change({"apps/home/pool.yaml": p.metallb_pool("172.20.0.0/28", "10.42.0.0/28")}, live=None)
     assert result.rules == ["deny network-overlap"]
+
+
+def test_variables_that_look_like_a_talconfig_prove_no_default(repo):
+    variables = {"clusterName": "a", "endpoint": "https://10.0.0.9:6443", "nodes": [{"ipAddress": "10.0.0.9"}]}
+    repo.write(i.coredns("10.101.96.10") | {"talos/talenv.yaml": variables})
+    assert repo.check(".", live=None).rules == []
+    assert repo.write({"talos/talenv.yaml": None, "talos/talconfig.yaml": variables}).check(".", live=None).status == 1

@@ -34,6 +34,8 @@ def pools(obj: CiliumLoadBalancerIPPool) -> Iterator[Claim]:
     scope = "" if obj.spec.service_selector == Selector() else repr(obj.spec.service_selector)
     for field, block in _blocks(obj):
         for span in net.read_spans(block.cidr or f"{block.start}-{block.stop or block.start}"):
+            if ":" in block.cidr + block.start and net.family_of(span.first) == "IPv4":
+                continue  # to Cilium, an IPv4-mapped block is IPv6, and has none of the IPv4 addresses
             if block.cidr and obj.spec.allow_first_last_ips == "No" and span.size > 2:
                 span = net.Span(span.first + 1, span.last - 1)
             yield pool(span, "load-balancers", field, enabled=not obj.spec.disabled, scope=scope)

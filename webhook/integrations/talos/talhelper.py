@@ -56,7 +56,8 @@ def read(project: File, _: Sequence[File]) -> Iterator[Said]:
     for index, node in enumerate(nodes or [Settings({"controlPlane": True})]):
         role = settings.at("controlPlane" if node.is_on("controlPlane") else "worker")
         patches = [generated, *_patches(project, *[role] * (not node.is_on("overridePatches")), node, settings)]
-        is_whole = all(patches) and not project.is_template
+        # A file of another name may only have the variables from which a template makes the real one.
+        is_whole = all(patches) and not project.is_template and "talconfig" in project.path.name
         found = config.read([], list(filter(None, patches)), is_whole, settings.text("endpoint"))
         said = [_as_written(each, settings) for each in found]
         if index == 0:
