@@ -66,3 +66,11 @@ def test_check_agrees_with_the_controller(check, name):
                 ), step
             elif step["after"]:
                 assert sorted(step["after"]) == sorted(has), step
+
+
+def test_the_advice_on_a_race_with_a_service_that_pins_nothing_ends_it(check):
+    pool = written("pool lan", {"addresses": ["192.168.50.1-192.168.50.9"]})
+    pinned = written("service one", {"pin": "192.168.50.1"})
+    (finding,) = check(pool, pinned, written("service two", {})).findings
+    assert finding["level"] == "warn" and finding["fix"].startswith("pin that one too")
+    assert check(pool, pinned, written("service two", {"pin": "192.168.50.2"})).findings == []

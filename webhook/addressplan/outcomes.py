@@ -35,7 +35,7 @@ _FIXES: dict[Cause, str] = {
     "taken": "pin another address",
     "exhausted": "add addresses to a pool",
     "no-pool": "name a pool that is for it, or add one",
-    "race": "use two changes, so that the address is free, or taken by the pin, before the other is applied",
+    "race": "use two changes, so that the address is free before this pin is applied",
 }
 _FIXES_WITH_NO_PIN = _FIXES | {
     "outside": "",
@@ -100,6 +100,8 @@ def _violation(outcome: Outcome, forecast: Forecast, ctx: Context, subject: Obje
         and flaw.ip in outcome.before
     )
     fix = (_FIXES if outcome.pins else _FIXES_WITH_NO_PIN).get(flaw.cause, "")
+    if flaw.cause == "race" and flaw.rival and not forecast.after[key_of(flaw.rival.obj)].pins:
+        fix = "pin that one too: to the address that it has, or to a free one if it is new"
     advisory = not flaw.is_certain or is_harmless
     return Violation(
         field if is_own else "metadata.labels", message, None, advisory, fix, about, tuple(filter(None, [against]))
