@@ -56,8 +56,9 @@ def _is_new(claim: Claim, span: net.Span, old: dict[object, net.SpanSet]) -> boo
 
 def _spans_before(member: Member) -> dict[object, net.SpanSet]:
     spans: defaultdict[object, list[net.Span]] = defaultdict(list)
-    for claim in addresses_of(member.before) if member.before else ():
-        spans[claim.use, claim.is_taken].append(claim.span)
+    if member.before:
+        for claim in addresses_of(member.before):
+            spans[claim.use, claim.is_taken].append(claim.span)
     return {sort: net.SpanSet(some) for sort, some in spans.items()}
 
 
@@ -137,6 +138,8 @@ def overlaps_between(members: Sequence[Member], config: Config) -> Iterator[Over
     def of_use(use: str) -> Callable[[Claim], bool]:
         return lambda claim: claim.use == use
 
+    if len(members) < 2:
+        return
     by_name: defaultdict[str, list[Member]] = defaultdict(list)
     for each in members:
         by_name[each.name].append(each)

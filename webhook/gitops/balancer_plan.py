@@ -75,9 +75,9 @@ def balancer_steps(check: Check) -> Iterator[BalancerStep]:
         yield BalancerStep(_name(was), spelt(was.after), [], "loses", "it is removed, or no longer asks for it")
 
 
-def _claims(obj: Object | None, plan: AddressPlan) -> dict[object, dict[object, Claim]]:
+def _claims(obj: Object, plan: AddressPlan) -> dict[object, dict[object, Claim]]:
     groups: defaultdict[object, dict[object, Claim]] = defaultdict(dict)
-    for claim in plan.claims_of(obj) if obj else ():
+    for claim in plan.claims_of(obj):
         is_repeated = claim.role == "pool" and claim.declared and isinstance(obj, Declaration)
         if (claim.role != "assigned" or isinstance(obj, Declaration)) and not is_repeated:
             groups[claim.use, claim.role, claim.topic].setdefault(claim.span, claim)
@@ -89,7 +89,7 @@ def address_steps(check: Check) -> Iterator[AddressStep]:
     for change, manifest in check.changes.steps:
         if isinstance(change.subject, ServiceCIDR) or not any(map(may_be_exposed, change.forms)):
             continue
-        old, new = (_claims(form, check.context.plan) for form in (change.old, change.new))
+        old, new = (_claims(form, check.context.plan) if form else {} for form in (change.old, change.new))
         for sort in old | new:
             before, after = old.get(sort, {}), new.get(sort, {})
             gone = (claim for span, claim in before.items() if span not in after)

@@ -47,7 +47,9 @@ def _pools_beside_unread_pins(cluster: Cluster, check: Check) -> Iterator[Unjudg
     after, before = (view.plan.everything("load-balancers", roles=("pool",)) for view in check.networks)
     kept = net.SpanSet(pool.span for pool in after)
     shrunk = [(pool, net.SpanSet(gaps)) for pool in before if (gaps := kept.gaps(pool.span))]
-    for contents, unread in _unread(cluster, True) if shrunk else ():
+    if not shrunk:
+        return
+    for contents, unread in _unread(cluster, True):
         text = " ".join(unread.fingerprint)
         spans = list(net.read_spans(",".join(addresses_in(text))))
         for pool, lost in [each for each in shrunk if "${" in text or any(map(each[1].count, spans))][:1]:

@@ -127,7 +127,7 @@ def _folder_homes(families: list[Family], conflicting: Collection[str]) -> dict[
 
 class Found(NamedTuple):
     clusters: list[Cluster]
-    conflicting: Collection[str] = ()  # the folders for whose sake the clusters were guessed
+    conflicting: Collection[str] = ()  # the folders that define one object differently
 
 
 def _renamed(homes: dict[Family, Home], sources: Comparison) -> dict[Family, Home]:

@@ -32,7 +32,9 @@ def declaring_words(features: Features) -> tuple[str, ...]:
 
 
 def _names_in(value: Any) -> Iterator[str]:
-    for key, item in value.items() if isinstance(value, dict) else ():
+    if not isinstance(value, dict):
+        return
+    for key, item in value.items():
         if isinstance(item, str) and key in ("name", "nameOverride", "fullnameOverride"):
             yield item
         yield from _names_in(item)

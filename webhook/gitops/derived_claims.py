@@ -56,8 +56,8 @@ class DeclaredChange:
         self._live, self._defined = live, defined
         now, was = ({each.declaration.key: each for each in side} for side in (new, old))
         self._applied = {(each.declaration.key, claim.span) for each in old for claim in each.declaration.claims}
-        self.before = {key: kept for key, each in was.items() if (kept := self._without_twins(each))}
-        after = {key: kept for key, each in now.items() if (kept := self._without_twins(each))}
+        self.before = {key: kept for key, each in was.items() if (kept := self._without_live_copies(each))}
+        after = {key: kept for key, each in now.items() if (kept := self._without_live_copies(each))}
         changes = (Change(self.before.get(key), after.get(key)) for key in self.before | after)
         self.steps: list[Step] = [(change, None) for change in changes if change.old != change.new]
         lasting = {
@@ -67,18 +67,20 @@ class DeclaredChange:
             if claim.role != "copy"
         }
         self.released = {  # each with the key of the Declaration that it was made from
-            _id(twin): each.declaration.key
+            _id(copy): each.declaration.key
             for each in old
             for claim in each.declaration.claims
             if (each.source.identity, claim.span) not in lasting and claim.use != "services"
             if each.declaration.key in now or pruning.fate(each.source, {}).outcome == "pruned"
-            for twin in self._twins(claim, each)
+            for copy in self._live_copies(claim, each)
         }
 
-    def _twins(self, claim: Claim, declared: Declared) -> Iterator[Claim]:
+    def _live_copies(self, claim: Claim, declared: Declared) -> Iterator[Claim]:
         """The live claims that are this one, seen again."""
         was_applied = (declared.declaration.key, claim.span) in self._applied
-        for other in self._live.overlapping(claim.span, claim.use) if claim.role in ("pin", "pool") else ():
+        if claim.role not in ("pin", "pool"):
+            return
+        for other in self._live.overlapping(claim.span, claim.use):
             owner, key = other.owner, other.owner.service_key if isinstance(other.owner, IPAddress) else None
             if (
                 other.span == claim.span
@@ -89,8 +91,8 @@ class DeclaredChange:
                 if _is_made_from(service or owner, declared, was_applied):
                     yield other
 
-    def _without_twins(self, declared: Declared) -> Declaration | None:
-        claims = tuple(claim for claim in declared.declaration.claims if not any(self._twins(claim, declared)))
+    def _without_live_copies(self, declared: Declared) -> Declaration | None:
+        claims = tuple(claim for claim in declared.declaration.claims if not any(self._live_copies(claim, declared)))
         kept = replace(declared.declaration, claims=claims)
         return None if kept.is_empty else kept
 

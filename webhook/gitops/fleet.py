@@ -27,7 +27,7 @@ def compare_clusters(judged: list[Judged], config: Config, has_base: bool) -> li
         for each in applied
     ]
     homes, unknown = {id(member.after): each for member, each in zip(members, applied, strict=True)}, []
-    for found in overlaps_between(members, config) if len(members) > 1 else ():
+    for found in overlaps_between(members, config):
         found = found if homes[id(found.member.after)].is_shown else _turned(found)
         home, other = homes[id(found.member.after)], homes[id(found.other_member.after)]
         if not found.why:
@@ -58,8 +58,10 @@ def _unjoined(judged: list[Judged]) -> Iterator[str]:
     alone = [each.cluster.installations[0].latest for each in judged if each.cluster.is_only_declared]
     files = listing(plain(group.files[0].name) for group in alone if not group.installer.is_remote)
     bare = [each for each in judged if each.cluster.has_addresses and not each.check.networks[0].fact("installer")]
+    if not (files and bare):
+        return
     why = f"nothing shows which cluster is set up by {files}; list each under its cluster's `paths` in {CONFIG_FILE}"
-    for each in bare if files else ():
+    for each in bare:
         after, before = (
             {(c.span, c.topic): c for c in (*view.repeated, *view.plan.everything(*POOL_USES, roles=("pool",)))}
             for view in each.check.networks
@@ -70,15 +72,15 @@ def _unjoined(judged: list[Judged]) -> Iterator[str]:
             )
             findings = findings_of(each.check.policy, not_judged, violation, each.check.locate, each.check.locate)
             each.findings.extend(replace(finding, cluster=each.cluster.name or None) for finding in findings)
-    if files and bare:
-        yield why[0].upper() + why[1:]
+    yield why[0].upper() + why[1:]
 
 
 def neighbours_of(name: str, judged: list[Judged], config: Config, only_routed: bool) -> Iterator[Claim]:
     """What the clusters of its networks have, as reserved claims. A cluster with no name may be in any network."""
     routed = config.neighbours(name)
-    for network in config.networks if not name else ():
-        routed |= {other: set(network.routed) for other in network.clusters}
+    if not name:
+        for network in config.networks:
+            routed |= {other: set(network.routed) for other in network.clusters}
     for each in (each for each in judged if each.cluster.is_applied and each.cluster.name != name):
         if each.cluster.name in routed or not (config.networks or only_routed):
             for claim in addresses_of(each.check.networks[0]):

@@ -153,9 +153,11 @@ class Handovers:
 
     def _of_what_pools_need(self, pools: list[Object]) -> Iterator[Found]:
         """Not all of that is in sight, so these only warn."""
+        if not self._sides.old:
+            return
         products = {claim.product for each in pools for claim in self._ctx.plan.pools_of(each)}
         owners: defaultdict[str, list[Source]] = defaultdict(list)
-        for contents in self._sides.new if self._sides.old else ():
+        for contents in self._sides.new:
             for what, _ in _needed_by_pools(contents, pools, products):
                 owners[what].append(contents.source)
         for old, app in ((each, each.source.app) for each in self._sides.old if each.source.app):

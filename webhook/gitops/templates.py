@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from webhook.engine.allocator import PLAIN_PIN, Allocator, pins
 from webhook.engine.claim import EXTERNAL_IPS, Claim, pin
 from webhook.model.providers import LOAD_BALANCER_ANNOTATIONS
-from webhook.model.shape import child, value_at
+from webhook.model.shape import child, children, value_at
 from webhook.repository.plain import mappings_in, yaml_in
 from webhook.repository.unread import WORDS, mentions
 
@@ -107,8 +107,8 @@ def _claims(fields: Mapping[str, _Field], products: Mapping[str, str], namespace
 def _ports(fields: Mapping[str, _Field]) -> Iterator[tuple[str, object]]:
     """As a list or a mapping of `port` and `protocol`, or as plain numbers."""
     written = fields["ports"].value if "ports" in fields else [{key: each.value for key, each in fields.items()}]
-    for entry in written.values() if isinstance(written, dict) else written if isinstance(written, list) else ():
-        entry = entry if isinstance(entry, dict) else {"port": entry}
+    for _, each in children(written):
+        entry = each if isinstance(each, dict) else {"port": each}
         if type(entry.get("port")) is int and entry.get("enabled") is not False:
             yield "UDP" if entry.get("protocol") == "UDP" else "TCP", entry["port"]
 

@@ -30,7 +30,9 @@ class MapCluster(Struct, rename="camel"):
 
 
 def _cluster_ips(ctx: Context) -> Iterator[Claim]:
-    for address in ctx.state.store(IPAddress) if IPAddress in ctx.state.complete else ():
+    if IPAddress not in ctx.state.complete:
+        return
+    for address in ctx.state.store(IPAddress):
         if address.value is not None:
             owner = f"Service {address.service_key}" if address.service_key else address.title
             yield Claim(net.Span(address.value, address.value), "services", "assigned", owner, Origin())
@@ -52,8 +54,9 @@ def colliding(findings: Iterable[Finding]) -> Collisions:
     found: Collisions = defaultdict(dict)
     for each in (each for each in findings if each.rule.startswith(_COLLIDING) and each.level != "unchecked"):
         found[each.addresses, each.cluster or ""][_collision(each)] = None
-        for other in each.related if each.rule == "clusters-overlap" else ():
-            found[other.addresses, other.file][_collision(each)] = None
+        if each.rule == "clusters-overlap":
+            for other in each.related:
+                found[other.addresses, other.file][_collision(each)] = None
     return found
 
 

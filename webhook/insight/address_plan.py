@@ -98,12 +98,14 @@ def _row(branch: Branch, ctx: Context) -> PlanRow:
 
 def written_cluster_ips(span: net.Span, ctx: Context) -> Iterator[Claim]:
     """Those that a manifest pins, and that no cluster has allocated; and the API server's, which is the first."""
-    networks = ctx.plan.overlapping(span, "services", roles=("network",)) if IPAddress not in ctx.state.complete else ()
+    if IPAddress in ctx.state.complete:
+        return
+    networks = ctx.plan.overlapping(span, "services", roles=("network",))
     for first, network in {each.span.first + 1: each for each in networks}.items():
         if span.first <= first <= span.last:
             origin = Origin(place=network.origin.place)
             yield Claim(net.Span(first, first), "services", "pin", "the API server's ClusterIP", origin)
-    for service in ctx.state.store(Service) if IPAddress not in ctx.state.complete else ():
+    for service in ctx.state.store(Service):
         for ip in map(net.parse_ip, service.cluster_ips):
             if ip is not None and span.first <= ip <= span.last:
                 yield Claim(net.Span(ip, ip), "services", "pin", "the ClusterIP", Origin("spec.clusterIP", service))
@@ -115,8 +117,9 @@ def address_plan(
     """Each row, followed by those inside it. With `others`, those and every other claim have a row each."""
     ctx = replace(ctx, policy=Policy(features, ctx.config, "audit"), memo={})
     rows, pins = [], list[Claim]()
-    for span in net.FAMILIES.values() if each_pin else ():
-        pins += [*ctx.plan.overlapping(span, *USES, roles=("pin",)), *written_cluster_ips(span, ctx)]
+    if each_pin:
+        for span in net.FAMILIES.values():
+            pins += [*ctx.plan.overlapping(span, *USES, roles=("pin",)), *written_cluster_ips(span, ctx)]
     for branch in ctx.plan.tree(_LISTED if others is None else sys.maxsize, pins + (others or [])):
         file, line = (ctx.locate(branch.claims[0]) if len(branch.claims) == 1 else None) or (None, None)
         rows.append(structs.replace(_row(branch, ctx), depth=branch.depth, file=file, line=line))

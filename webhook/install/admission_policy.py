@@ -117,12 +117,14 @@ def _validations(config: Config, level: str) -> Iterator[Json]:
         ranges.not_allowed.id: [_text(list(dict.fromkeys(config.allowed)))] if config.allowed else [],
     }
     for rule, *cel in _patterns():
+        if setting(rule, config) != level:
+            continue
         kind = f"{rule.kinds[0].KIND}/"
         waivers = [w for w in config.waivers if fnmatchcase(rule.id, w.rule) and not (w.file or w.cluster)]
         if not all(each.is_plain for each in waivers):  # CEL has no clock and no globs, so the webhook alone judges it
             continue
         waived = [each.object.removeprefix(kind) for each in waivers if each.object.startswith(kind)]
-        for networks in fillings.get(rule.id, [""]) if setting(rule, config) == level else ():
+        for networks in fillings.get(rule.id, [""]):
             found = _validation(rule, *(text.replace(_NETWORKS, networks) for text in cel))
             if waived:
                 found["expression"] += f" || {_waiver_key(rule)} in {_text(waived)}"

@@ -1,7 +1,7 @@
 """Say everything that keeps parsed YAML from being a given Struct, in the words of YAML."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -121,6 +121,13 @@ def value_at(data: Any, field: str) -> Any:
         except (LookupError, TypeError, ValueError):
             return None
     return data if field else None
+
+
+def children(value: Any) -> Iterable[tuple[Any, Any]]:
+    """Of a mapping by key, and of a list by index. Anything else has none."""
+    if isinstance(value, dict):
+        return value.items()
+    return enumerate(value) if isinstance(value, list) else ()
 
 
 def strings_at(data: Any, field: str) -> dict[str, str]:

@@ -113,8 +113,9 @@ class Mover:
             self._record = None
             raise CannotMove("it has been deleted")
         self.service = service
-        for helper in (self.bridge, self.standby) if helpers else ():
-            await helper.load(service)
+        if helpers:
+            await self.bridge.load(service)
+            await self.standby.load(service)
 
     def new_record(self) -> Record:
         service = bodies.typed(self.service)

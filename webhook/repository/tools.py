@@ -50,9 +50,10 @@ def run_tool(
         raise ToolError(f"cannot run {argv[0]}: {getattr(error, 'strerror', error)}") from error
     with process:
         try:
-            for which, most in limits.items() if sys.platform == "linux" else ():
-                with suppress(OSError):  # it has ended, or has a lower limit
-                    resource.prlimit(process.pid, which, (most, most))
+            if sys.platform == "linux":
+                for which, most in limits.items():
+                    with suppress(OSError):  # it has ended, or has a lower limit
+                        resource.prlimit(process.pid, which, (most, most))
             output, errors = process.communicate(stdin, timeout)
         except subprocess.TimeoutExpired:
             raise ToolError(f"{argv[0]} did not finish within {timeout:g}s") from None

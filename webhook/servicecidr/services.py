@@ -102,9 +102,10 @@ def service_cluster_ip(change: Change[Any], ctx: Context) -> Violations:
     """A pinned `clusterIP` must be in canonical form, and not be taken, pinned twice, or outside every live range.
     In a cluster, the ValidatingAdmissionPolicy judges the form, and the API server the rest."""
     pins = _new_pins(change, ctx)
-    for ip, violation in _misspelt(change) if isinstance(change.subject, Service) else ():
-        pins.pop(ip, None)
-        yield violation
+    if isinstance(change.subject, Service):
+        for ip, violation in _misspelt(change):
+            pins.pop(ip, None)
+            yield violation
     for ip, claim in pins.items():
         if taken := _taken(ip, claim.field, change, ctx):
             yield taken._replace(about=claim)

@@ -115,10 +115,11 @@ class Forecast:
         is_unknown = not now.flaw.is_certain and now.flaw.cause == "refused"
         if now.is_edited and is_own and not is_unknown:
             yield key_of(obj)
-        for pool in was.pools if was else ():
-            stock = self.world.stocks[pool.first.product]
-            if (kept := stock.objects.get(key_of(pool.owner))) is None or stock.is_changed(kept[0]):
-                yield key_of(pool.owner)
+        if was:
+            for pool in was.pools:
+                stock = self.world.stocks[pool.first.product]
+                if (kept := stock.objects.get(key_of(pool.owner))) is None or stock.is_changed(kept[0]):
+                    yield key_of(pool.owner)
         if is_unknown:  # labels that are not known are worth a word only when the pool's selector changes
             return
         if now.is_edited:

@@ -27,9 +27,8 @@ class Ledger:
         self.world, self.is_change = world, is_change
         self.outcomes: dict[Key, Outcome] = {}
         self.lost: dict[Key, Flaw] = {}  # why a holder has to ask again
-        self.assigned_to_edited = {
-            ip for each in requests if each.is_edited for ip in each.assigned
-        }  # until the edit is handled
+        # These stay taken until the edit is handled.
+        self.assigned_to_edited = {ip for each in requests if each.is_edited for ip in each.assigned}
         # For each allocator, whether the Services that it has served have a class.
         self._served: defaultdict[Stock | None, set[bool]] = defaultdict(set)
         for each in (each for each in requests if each.balancer.assigned and not each.is_edited):

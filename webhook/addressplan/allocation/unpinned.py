@@ -82,9 +82,8 @@ class Unpinned:
             is_open = not (is_passed_over or set(theirs).isdisjoint(pools))
             if is_open and all(self._ledger.can_share(request, other) for other in members):
                 members.append(request)
-                if (
-                    ip in self._ledger.assigned_to_edited and not request.assigned
-                ):  # until that edit, there may be no sharing
+                # Until that edit is handled, there may be no sharing.
+                if ip in self._ledger.assigned_to_edited and not request.assigned:
                     self.contenders[pools[0], net.family_of(ip)].append(request)
                 return True
         self._groups[stock, key].append(Sharers(None, pools, [request]))
@@ -119,7 +118,10 @@ class Unpinned:
             ledger.record(request, (), (), None)
             return
         lost, ignored = ledger.lost.get(key_of(obj)), ledger.of_class(request)
-        for stock in () if ignored else sorted(usable, key=lambda each: each is not request.stock):
+        if ignored:
+            ledger.record(request, None, (), ignored)
+            return
+        for stock in sorted(usable, key=lambda each: each is not request.stock):
             own, pools = request._replace(stock=stock), self._holding(request, stock) or self._pools_for(request, stock)
             placement = (
                 [] if self._shares(own, stock, pools) else next(self._placements(own, stock, pools, ledger.room), None)
@@ -131,16 +133,15 @@ class Unpinned:
                     self.contenders[pool, family].append(own)
                     self._placed[pool, family] = own
                 ledger.record(own, (), pools, request.flaw or flaw)
-                self._starve(own, stock, pools, placement)
+                if own.is_edited:
+                    self._starve(own, stock, pools, placement)
                 return
-        ledger.record(
-            request, None, (), ignored or (lost if lost and lost.is_certain else self._unserved(request, usable))
-        )
+        ledger.record(request, None, (), lost if lost and lost.is_certain else self._unserved(request, usable))
 
     def _starve(self, request: Request, stock: Stock, pools: list[Pool], placement: Placement) -> None:
         """It may be handled first, and take from a pool that is the only one for another."""
         ledger, rank = self._ledger, stock.allocator.rank
-        for chosen, family in placement if request.is_edited else ():
+        for chosen, family in placement:
             for pool in (each for each in pools if each is not chosen and rank(each.first) <= rank(chosen.first)):
                 self.contenders[pool, family].append(request)
                 other = self._placed.get((pool, family))

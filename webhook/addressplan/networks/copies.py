@@ -167,6 +167,8 @@ def first_pools(after: Networks, before: Networks) -> Iterator[Violation]:
         return
     strays = [each for each in pools if outside(each, after.pod_ranges)]
     is_first = bool(before.pod_ranges)  # with no base, it may have been installed long ago
-    for pool in strays if is_first or strays == pools else ():
+    if not is_first and strays != pools:
+        return
+    for pool in strays:
         harm = "the operator refuses it at a first install"
         yield _differ(after, pool, "is outside", after.pod_ranges, harm, "use a part of that range", not is_first)

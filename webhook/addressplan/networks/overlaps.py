@@ -66,7 +66,9 @@ def _pods(view: Networks, pods: Claim) -> Iterator[Violation]:
         return
     for node in plan.taken(pods.span, "nodes"):
         yield _overlap(view, pods, node, "a pod can take its traffic", move, _is_only_a_risk(view, pods, node))
-    for other in _balancer_pools(view, pods) if pods.role == "network" else ():
+    if pods.role != "network":
+        return
+    for other in _balancer_pools(view, pods):
         yield _overlap(view, pods, other, "both can hand out one address", move, _is_only_a_risk(view, pods, other))
 
 
@@ -75,8 +77,9 @@ def _services(view: Networks, services: Claim) -> Iterator[Violation]:
     for node in view.plan.taken(services.span, "nodes"):
         if not is_made or isinstance(node.owner, Declaration):
             yield _overlap(view, services, node, "a Service can take its traffic", move)
-    for pool in _balancer_pools(view, services) if not is_made else ():
-        yield _overlap(view, services, pool, "both can hand out one address", move)
+    if not is_made:
+        for pool in _balancer_pools(view, services):
+            yield _overlap(view, services, pool, "both can hand out one address", move)
 
 
 def _subnets(view: Networks, network: Claim) -> Iterator[Violation]:

@@ -14,7 +14,7 @@ from webhook.engine.finding import Reference
 from webhook.model import argocd
 from webhook.model.argocd import ApplicationSet, GitGenerator, GitPath
 from webhook.model.errors import OverBudget
-from webhook.model.shape import value_at, without_nulls
+from webhook.model.shape import children, value_at, without_nulls
 from webhook.model.text import listing, plain
 from webhook.repository.fields import unknown_fields
 from webhook.repository.globs import files_matching, fixed_part, matches, matches_by_step
@@ -34,14 +34,13 @@ _DELETES = ("sync", "create-delete")
 
 def _flat(value: Any, prefix: str = "") -> Parameters:
     """Without Go templates, a nested parameter has dots in its name."""
-    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else None
-    if items is None:
+    if not isinstance(value, dict | list):
         return {prefix.removesuffix("."): value}
-    return {name: each for key, inner in items for name, each in _flat(inner, f"{prefix}{key}.").items()}
+    return {name: each for key, inner in children(value) for name, each in _flat(inner, f"{prefix}{key}.").items()}
 
 
 def _git_generators(value: Any) -> Iterator[dict[str, Any]]:
-    for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+    for key, inner in children(value):
         yield from [inner] if key == "git" and isinstance(inner, dict) else _git_generators(inner)
 
 

@@ -147,8 +147,8 @@ class Inputs:
             remote = [p for p in settings["patches"] if isinstance(p, dict) and "://" in str(p.get("path"))]
             self.left_out |= {("remote patch", without_passwords(p["path"])): searchable(p) for p in remote}
             settings["patches"] = [patch for patch in settings["patches"] if patch not in remote]
-        for key in _GENERATORS if self._local_only else ():
-            if settings.get(key):
+        for key in _GENERATORS:
+            if self._local_only and settings.get(key):
                 settings[key] = list(map(self._without_remote_files, entries(settings, key)))
         if any(settings.get(key) for key in _CHARTS):
             self._add_charts(folder, settings)
