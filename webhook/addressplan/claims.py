@@ -6,7 +6,7 @@ from webhook.engine.claim import NODE_IPAM, Claim, assigned
 from webhook.engine.claimant import claimant
 from webhook.model.config import Config, Routed
 from webhook.model.core import Node, Pod
-from webhook.model.net import cidr, read_ip
+from webhook.model.net import cidr, parse_ip
 from webhook.model.text import quoted
 
 
@@ -22,7 +22,7 @@ def node_addresses(node: Node) -> Iterator[Claim]:
 
 @claimant(Pod, "pods")
 def pod_addresses(pod: Pod) -> Iterator[Claim]:
-    for ip in map(read_ip, pod.ips):
+    for ip in map(parse_ip, pod.ips):
         if ip is not None and not pod.spec.host_network:
             yield assigned(ip, "pods", "status.podIPs")
 

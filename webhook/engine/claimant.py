@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from heapq import merge
 from typing import Any, Generic, NamedTuple, get_args
 
-from webhook.engine.claim import Claim, Declaration, Role, Use
+from webhook.engine.claim import Claim, Declaration, Origin, Role, Use
 from webhook.model.meta import T
 from webhook.model.net import Span
 from webhook.state.index import Filed, Index, Intervals
@@ -77,7 +77,7 @@ class Claimant(Generic[T]):
         for claim in self._claims(obj):
             is_planned = claim.evidence == "live" and claim.role != "assigned" and not is_stored
             yield claim._replace(
-                origin=claim.origin._replace(owner=obj),
+                origin=Origin(claim.field, obj, claim.origin.place),
                 product=self.product or claim.product,
                 evidence="rendered" if is_planned else claim.evidence,
             )
