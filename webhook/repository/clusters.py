@@ -121,11 +121,12 @@ def is_sample(family: Family) -> bool:
 def _root_of(family: Family, roots: Iterable[str], revision: Revision, synced: bool) -> str | None:
     """A folder that Flux syncs gives only what its kustomization lists, if it has one."""
     applies = {revision.tree.key(each.source.folder) for each in family.contents if each.source.folder}
+
+    def is_listing(root: str) -> bool:
+        return synced and any((path / name).exists() for path in revision.tree.paths(root) for name in KUSTOMIZATIONS)
+
     for root in sorted(roots, key=len, reverse=True):
-        is_listing = synced and any(
-            (path / name).exists() for path in revision.tree.paths(root) for name in KUSTOMIZATIONS
-        )
-        if root in applies or (is_below(folder_of(family), root) and not is_listing):
+        if root in applies or (is_below(folder_of(family), root) and not is_listing(root)):
             return root
     return None
 
