@@ -63,9 +63,8 @@ def test_each_kind_of_damage_is_found_and_its_remedy_works(fresh, tmp_path):
     until(lambda: "deletionTimestamp" in fresh.get("IPAddress", "10.96.9.9")["metadata"], timeout=150)
     # `audit` goes by the API server's Date header, so it may take the address for a second younger than it is.
     until(lambda: time.monotonic() - leaked_at > ADDRESS_LEAD_SECONDS + 1)
-    fresh.delete("IPAddress", "10.96.1.1")
     fresh.delete("IPAddress", "10.96.1.2")
-    fresh.create(service("default/second", "10.96.1.1"))
+    fresh.create_on_used_address(service("default/second", "10.96.1.1"))
 
     found = audit(fresh)
     assert found.status == 1

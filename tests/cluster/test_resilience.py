@@ -132,8 +132,7 @@ def test_audit_finds_a_misspelt_cluster_ip_and_its_remedy_keeps_the_service(fres
     spec = {"type": "NodePort", "ipFamilies": ["IPv6"]}
     before = fresh.create(service("default/odd", "fd00:96::AB", spec=spec, finalizers=["example.com/keep"]))
     fresh.create(service("default/twice", "10.96.0.077"))
-    fresh.delete("IPAddress", "10.96.0.77")  # as the API server does after a minute
-    fresh.create(service("default/two", "10.96.0.77"))
+    fresh.create_on_used_address(service("default/two", "10.96.0.77"))  # the API server itself frees it after a minute
     with Warden(fresh).install():
         assert "[address-in-use]" in fresh.try_delete("IPAddress", "fd00:96::ab").message
         found = reported("audit", env=fresh.env)

@@ -28,5 +28,5 @@ def test_stock_kubernetes_orphans_addresses(fresh):
     until(lambda: {"10.1.0.9", "10.4.0.9"} < set(orphaned(fresh)))
 
     ip = fresh.create(service("default/owner", "10.96.0.50"))["spec"]["clusterIP"]
-    fresh.delete("IPAddress", ip)
-    assert fresh.create(service("default/thief", ip))["spec"]["clusterIP"] == ip
+    assert fresh.create_on_used_address(service("default/thief", ip))["spec"]["clusterIP"] == ip
+    assert fresh.get("Service", "default/owner")["spec"]["clusterIP"] == ip

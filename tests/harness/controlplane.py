@@ -233,6 +233,19 @@ class ControlPlane:
 
         return _body(until(answered, what=f"an address for {obj['metadata']}"))
 
+    def create_on_used_address(self, service):
+        """Deletes the IPAddress of another Service, then creates this one with the same ClusterIP.
+
+        The API server's repair loop may write the IPAddress again between the two steps, so both are repeated.
+        """
+
+        def created():
+            self.try_delete("IPAddress", service["spec"]["clusterIP"])
+            reply = self.try_create(service)
+            return None if "already allocated" in reply.message else reply
+
+        return _body(until(created, what=f"a used address for {service['metadata']}"))
+
     def create_pod(self, pod):
         """With its status, which no kubelet is there to write."""
         self.create(pod)
