@@ -173,14 +173,15 @@ class Check:
         file, line = found[-1].place(related.field)
         return replace(related, file=file, line=line)
 
-    def pins_before(self) -> Iterator[Claim]:
-        """Those of the base that may have moved or gone."""
+    def vacated_pins(self) -> list[Claim]:
+        """The pins of the base whose address nothing has any more. Each address once."""
+        plan = self.context.plan
         changed = (
             change.old for change, _ in self.changes.steps if change.old and not isinstance(change.old, Declaration)
         )
-        yield from (pin for old in changed for pin in self.context.plan.claims_of(old, ("pin",)))
-        for each in self._cluster.claimed[1].declared:
-            yield from self.context.plan.claims_of(each.declaration, ("pin",))
+        declared = (each.declaration for each in self._cluster.claimed[1].declared)
+        pins = (pin for owner in (*changed, *declared) for pin in plan.claims_of(owner, ("pin",)))
+        return list({pin.span: pin for pin in pins if not any(plan.taken(pin.span, pin.use))}.values())
 
     def _inspect(self, rule: Rule, manifest: Manifest, thing: object) -> list[Finding]:
         findings = self.policy.unwaived(_placed(self.policy.inspect(rule, manifest.reference, thing), manifest))

@@ -11,7 +11,7 @@ from webhook.engine.address_plan import AddressPlan
 from webhook.engine.feature import Features
 from webhook.gitops.compare import Comparison, Sides
 from webhook.gitops.copies import without_copies
-from webhook.gitops.declarations import Locator, Reader
+from webhook.gitops.declarations import Reader
 from webhook.gitops.declared import Declared
 from webhook.gitops.installations import Installation
 from webhook.gitops.installer_claims import installed
@@ -21,6 +21,7 @@ from webhook.model.meta import Object
 from webhook.model.net import Span, read_spans
 from webhook.model.service import Service
 from webhook.repository.clusters import Home, folder_of, homes_of, is_below, names_of, where_they_part
+from webhook.repository.locator import Locator
 from webhook.repository.read import Family
 from webhook.repository.source import IN_CLUSTER
 

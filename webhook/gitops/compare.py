@@ -186,6 +186,6 @@ def _unjudged(contents: Contents, unread: Unread, why: str) -> Unjudged:
     if source.app and unread.cause != "not-understood":
         return Unjudged(source.app.reference, source.app.file, source.app.line, why, unread.cause)
     names = {"kustomize": KUSTOMIZATIONS, "helm": [CHART]}.get(source.type, ())
-    index = next((name for name in names if source.folder and (source.folder / name).exists()), "")
+    index = next(filter(source.has_file, names), "")
     file = unread.file or f"{source.name}/{index}".removeprefix("./").removesuffix("/")
     return Unjudged.path(source.name, why, file)._replace(line=unread.line, cause=unread.cause)

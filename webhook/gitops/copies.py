@@ -48,8 +48,7 @@ def _repeats_manifest(declared: Declared, manifest: Manifest) -> bool:
         return declared.sort == "gateway" or of_a_class
     if not isinstance(obj, Service) or declared.sort in ("gateway", "document"):
         return False
-    folder = declared.source.folder
-    if manifest.source is declared.source and folder and (folder / CHART).exists():
+    if manifest.source is declared.source and declared.source.has_file(CHART):
         return True  # the chart's own template made it
     may_be_rendered = declared.sort == "values" or obj.name in declared.names or "Helm" in obj.manager
     return (

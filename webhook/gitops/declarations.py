@@ -16,13 +16,12 @@ from webhook.gitops.templates import templates_in
 from webhook.model import net
 from webhook.model.meta import Meta
 from webhook.model.shape import child, value_at
-from webhook.repository.origin import as_applied, where_written
+from webhook.repository.locator import Locator
+from webhook.repository.origin import as_applied
 from webhook.repository.parse import Contents, Parsed
-from webhook.repository.plain import merged_values, rough_text
+from webhook.repository.plain import merged_values
 from webhook.repository.read import Revision
 from webhook.repository.source import Source, Values
-
-PROSE = (".md", ".rst", ".adoc")
 
 
 def declaring_words(features: Features) -> tuple[str, ...]:
@@ -38,29 +37,6 @@ def _names_in(value: Any) -> Iterator[str]:
         if isinstance(item, str) and key in ("name", "nameOverride", "fullnameOverride"):
             yield item
         yield from _names_in(item)
-
-
-class Locator:
-    """Finds the line at which an address of some sources is written."""
-
-    def __init__(self, revision: Revision, contents: list[Contents]) -> None:
-        self._tree, self._inputs = revision.tree, {each.source: each.inputs for each in contents}
-        self._texts: dict[Path, tuple[str, str]] = {}
-
-    def text(self, file: Path) -> tuple[str, str]:
-        """With its name."""
-        if file not in self._texts:
-            self._texts[file] = self._tree.shown(file), rough_text(file) if file.is_file() else ""
-        return self._texts[file]
-
-    def place(self, address: str, field: str, source: Source, near: Place, first: Iterable[Path] = ()) -> Place:
-        sources = [each for each in (source, source.parent) if each]
-        variables = [file for each in sources if each.variables for file in each.variables.files]
-        inputs = [file for each in sources for file in sorted(self._inputs.get(each, ()))]
-        texts = [self.text(file) for file in (*first, *inputs, *variables) if file.suffix not in PROSE]
-        # The file of the object itself comes before others of its source.
-        texts.sort(key=lambda text: text not in map(self.text, first) and text[0] != near.file)
-        return where_written(address, field, texts, near)
 
 
 class Reader:

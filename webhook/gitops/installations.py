@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 from webhook.engine.claim import Claim
 from webhook.engine.declarer import Identity, Installer, Release
 from webhook.engine.settings import Said
-from webhook.gitops.installer_files import InstallerFile, files_of
 from webhook.repository.clusters import is_below, names_of
+from webhook.repository.installer_files import InstallerFile, files_of
 from webhook.repository.read import Revision
 
 _OF_PATCHES = re.compile(r"(?i).*patch.*|.*\.d|common|base|shared|global|all")

@@ -12,9 +12,9 @@ from webhook.engine.finding import Reference
 from webhook.engine.settings import Said, Settings
 from webhook.gitops.declared import Declared, declaration_of
 from webhook.gitops.installations import Group
-from webhook.gitops.installer_files import Places
 from webhook.model.kinds import KINDS
 from webhook.model.meta import Meta
+from webhook.repository.installer_files import Places
 from webhook.repository.parse import Parsed
 from webhook.repository.plain import merged
 

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from webhook.engine.finding import Finding, Reference, Related
 from webhook.engine.policy import Policy
 from webhook.engine.rule import Violation
-from webhook.gitops import mentions
 from webhook.gitops.blind_spots import blind_spots
 from webhook.gitops.check import Check, kinds_needed
 from webhook.gitops.clusters import Claims, Cluster, Found, find_clusters, of_the_state, one_cluster
@@ -25,6 +24,7 @@ from webhook.model.errors import UserError
 from webhook.model.flux import REMOTE
 from webhook.model.meta import Object
 from webhook.model.text import listing, plain, printable, quoted, shell
+from webhook.repository.locator import loose_files
 from webhook.repository.read import read_revisions
 from webhook.repository.source import IN_CLUSTER, Options
 from webhook.repository.tree import Tree
@@ -221,7 +221,7 @@ class Run:
         yield from self._not_judged(Unjudged(f.object, f.file or "", f.line or 1, why) for f in lacking.values())
 
     def _still_mentioned(self, cluster: Cluster, check: Check) -> Iterator[Finding]:
-        if not (pins := mentions.vacated(check.pins_before(), check.context)):
+        if not (pins := check.vacated_pins()):
             return
         files = sorted(
             {
@@ -231,9 +231,9 @@ class Run:
             }
         )
         if sum(each.is_applied and not each.is_only_declared for each in self.clusters) == 1:
-            files += mentions.loose_files(self.sources.head)
+            files += loose_files(self.sources.head)
         for pin in pins:
-            if pin.owner and (places := list(mentions.mentions_of(pin, files, cluster.claimed[0].locator))):
+            if pin.owner and (places := list(cluster.claimed[0].locator.mentions(str(pin.span), files))):
                 related = tuple(
                     Related(f"a mention of {pin.span}", str(pin.span), None, "", *place) for place in places
                 )

@@ -173,6 +173,9 @@ class Source(Struct, frozen=True, eq=False):
             yield source
             source = source.parent
 
+    def has_file(self, name: str) -> bool:
+        return self.folder is not None and (self.folder / name).exists()
+
     @property
     def title(self) -> str:
         return f"{self.app.title} ({self.name})" if self.app else self.name

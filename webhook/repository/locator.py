@@ -1,0 +1,63 @@
+"""Where in a revision's files an address is written, or still mentioned, as in a DNS record."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from webhook.engine.claim import Place
+from webhook.repository.origin import lines_with, where_written
+from webhook.repository.parse import Contents
+from webhook.repository.plain import rough_text
+from webhook.repository.read import Revision
+from webhook.repository.source import Source
+
+_PROSE = (".md", ".rst", ".adoc")
+_LARGEST = 2**20
+
+
+class Locator:
+    """Finds the line at which an address of some sources is written."""
+
+    def __init__(self, revision: Revision, contents: list[Contents]) -> None:
+        self._tree, self._inputs = revision.tree, {each.source: each.inputs for each in contents}
+        self._texts: dict[Path, tuple[str, str]] = {}
+
+    def _text(self, file: Path) -> tuple[str, str]:
+        """With its name."""
+        if file not in self._texts:
+            self._texts[file] = self._tree.shown(file), rough_text(file) if file.is_file() else ""
+        return self._texts[file]
+
+    def place(self, address: str, field: str, source: Source, near: Place, first: Iterable[Path] = ()) -> Place:
+        sources = [each for each in (source, source.parent) if each]
+        variables = [file for each in sources if each.variables for file in each.variables.files]
+        inputs = [file for each in sources for file in sorted(self._inputs.get(each, ()))]
+        texts = [self._text(file) for file in (*first, *inputs, *variables) if file.suffix not in _PROSE]
+        # The file of the object itself comes before others of its source.
+        texts.sort(key=lambda text: text not in map(self._text, first) and text[0] != near.file)
+        return where_written(address, field, texts, near)
+
+    def mentions(self, address: str, files: Iterable[Path]) -> Iterator[Place]:
+        """The end of a pool is no mention."""
+        for file in files:
+            if file.suffix not in _PROSE and file.is_file() and file.stat().st_size <= _LARGEST:
+                name, text = self._text(file)
+                numbers = lines_with(address, text)
+                lines = text.split("\n") if numbers else []
+                yield from (Place(name, number) for number in numbers if not _is_a_bound(lines[number - 1], address))
+
+
+def _is_a_bound(line: str, address: str) -> bool:
+    ip = re.escape(address)
+    return bool(re.search(rf"\b(start|stop|end)\W+{ip}|(?<!//){ip}(/[0-9]+\b|\s*-\s*[0-9])|[0-9]\s*-\s*{ip}", line))
+
+
+def loose_files(revision: Revision) -> Iterator[Path]:
+    """Those in the PATHs that are no part of any source."""
+    known = {file for each in revision.contents for file in each.inputs}
+    for entry in revision.tree.entries:
+        for folder, folders, files in os.walk(os.path.realpath(entry.path)):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            paths = (Path(folder, name) for name in sorted(files) if not name.endswith((".yaml", ".yml")))
+            yield from (path for path in paths if path not in known and not path.is_symlink())
