@@ -1,11 +1,11 @@
 """Four times the entries, pools or pins must cost about four times the work. Work is counted in function calls."""
 
 import cProfile
-from dataclasses import replace
 from functools import partial
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from tests.harness import pools as p
 from tests.harness.engine import audit, context, judge, state_of, typed

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from tests.harness.engine import ago, context, judge, rules, state_of, typed
 from tests.harness.objects import BREAK_GLASS, DRAIN, FINALIZER, ip_address_of, service, service_cidr

@@ -2,10 +2,9 @@
 
 from argparse import Namespace
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from webhook.cli import repo
 from webhook.cli.state import config_for, load_context, require_addresses
@@ -67,8 +66,8 @@ def of_cluster(args: Namespace, kinds: Collection[type[Object]], beside: Beside 
     if beside == "nothing" or not (args.config and ctx.config.networks and ctx.config.clusters):
         return View(ctx)
     offline = Namespace(**vars(args) | dict.fromkeys(("state", "cluster", "context", "kubeconfig", "api_server")))
-    clusters = tuple(structs.replace(each, context="") for each in ctx.config.clusters)
-    return View(_beside(ctx, "", repo.fleet_of(offline, structs.replace(ctx.config, clusters=clusters)).judged, beside))
+    clusters = tuple(replace(each, context="") for each in ctx.config.clusters)
+    return View(_beside(ctx, "", repo.fleet_of(offline, replace(ctx.config, clusters=clusters)).judged, beside))
 
 
 def the_one(views: list[View]) -> View:

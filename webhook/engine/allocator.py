@@ -1,8 +1,9 @@
 """What hands out load balancers' addresses: how it is asked for one, and by which rules it answers."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from webhook.engine.claim import EXTERNAL_IPS, Claim, Declaration, assigned, pin
 from webhook.engine.claimant import Claimant
@@ -174,8 +175,7 @@ class Namespaces(NamedTuple):
         return self.memo[id(selectors)]
 
 
-@dataclass(frozen=True)
-class Allocator:
+class Allocator(Struct, frozen=True):
     """One product's rules. `addressplan/allocation` runs them, and gives each Service's outcome."""
 
     product: str

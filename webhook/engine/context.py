@@ -1,9 +1,11 @@
 """All that a rule or a controller may know."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.engine.address_plan import AddressPlan, Catalog, ClaimId
 from webhook.engine.allocator import Allocator, Balancer, balancer_of
@@ -45,8 +47,7 @@ class Judge(Protocol):
     def evaluate(self, change: Change[Any], ctx: "Context") -> Verdict: ...
 
 
-@dataclass(slots=True)
-class Context:
+class Context(Struct):
     """The cluster, the time and the policy under which something is judged or reconciled."""
 
     # The cluster just before the change that is judged, so it has the object's old form, if there is one.
@@ -62,7 +63,7 @@ class Context:
     locate: Callable[[Claim], Place | None] = lambda claim: claim.origin.place
     random: Random | None = None  # for a controller that makes up names
     # What the rules of an audit work out once and share. Elsewhere the state changes under them.
-    memo: dict[Hashable, Any] = field(default_factory=dict)
+    memo: dict[Hashable, Any] = {}
 
     @property
     def config(self) -> Config:

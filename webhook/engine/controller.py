@@ -1,8 +1,9 @@
 """What a controller is: a pure function from state to wanted writes, and when to run it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from webhook.engine.context import Context
 from webhook.model.config import Config
@@ -48,8 +49,7 @@ class Permission(NamedTuple):
     subresource: str = ""
 
 
-@dataclass(frozen=True)
-class Controller:
+class Controller(Struct, frozen=True):
     """What to reconcile, how, and at what pace. The runner supplies the queue, the reads and the writes."""
 
     name: str

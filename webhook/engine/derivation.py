@@ -4,9 +4,10 @@ The controller makes its changes, `check --show-derived` prints them, and `audit
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from random import Random
 from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
 
 from webhook.engine.context import Context
 from webhook.engine.controller import Controller, Event, Permission, Steps, Write
@@ -34,8 +35,7 @@ def not_derived(source: Object, why: str) -> Event:
 Differences = Iterator[Change[Any] | Drift | Event | Read]
 
 
-@dataclass(frozen=True)
-class Derivation:
+class Derivation(Struct, frozen=True):
     """How objects of one kind follow from those of another."""
 
     name: ControllerName

@@ -1,9 +1,11 @@
 """What a subject adds to ipwarden, and the sum of all subjects."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.engine.allocator import Allocator, balancer_claimants
 from webhook.engine.claim import Claim
@@ -23,11 +25,10 @@ def rules_in(module: ModuleType) -> list[Rule]:
     return [value for value in vars(module).values() if isinstance(value, Rule)]
 
 
-@dataclass(frozen=True)
-class Feature:
+class Feature(Struct, frozen=True):
     """All that one subject has. Its package exports one, and `webhook/features.py` lists it."""
 
-    rules: Mapping[str, Sequence[Rule]] = field(default_factory=dict)  # by the heading that they have in the manual
+    rules: Mapping[str, Sequence[Rule]] = {}  # by the heading that they have in the manual
     controllers: Sequence[Controller] = ()
     derivations: Sequence[Derivation] = ()
     claimants: Sequence[Claimant[Any]] = ()

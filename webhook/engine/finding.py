@@ -1,6 +1,5 @@
 """What is reported."""
 
-from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec import Struct
@@ -65,11 +64,10 @@ class Finding(Struct, frozen=True):
     fix: str | None = None  # the end of the message, where that is known apart
 
 
-@dataclass(slots=True)
-class Verdict:
+class Verdict(Struct):
     """What the rules say of one change."""
 
-    findings: list[Finding] = field(default_factory=list)
-    reads: list[Read] = field(default_factory=list)  # until these are made, the findings are not final
-    lacking: dict[str, list[Read]] = field(default_factory=dict)  # for each rule that is unchecked for want of them
-    spared: list[Finding] = field(default_factory=list)  # the findings that only `mode: warn` keeps from denying
+    findings: list[Finding] = []
+    reads: list[Read] = []  # until these are made, the findings are not final
+    lacking: dict[str, list[Read]] = {}  # for each rule that is unchecked for want of them
+    spared: list[Finding] = []  # the findings that only `mode: warn` keeps from denying

@@ -1,8 +1,9 @@
 """What a rule is: a pure function that states facts. Configuration decides what follows from them."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack
+
+from msgspec import Struct
 
 from webhook.engine.claim import Claim, Use
 from webhook.engine.context import Context, EntryPoint
@@ -44,8 +45,7 @@ class Violation(NamedTuple):
 Violations = Iterator[Violation | Read]
 
 
-@dataclass(frozen=True, eq=False)
-class Rule:
+class Rule(Struct, frozen=True, eq=False):
     """A function, with what it judges, where it runs and what it reads. Its docstring is its documentation."""
 
     id: str

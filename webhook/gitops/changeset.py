@@ -1,8 +1,9 @@
 """What applying the manifests, and pruning what left them, would do to the cluster."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from webhook.gitops.manifest import Identity, Manifest
 from webhook.model.meta import SOME_LABELS, Change, Object
@@ -14,8 +15,7 @@ from webhook.state.state import State
 Step = tuple[Change[Any], Manifest | None]
 
 
-@dataclass
-class ChangeSet:
+class ChangeSet(Struct):
     """A cluster before and after a commit, and the steps between."""
 
     before: State

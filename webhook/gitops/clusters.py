@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from webhook.engine.address_plan import AddressPlan
 from webhook.engine.feature import Features
@@ -53,18 +55,17 @@ class Claims:
         return claimed[0], claimed[1]
 
 
-@dataclass(frozen=True, eq=False)
-class Cluster:
+class Cluster(Struct, frozen=True, eq=False, dict=True):
     """Sources that are judged together."""
 
     name: str  # empty if nothing names it
     claims: Claims
     sides: Sides = field(default_factory=lambda: Sides([], []))
-    paths: set[str] = field(default_factory=set)  # that lead to it
+    paths: set[str] = set()  # that lead to it
     destination: str = ""  # if a tool sends them to it from elsewhere
     is_whole: bool = False  # they are all that the repository has for it
     is_applied: bool = True  # otherwise no root reaches them, and they are judged by themselves
-    installations: list[Installation] = field(default_factory=list)
+    installations: list[Installation] = []
     is_only_declared: bool = False  # nothing shows it but an installer's files
 
     @cached_property

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
+
+from msgspec import Struct
 
 from webhook.engine.claim import Claim
 from webhook.engine.declarer import Identity, Installer, Release
@@ -17,8 +18,7 @@ from webhook.repository.read import Revision
 _OF_PATCHES = re.compile(r"(?i).*patch.*|.*\.d|common|base|shared|global|all")
 
 
-@dataclass(eq=False)
-class Group:
+class Group(Struct, eq=False, dict=True):
     """One cluster's files of one installer, in one revision."""
 
     installer: Installer
@@ -43,8 +43,7 @@ class Group:
         return self.files[0].path.parent
 
 
-@dataclass(eq=False)
-class Installation:
+class Installation(Struct, eq=False):
     """A group after the change, and before."""
 
     sides: tuple[Group | None, Group | None]

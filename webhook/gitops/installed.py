@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from webhook.gitops.clusters import Claims, Cluster
 from webhook.gitops.installations import Installation, installations_in, of_the_only_cluster

@@ -1,6 +1,5 @@
 """A run of `check` over some PATHs: from its revisions and its state to each cluster's findings."""
 
-import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -115,9 +114,9 @@ class Run:
         local = [each for each in clusters if not each.destination]
         if not ours:
             return local + [each for each in remote if not others.get(each.destination)]
-        hubs = [dataclasses.replace(each, name=IN_CLUSTER, destination=IN_CLUSTER) for each in local]
+        hubs = [replace(each, name=IN_CLUSTER, destination=IN_CLUSTER) for each in local]
         rest = [each for each in hubs + remote if each is not ours[0] and not others.get(each.destination)]
-        return [dataclasses.replace(ours[0], name=own.name, destination=""), *rest]
+        return [replace(ours[0], name=own.name, destination=""), *rest]
 
     def names_read(self) -> Iterator[str]:
         """Of the files and folders that its sources account for, in either revision."""
@@ -253,7 +252,7 @@ def _named(clusters: list[Cluster]) -> list[Cluster]:
     """Those that are applied come first. Beside others, the one that its tools run in needs a name."""
     has_others = sum(each.is_applied for each in clusters) > 1
     name = IN_CLUSTER if any(each.destination for each in clusters) else "shared"
-    named = [dataclasses.replace(each, name=name) if has_others and not each.name else each for each in clusters]
+    named = [replace(each, name=name) if has_others and not each.name else each for each in clusters]
     return sorted(named, key=lambda each: (not each.is_applied, bool(each.destination), each.name))
 
 

@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from webhook.engine.address_plan import USES, Branch, Fullness
 from webhook.engine.claim import Claim, Origin, Place
@@ -122,5 +122,5 @@ def address_plan(
             pins += [*ctx.plan.overlapping(span, *USES, roles=("pin",)), *written_cluster_ips(span, ctx)]
     for branch in ctx.plan.tree(_LISTED if others is None else sys.maxsize, pins + (others or [])):
         file, line = (ctx.locate(branch.claims[0]) if len(branch.claims) == 1 else None) or (None, None)
-        rows.append(structs.replace(_row(branch, ctx), depth=branch.depth, file=file, line=line))
+        rows.append(replace(_row(branch, ctx), depth=branch.depth, file=file, line=line))
     return rows

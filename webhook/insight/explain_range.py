@@ -1,10 +1,10 @@
 """Whether a range can be deleted, who keeps it, and each way out."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.engine.context import Context
 from webhook.engine.reads import advance

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+from msgspec import Struct
 
 from webhook.engine.claim import Origin, Place
 from webhook.engine.declarer import Installer
@@ -23,15 +24,14 @@ from webhook.repository.source import Output
 from webhook.repository.tree import Tree
 
 
-@dataclass(eq=False)
-class InstallerFile:
+class InstallerFile(Struct, eq=False):
     path: PurePosixPath  # the same in both revisions
     parsed: list[Parsed]
     real: Path | None
     tree: Tree
     contents: Contents
     is_sample: bool = False
-    opened: dict[str, "InstallerFile"] = field(default_factory=dict)  # by this one, as patches or values
+    opened: dict[str, "InstallerFile"] = {}  # by this one, as patches or values
 
     @property
     def name(self) -> str:

@@ -17,8 +17,9 @@ A range is in the first of these stages that fits.
 """
 
 from collections.abc import Generator
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from webhook.engine.reads import Together
 from webhook.model.net import Prefix, Span
@@ -49,8 +50,7 @@ class Stage(Enum):
     RELEASABLE = auto()
 
 
-@dataclass(frozen=True)
-class ReleaseStatus:
+class ReleaseStatus(Struct, frozen=True):
     """How far a terminating range is on its way out, and why it is no further."""
 
     stage: Stage

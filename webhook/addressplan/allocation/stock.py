@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+
+from msgspec import Struct
 
 from webhook.engine.allocator import Allocator
 from webhook.engine.claim import Claim, Declaration
@@ -22,8 +23,7 @@ def key_of(obj: Object) -> Key:
     return obj.KIND, obj.key
 
 
-@dataclass(eq=False)
-class Pool:
+class Pool(Struct, eq=False, dict=True):
     """The entries of one object that are for the same Services."""
 
     owner: Object
@@ -50,8 +50,7 @@ class Pool:
         return any(map(self.spans.count, other.spans.spans))
 
 
-@dataclass
-class Refusal:
+class Refusal(Struct):
     """Why an allocator does not take a pool."""
 
     error: FieldError
