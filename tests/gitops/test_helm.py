@@ -1,8 +1,10 @@
+import shutil
+
 import pytest
 
 from tests.harness import pools as p
 from tests.harness.objects import manifest, service_cidr
-from tests.harness.repository import BAD, PRUNED, UNJUDGED, UNUSABLE, URL, application, helm_release
+from tests.harness.repository import BAD, KEEP, PRUNED, UNJUDGED, UNUSABLE, URL, application, helm_release
 from webhook.model.errors import UserError
 from webhook.output.writer import dump
 
@@ -19,12 +21,21 @@ spec:
 {apiVersion: v1, kind: ConfigMap, metadata: {name: keep}}
 """
 CHART = {"apiVersion": "v2", "name": "net", "version": "1.0.0"}
+CASCADES = {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}
 USED, NONE = {"ranges": {"used": "10.12.0.0/24"}}, {"ranges": {}}
 
 
 @pytest.fixture
 def chart(repo):
     return repo.write({"Chart.yaml": CHART, "templates/ranges.yaml": RANGES, "values.yaml": NONE}, "chart")
+
+
+@pytest.fixture
+def without_helm(chart, tmp_path_factory, monkeypatch):
+    """Only git is on the PATH."""
+    folder = tmp_path_factory.mktemp("bin")
+    (folder / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(folder))
 
 
 def cidrs(result):
@@ -101,6 +112,29 @@ def test_without_helm_a_chart_is_not_judged(chart, monkeypatch):
         "chart/Chart.yaml",
         True,
     )
+
+
+@pytest.mark.parametrize("template", [RANGES, dump(p.metallb_pool("172.20.0.0/28")) + "# {{ .Values.note }}"])
+@pytest.mark.parametrize(
+    ("before", "after", "is_deleted"),
+    [
+        (helm_release("a/net", "chart"), helm_release("a/net", "chart", targetNamespace="b"), True),
+        (helm_release("a/net", "chart"), helm_release("a/network", "chart"), True),
+        (helm_release("a/net", "chart"), helm_release("a/net", "chart", interval="1h"), False),
+        (helm_release("a/net", "chart"), [helm_release("a/net", "chart"), KEEP], False),
+        (application("net", "chart", CASCADES), application("network", "chart", CASCADES), True),
+        (application("net", "chart"), application("network", "chart"), False),
+    ],
+)
+def test_without_helm_a_change_of_owner_is_not_judged(chart, without_helm, template, before, after, is_deleted):
+    result = chart.write({"chart/templates/ranges.yaml": template, "app.yaml": before}).change({"app.yaml": after})
+    assert result.rules == UNJUDGED * is_deleted
+    assert all("deleted on the way" in each["message"] and "needs helm" in each["message"] for each in result.findings)
+
+
+def test_without_helm_a_chart_with_no_range_or_pool_may_change_its_owner(chart, without_helm):
+    chart.write({"chart/templates/ranges.yaml": KEEP, "app.yaml": helm_release("a/net", "chart")})
+    assert chart.change({"app.yaml": helm_release("a/network", "chart")}).rules == []
 
 
 def test_a_chart_may_ask_for_the_api_and_keep_a_range_among_its_crds(chart):

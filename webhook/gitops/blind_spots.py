@@ -8,6 +8,7 @@ from webhook.engine.finding import Reference
 from webhook.gitops.check import Check
 from webhook.gitops.clusters import Cluster
 from webhook.gitops.compare import Unjudged
+from webhook.gitops.handovers import unread_handovers
 from webhook.model import net
 from webhook.model.text import plain
 from webhook.repository.literal import TEMPLATES
@@ -99,4 +100,5 @@ def blind_spots(cluster: Cluster, check: Check) -> Iterator[Unjudged]:
     yield from _pins_beside_unread_pools(cluster, check)
     yield from _pools_beside_unread_pins(cluster, check)
     yield from _loose_variables(cluster)
+    yield from unread_handovers(cluster.sides)
     yield from _first_patches(check) if cluster.is_applied else ()
