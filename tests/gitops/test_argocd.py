@@ -1,11 +1,10 @@
 import pytest
 
 from tests.harness.objects import FINALIZER, manifest, service, service_cidr
-from tests.harness.repository import BAD, KEEP, LIVE, PRUNED, UNJUDGED, UNUSABLE, USED, application
+from tests.harness.repository import BAD, CASCADES, KEEP, LIVE, PRUNED, UNJUDGED, UNUSABLE, USED, application
 from webhook.output.writer import dump
 
 NET = {"net/range.yaml": USED, "net/keep.yaml": KEEP}
-CASCADE = {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}
 
 
 def net(meta=None, spec=None, **source):
@@ -81,7 +80,7 @@ def test_an_application_that_is_left_empty(repo, allow_empty, rules):
 
 @pytest.mark.parametrize(
     ("meta", "root_prunes", "rules"),
-    [(CASCADE, True, PRUNED), ({}, True, []), (CASCADE, False, [])],
+    [(CASCADES, True, PRUNED), ({}, True, []), (CASCADES, False, [])],
     ids=["finalizer", "no-finalizer", "not-pruned-itself"],
 )
 def test_removing_an_application_from_an_app_of_apps(repo, meta, root_prunes, rules):

@@ -4,11 +4,10 @@ import pytest
 
 from tests.harness import pools as p
 from tests.harness.objects import FINALIZER, manifest, service_cidr
-from tests.harness.repository import KEEP, LIVE, PRUNED, UNJUDGED, URL, USED, application, flux, helm_release
+from tests.harness.repository import CASCADES, KEEP, LIVE, PRUNED, UNJUDGED, URL, USED, application, flux, helm_release
 from webhook.output.writer import dump
 
 DELETED, RACE = ["deny deleted-on-the-way"], ["warn deleted-on-the-way"]
-CASCADES = {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}
 CHART = {"apiVersion": "v2", "name": "net", "version": "1.0.0"}
 POOL, HOLDER = p.metallb_pool("172.20.0.0/28"), p.balancer("a/web", None, "172.20.0.1")
 KEPT_BY_FLUX, KEPT_BY_HELM = {"kustomize.toolkit.fluxcd.io/prune": "disabled"}, {"helm.sh/resource-policy": "keep"}

@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness import pools as p
 from tests.harness.objects import manifest, service_cidr
-from tests.harness.repository import BAD, KEEP, PRUNED, UNJUDGED, UNUSABLE, URL, application, helm_release
+from tests.harness.repository import BAD, CASCADES, KEEP, PRUNED, UNJUDGED, UNUSABLE, URL, application, helm_release
 from webhook.model.errors import UserError
 from webhook.output.writer import dump
 
@@ -21,7 +21,6 @@ spec:
 {apiVersion: v1, kind: ConfigMap, metadata: {name: keep}}
 """
 CHART = {"apiVersion": "v2", "name": "net", "version": "1.0.0"}
-CASCADES = {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}
 USED, NONE = {"ranges": {"used": "10.12.0.0/24"}}, {"ranges": {}}
 
 

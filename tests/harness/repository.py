@@ -10,6 +10,7 @@ from webhook.model.errors import UserError
 from webhook.output.writer import dump_all
 
 URL = "https://git.example.com/acme/fleet.git"
+CASCADES = {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}
 KEEP = manifest("v1", "ConfigMap", "default/keep")
 USED = service_cidr("used", "10.12.0.0/24")
 BAD = service_cidr("bad", "127.0.0.0/24")

@@ -109,19 +109,19 @@ class Comparison:
             changed = (u for u in each.problems if u.fingerprint and after[u.fingerprint] > before[u.fingerprint])
             if unread := next(changed, None):
                 reported.add(each.source.identity)
-                yield _unjudged(each, unread, unread.why)
+                yield unjudged_source(each, unread, unread.why)
         for each in sides.old:
             gone = (u for u in each.problems if u.fingerprint and before[u.fingerprint] > after[u.fingerprint])
             if each.source.identity not in reported and (unread := next(gone, None)):
                 why = "what it had before the change is not known, so a deletion could be missed"
-                yield _unjudged(each, unread, f"{why}. At the base: {unread.why}")
+                yield unjudged_source(each, unread, f"{why}. At the base: {unread.why}")
                 continue
             for unread in _with_cause(each, "invalid")[:1]:
                 if any(parsed.not_yaml for parsed in each.objects):
                     warn(f"at the base, {unread.why}")
                 else:
                     why = "it cannot be read at the base, so a deletion could be missed; compare by hand"
-                    yield _unjudged(each, unread, f"{why}: {unread.why}")
+                    yield unjudged_source(each, unread, f"{why}: {unread.why}")
         yield from self._changed_generators(sides)
         yield from self._changed_unknown_fields(sides)
 
@@ -175,7 +175,7 @@ def _switched_off(first: Source, base: Revision, keys: set[str]) -> bool:
     return not (reacher.app is None and inside and reacher.key not in keys)
 
 
-def _unjudged(contents: Contents, unread: Unread, why: str) -> Unjudged:
+def unjudged_source(contents: Contents, unread: Unread, why: str) -> Unjudged:
     if unread.cause == "remote-chart" and (
         variables := sorted(set(re.findall(r"\$\{(\w+)", " ".join(unread.fingerprint))))
     ):

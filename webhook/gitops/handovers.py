@@ -8,7 +8,7 @@ from webhook.engine.claim import Place
 from webhook.engine.context import Context
 from webhook.engine.finding import Reference
 from webhook.engine.rule import Violation
-from webhook.gitops.compare import Sides, Unjudged
+from webhook.gitops.compare import Sides, Unjudged, unjudged_source
 from webhook.gitops.definitions import Definitions
 from webhook.gitops.manifest import Manifest
 from webhook.gitops.prune import Pruning
@@ -136,26 +136,27 @@ def _needed_by_pools(contents: Contents, pools: list[Object], products: set[str]
                 yield Needed(f"the release of {name}, which may have its pools' CRDs,", None)
 
 
-def _hiding_ranges_or_pools(side: list[Contents]) -> Iterator[tuple[Source, Unread]]:
+def _hiding_ranges_or_pools(side: list[Contents]) -> Iterator[tuple[Contents, Unread]]:
     """The pools in a remote chart's values are in sight, and `_needed_by_pools` has them."""
     for contents in side:
         for unread in contents.problems:
             if has_address_kind(unread.fingerprint) or (unread.has_pools and unread.cause != "remote-chart"):
-                yield contents.source, unread
+                yield contents, unread
 
 
 def unread_handovers(sides: Sides) -> Iterator[Unjudged]:
     """Text that was not rendered and has not changed may still be deleted on the way, as its app changes."""
     pruning, earlier = Pruning(sides.new), {each.source.identity for each in sides.old}
-    owners: defaultdict[Fingerprint, dict[object, Source]] = defaultdict(dict)
-    for source, unread in _hiding_ranges_or_pools(sides.new):
-        owners[unread.fingerprint][source.identity] = source
+    owners: defaultdict[Fingerprint, dict[object, Contents]] = defaultdict(dict)
+    for contents, unread in _hiding_ranges_or_pools(sides.new):
+        owners[unread.fingerprint][contents.source.identity] = contents
     for old, unread in _hiding_ranges_or_pools(sides.old):
         having = owners[unread.fingerprint]
-        new = having.get(old.identity) or next((each for key, each in having.items() if key not in earlier), None)
-        if new and new.app and (found := _change_of_owner(old, new, pruning, {}, {})):
+        added = (each for identity, each in having.items() if identity not in earlier)
+        new = having.get(old.source.identity) or next(added, None)
+        if new and (found := _change_of_owner(old.source, new.source, pruning, {}, {})):
             why = f"a range or a pool in it may be deleted on the way: {found.how}. It was not rendered: {unread.why}"
-            yield Unjudged(new.app.reference, new.app.file, new.app.line, why)
+            yield unjudged_source(new, unread, why)._replace(cause="")  # not merged with others of that cause
 
 
 class Handovers:
