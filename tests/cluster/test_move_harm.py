@@ -173,7 +173,7 @@ def test_operators_are_named_and_finishing_waits_for_pods_that_have_the_old_addr
 
 def test_it_outlasts_a_restart_of_the_api_server_in_mid_swap(fresh):
     fresh.create(service_cidr("new", "10.5.0.0/24"))
-    was = fresh.create(service("default/web", spec=NODE_PORT))
+    was = fresh.create(service("default/web", "10.96.0.50", spec=NODE_PORT))
 
     def restart(number, _):
         if number == ALIASED:
