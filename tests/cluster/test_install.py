@@ -13,7 +13,7 @@ from tests.harness.binaries import renderer
 from tests.harness.client import Client
 from tests.harness.objects import DRAIN, DRY_RUN, FINALIZER, external_node, manifest, service, service_cidr
 from tests.harness.process import Process, free_port, until
-from tests.harness.warden import IPWARDEN, ROOT, Warden, ipwarden, reported, write_manifests
+from tests.harness.warden import ROOT, Warden, ipwarden, reported, write_manifests
 from tests.install.test_chart import RELEASED
 
 NAMESPACE = "ipwarden-system"
@@ -138,7 +138,7 @@ def test_the_documented_removals_work_with_no_pod_running(fresh):
     until(lambda: fresh.try_create(service_cidr("b", "127.0.0.0/24"), DRY_RUN).ok)
 
     fresh.kubectl("apply", "-k", MANIFESTS)
-    fresh.shell(f"PATH={IPWARDEN.parent}:$PATH\n" + documented("Uninstall"))
+    fresh.shell(documented("Uninstall"))
     left = fresh.kubectl(
         "get",
         "deployments,clusterroles,clusterrolebindings,validatingwebhookconfigurations,mutatingwebhookconfigurations,"
@@ -187,7 +187,7 @@ def test_warn_mode_tells_what_it_would_have_denied_and_commands_use_its_config(f
         until(lambda: warden.metric("audit_denials") == warden.metric("audit_denials", rule="range-reserved") == 1)
         assert warden.metric("audit_findings", rule="range-public") == 1
 
-    env = fresh.env | {"PATH": f"{IPWARDEN.parent}:{fresh.env['PATH']}"}
+    env = fresh.env
     argv = ["kubectl", "ipwarden", "ranges", "--suggest", "/20"]
     done = subprocess.run(argv, env=env, capture_output=True, text=True, check=True)
     assert f"using the config in ConfigMap {NAMESPACE}/ipwarden" in done.stderr

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 import yaml
 
+from tests.harness.forkserver import command_path
 from tests.harness.warden import IPWARDEN, ROOT, ipwarden, reported
 
 pytestmark = pytest.mark.slow
@@ -21,7 +22,7 @@ def load(path):
 
 
 def bash(script, cwd, **env):
-    env = {**os.environ, "PATH": f"{IPWARDEN.parent}{os.pathsep}{os.environ['PATH']}", **env}
+    env = {**os.environ, "PATH": command_path(), **env}
     return subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=cwd, env=env, capture_output=True, text=True)
 
 

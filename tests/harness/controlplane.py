@@ -6,7 +6,6 @@ import os
 import re
 import secrets
 import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -15,6 +14,7 @@ from certs.issue import new_authority, new_leaf
 from certs.material import pem
 from tests.harness.binaries import binary
 from tests.harness.client import Client, unverified
+from tests.harness.forkserver import command_path
 from tests.harness.process import Process, free_port, until
 from webhook.model.kinds import KINDS
 
@@ -196,14 +196,14 @@ class ControlPlane:
         """Each is a plural, with its group where several products have one of that name."""
         files = [file for plural in plurals for file in CRDS.glob(f"{plural}.*yaml")]
         arguments = [word for file in files for word in ("-f", file)]
-        self.kubectl("apply", "--server-side", *arguments)
+        self.apply(*arguments)
         for kind, (group, _, plural, _) in _PATHS.items():
             if plural in plurals or f"{plural}.{group}" in plurals:
                 until(lambda kind=kind: self.client.request("GET", self.path(kind)).ok, what=f"the {kind} CRD")
 
     @property
     def env(self):
-        path = os.pathsep.join([str(binary("kubectl").parent), str(Path(sys.executable).parent), os.environ["PATH"]])
+        path = os.pathsep.join([str(binary("kubectl").parent), command_path()])
         cache = str(self.folder / "kubectl-cache")
         return {**os.environ, "KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": cache, "PATH": path}
 
@@ -213,6 +213,10 @@ class ControlPlane:
         done = subprocess.run(argv, input=text or "", env=self.env, capture_output=True, text=True, timeout=120)
         assert not check or done.returncode == 0, done.stderr
         return done
+
+    def apply(self, *args, stdin=None):
+        """For setting a test up. Most of the time of a plain `kubectl apply` goes into reading the API's schemas."""
+        self.kubectl("apply", "--server-side", "--force-conflicts", "--validate=false", *args, stdin=stdin)
 
     def shell(self, command, status=0):
         """Run a command exactly as a message printed it."""

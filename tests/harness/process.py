@@ -34,12 +34,13 @@ def free_port():
 
 
 def until(condition, timeout=60, what=None):
-    """The first true value of `condition`."""
-    deadline = time.monotonic() + timeout
+    """The first true value of `condition`. The longer it takes, the less often it is tried, since tries cost CPU."""
+    deadline, pause = time.monotonic() + timeout, 0.03
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"{what or 'the condition'} did not come about within {timeout}s")
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(pause * 1.3, 0.3)
     return value
 
 
@@ -48,7 +49,7 @@ def throughout(seconds, condition):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         assert condition()
-        time.sleep(0.1)
+        time.sleep(0.25)
 
 
 def run(argv, stdin="", env=None, cwd=None):

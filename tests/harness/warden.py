@@ -49,7 +49,7 @@ class Warden(Process):
 
     def install(self):
         manifests = ipwarden("manifests", "--url", self.url, "--config", self.config).stdout
-        self.cluster.kubectl("apply", "-f", "-", stdin=manifests)
+        self.cluster.apply("-f-", stdin=manifests)
         return self
 
     def __enter__(self):
