@@ -24,6 +24,14 @@ def line_of(repo, finding):
     return (repo.folder / finding["file"]).read_text().splitlines()[finding["line"] - 1]
 
 
+HTTP = {"nodePorts": {"http": 30080}}
+INTERNAL = HTTP | {"enabled": True, "annotations": {"a": "b"}}
+
+
+def nginx(**service):
+    return {"controller": {"service": service}}
+
+
 def mesh(**service):
     return {"clustermesh": {"useAPIServer": True, "apiserver": {"service": service}}}
 
@@ -49,7 +57,18 @@ def mesh(**service):
         ("traefik", {"ports": {"web": {"nodePort": 30080}}}, "certain"),
         ("traefik", {"ports": {"web": {"nodePort": 30080, "expose": {"default": False}}}}, None),
         ("traefik", {"service": {"spec": {"type": "ClusterIP"}}, "ports": {"web": {"nodePort": 30080}}}, None),
-        ("ingress-nginx", {"controller": {"service": {"nodePorts": {"tcp": {"22": 30080}}}}}, "certain"),
+        ("traefik", {"ports": {"web": {"nodePort": 30080, "expose": {"internal": False}}}}, "certain"),
+        ("traefik", {"ports": {"metrics": {"nodePort": 30080}}}, None),
+        ("traefik", {"ports": {"ssh": {"nodePort": 30080, "expose": {"default": True}}}}, "certain"),
+        ("ingress-nginx", nginx(nodePorts={"tcp": {"22": 30080}}) | {"tcp": {"22": "git/ssh:22"}}, "certain"),
+        ("ingress-nginx", nginx(nodePorts={"tcp": {"22": 30080}}), None),
+        ("ingress-nginx", nginx(**HTTP), "certain"),
+        ("ingress-nginx", nginx(**HTTP, enableHttp=False), None),
+        ("ingress-nginx", nginx(**HTTP, external={"enabled": False}), None),
+        ("ingress-nginx", nginx(internal=INTERNAL, external={"enabled": False}), "certain"),
+        ("ingress-nginx", nginx(internal=INTERNAL, type="ClusterIP"), None),
+        ("ingress-nginx", nginx(internal=INTERNAL | {"annotations": {}}), None),
+        ("ingress-nginx", {"controller": {"metrics": {"service": NODE_PORT | {"nodePort": 30080}}}}, None),
         ("ingress-nginx", {"controller": {"service": {"internal": {"nodePorts": {"http": 30080}}}}}, None),
         ("cilium", {"ingressController": {"enabled": True, "service": {"secureNodePort": 30080}}}, "certain"),
         ("cilium", {"ingressController": {"service": {"insecureNodePort": 30080}}}, None),

@@ -220,6 +220,8 @@ class Allocator(Struct, frozen=True):
     serves_class: Callable[[str], bool]  # whether it serves a loadBalancerClass, for a Service that sets one
     asked: Callable[[Balancer], RequestedPins]
     conflict: Callable[[Balancer, Balancer], str]  # why two cannot share an address; empty if they can
+    # Returns why two that have no conflict may still be unable to share, as when that depends on its version.
+    sharing_doubt: Callable[[Balancer, Balancer], str] = lambda *_: ""
     # Returns a Service's sharing key, by which Services without pins can also share an address.
     sharing_key: Callable[[Balancer], str] = lambda _: ""
     # Returns a Service with the settings that a pool's object gives it, or None if it takes no address from any pool.

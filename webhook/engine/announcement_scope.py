@@ -7,8 +7,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from webhook.model.bgp import Session
 from webhook.model.meta import Object
 from webhook.model.selectors import Requirement, Selector
+from webhook.model.text import listing
 
 _EVERY_NODE = Requirement("kubernetes.io/os", "In", ("linux",))  # no announcer runs on anything else
 _INTERFACE_NAME = re.compile(r"\^?([\w-]{1,15})\$?")
@@ -23,6 +25,8 @@ class Scope(NamedTuple):
     interface: str = ""  # empty for all
     is_pattern: bool = False  # the interface is a regular expression
     has_peer: bool = True  # False if no router outside the cluster is seen to listen
+    family: str = ""  # empty for both IP families
+    session: Session = frozenset()  # empty for L2, and if it is not known, as in an old snapshot
 
 
 def terms_of(selector: Selector) -> tuple[Requirement, ...]:
@@ -57,6 +61,16 @@ def _keeps_interface(old: Scope, new: Scope) -> bool:
         return False
 
 
+def _untried_session(old: Scope, candidates: Sequence[Scope], before: Sequence[Scope]) -> str:
+    """Say what differs if none of the scopes that take an old one's place has a BGP session that was there before."""
+    tried = {scope.session for scope in before}
+    if not old.session or any(new.session in tried for new in candidates):
+        return ""
+    differences = min((old.session ^ new.session for new in candidates), key=len)
+    names = listing(sorted({name for name, _ in differences}))
+    return f"its BGP session or route gets another {names}, and ipwarden cannot see whether the router accepts that"
+
+
 def narrowing(before: Sequence[Scope], after: Sequence[Scope]) -> str:
     """Say what the later scopes may leave out of the earlier ones. Empty if they include them all."""
     for old in (scope for scope in before if scope.has_peer):
@@ -69,4 +83,6 @@ def narrowing(before: Sequence[Scope], after: Sequence[Scope]) -> str:
         if not any(_keeps_interface(old, new) for new in on_its_nodes):
             title = on_its_nodes[0].set_by.title
             return f"{title} has fewer or other interfaces than before, and ipwarden cannot see which the Nodes have"
+        if untried := _untried_session(old, on_its_nodes, before):
+            return untried
     return ""

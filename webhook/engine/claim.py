@@ -81,6 +81,7 @@ FactName = Literal[
     "allocator",  # the allocator that a release installs in its namespace
     "kube-vip-config",  # the entries of kube-vip's ConfigMap, as JSON
     "allocator-settings",  # the entries that a release writes in its allocator's ConfigMap, as a JSON object
+    "cilium-version",  # the minor version that a release installs, such as "19"; empty if it is not known
     "announcer-switches",  # the values of a release that turn announcements on or off, as a JSON object
     "mesh-id",
     "mesh-name",

@@ -47,6 +47,7 @@ class Settings(NamedTuple):
     data: Any
     is_whole: bool = False  # no unread file adds to it, so a field that it omits has its default
     path: str = ""
+    chart_version: str = ""  # of the chart that these are the values of, if that is known
 
     def get(self, field: str, default: Any = None) -> Any:
         value = value_at(self.data, field) if field else self.data

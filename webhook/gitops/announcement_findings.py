@@ -178,6 +178,8 @@ class AnnouncementCheck:
             return False
         before = [route for route in model.earlier_routes.all if old in route.objects]
         if isinstance(old, CalicoBGPPeer):  # it only limits a route, so one that is as wide can take its place
+            if before and isinstance(new, CalicoBGPPeer) and new.spec.filters not in ((), old.spec.filters):
+                return True
             after = [scope for route in model.routes.all if route.protocol == "BGP" for scope in route.scopes]
             return bool(narrowing([scope for route in before for scope in route.scopes], after))
         return bool(before)

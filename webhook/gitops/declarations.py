@@ -103,7 +103,9 @@ class Reader:
         reference = link.reference if link else Reference("", "Source", None, unit.name)
         release = link.reference.name if link else unit.key.rpartition("/")[2]
         near = Place(link.file, link.line) if link else Place(unit.name, 1)
-        yield from self._of_charts(Settings(data, values.is_whole), values, unit, reference, near)
+        yield from self._of_charts(
+            Settings(data, values.is_whole, chart_version=values.version), values, unit, reference, near
+        )
         for template in templates:
             # A claim that a variant only inherits is read with the chart's own values.
             own = [

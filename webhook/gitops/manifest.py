@@ -15,12 +15,13 @@ from webhook.files.items import Item
 from webhook.gitops.rules import addresses, manifests
 from webhook.integrations.calico import validation as calico
 from webhook.integrations.mesh import rules as mesh
+from webhook.model.bgp import COMPARED_FIELDS
 from webhook.model.gateway import Gateway
 from webhook.model.kind import Kind
 from webhook.model.meta import NO_NAMESPACE, Object, key_of
 from webhook.model.networking import ServiceCIDR
 from webhook.model.providers import LOAD_BALANCER_ANNOTATIONS
-from webhook.model.providers.calico import CalicoIPPool
+from webhook.model.providers.calico import CalicoIPPool, Installation
 from webhook.model.service import Service
 from webhook.model.shape import field_errors, steps_of, strings_at, value_at
 from webhook.model.templates import TEMPLATE, UNKNOWN
@@ -99,6 +100,12 @@ def _matters(field: str, kind: Kind) -> bool:
     if kind.model in (Service, Gateway):
         return field in ("", "metadata", "spec", "metadata.name") or field.startswith("spec.clusterIP")
     return not field.startswith((*_DECORATION, "status", "spec.interfaces"))  # no rule looks an interface up
+
+
+def _needs_its_value(field: str, kind: Kind) -> bool:
+    """Return whether a template in this field keeps the object from being judged."""
+    is_about_bgp = kind.announces or kind.model is Installation
+    return _matters(field, kind) and not (is_about_bgp and COMPARED_FIELDS.intersection(steps_of(field)))
 
 
 def _without(data: dict[str, Any], fields: list[str]) -> dict[str, Any]:
@@ -236,7 +243,7 @@ def _weigh_violations(manifest: Manifest, output: Output) -> None:
     """Decide which templates are violations, and whether enough is left to judge."""
     kind, obj, unit = manifest.kind, manifest.obj, manifest.unit
     templates = [violation for rule, violation in manifest.violations if rule is manifests.unrendered_template]
-    blinding = [violation for violation in templates if _matters(violation.field, kind)]
+    blinding = [violation for violation in templates if _needs_its_value(violation.field, kind)]
     no_prefix = isinstance(obj, ServiceCIDR) and not obj.prefixes
     bears_on_an_address = kind.model is not Service or bool(
         fingerprint_of([searchable(value_at(manifest.item.data, "spec"))])

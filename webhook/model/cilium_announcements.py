@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from webhook.model.bgp import BGP_PORT, Number
 from webhook.model.kind import announcing
 from webhook.model.meta import Model, Object
 from webhook.model.selectors import Selector
@@ -26,10 +27,13 @@ class PeerConfigRef(Model, frozen=True):
 
 class Peer(Model, frozen=True):
     peer_config_ref: PeerConfigRef = PeerConfigRef()
+    peer_address: str = ""
+    peer_asn: Number = field(default=0, name="peerASN")
 
 
 class Instance(Model, frozen=True):
     peers: tuple[Peer, ...] = ()
+    local_asn: Number = field(default=0, name="localASN")
 
 
 class ClusterConfigSpec(Model, frozen=True):
@@ -46,8 +50,14 @@ class PeerFamily(Model, frozen=True):
     advertisements: Selector | None = None  # an absent selector matches nothing, and an empty one everything
 
 
+class Transport(Model, frozen=True):
+    peer_port: Number = BGP_PORT
+
+
 class PeerConfigSpec(Model, frozen=True):
     families: tuple[PeerFamily, ...] = ()
+    transport: Transport = Transport()
+    auth_secret_ref: str = ""
 
 
 class CiliumBGPPeerConfig(Object, frozen=True):
@@ -56,12 +66,19 @@ class CiliumBGPPeerConfig(Object, frozen=True):
 
 class ServiceOptions(Model, frozen=True):
     addresses: tuple[str, ...] = ()
+    aggregation_length_ipv4: Number = field(default=32, name="aggregationLengthIPv4")
+    aggregation_length_ipv6: Number = field(default=128, name="aggregationLengthIPv6")
+
+
+class Attributes(Model, frozen=True):
+    local_preference: Number = 100
 
 
 class Advertisement(Model, frozen=True):
     advertisement_type: str = ""
     service: ServiceOptions = ServiceOptions()
     selector: Selector | None = None  # an absent one matches nothing
+    attributes: Attributes = Attributes()
 
 
 class AdvertisementSpec(Model, frozen=True):
@@ -73,11 +90,15 @@ class CiliumBGPAdvertisement(Object, frozen=True):
 
 
 class Neighbor(Model, frozen=True):
-    """Only that there is one matters."""
+    peer_address: str = ""
+    peer_port: Number = BGP_PORT
+    peer_asn: Number = field(default=0, name="peerASN")
+    auth_secret_ref: str = ""
 
 
 class VirtualRouter(Model, frozen=True):
     neighbors: tuple[Neighbor, ...] = ()
+    local_asn: Number = field(default=0, name="localASN")
     service_selector: Selector | None = None  # an absent one matches nothing
     service_advertisements: tuple[str, ...] = (LOAD_BALANCER_IP,)
 

@@ -105,13 +105,14 @@ class Kustomization(Model, frozen=True):
 
 
 class ChartSpec(Model, frozen=True):
-    HARMLESS = "version interval reconcileStrategy verify suspend"
+    HARMLESS = "interval reconcileStrategy verify suspend"
 
     chart: str = ""
     source_ref: SourceRef = SourceRef()
     values_files: list[str] = []
     values_file: str = ""  # the older form
     ignore_missing_values_files: bool = False
+    version: Any = ""  # YAML may read it as a number
 
 
 class Chart(Model, frozen=True):

@@ -38,6 +38,7 @@ class Values(Struct, frozen=True):
     files: Sequence[Path] = ()  # where they are written, as far as that is known
     variant: str = ""  # the values file that sets it apart, if nothing says whether that file is used
     is_whole: bool = True  # every layer of values could be read
+    version: str = ""  # of a remote chart, as it is written; it may be a range
 
 
 class Skipped(Struct, frozen=True):

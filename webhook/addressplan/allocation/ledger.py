@@ -26,6 +26,16 @@ def is_named(pool: Pool, request: Request) -> bool:
     return not names or pool.owner.name in names or isinstance(pool.owner, Declaration)
 
 
+def sharing_doubt(one: Request, other: Request) -> str:
+    """Say why two Services that have no conflict may be unable to share, unless the cluster shows that they can."""
+    if one.stock is None or one.stock is not other.stock:
+        return ""
+    doubt = one.stock.allocator.sharing_doubt
+    first, second = (request.was.balancer if request.was else request.balancer for request in (one, other))
+    is_proven = not set(first.assigned).isdisjoint(second.assigned) and doubt(first, second)
+    return "" if is_proven else doubt(one.balancer, other.balancer)
+
+
 class Ledger:
     """The record of one run of the model: each Service's outcome so far, and the addresses that are in use."""
 
@@ -90,6 +100,8 @@ class Ledger:
             for other in self.users.get(ip, ())[:_MOST_COMPARED]:
                 own = (request.balancer, request.candidates)
                 why, is_certain = clash(own, (other.balancer, other.candidates), self.world.knows)
+                if not why:
+                    why, is_certain = sharing_doubt(request, other), False
                 if why:
                     message = f"{other.balancer.obj.title} also has {net.format_ip(ip)}, and {why}"
                     flaws.append(Flaw("taken", message, ip, rival=other.balancer, is_certain=is_certain))

@@ -6,7 +6,7 @@ Services that hold an address are tested first, then pins are granted, and the o
 from collections.abc import Mapping
 from itertools import islice
 
-from webhook.addressplan.allocation import holders, readoption
+from webhook.addressplan.allocation import former_sharers, holders, readoption
 from webhook.addressplan.allocation.ledger import Ledger
 from webhook.addressplan.allocation.outcome import Flaw, Outcome
 from webhook.addressplan.allocation.requests import AllocationInputs, Request, families_of, request_of
@@ -148,6 +148,7 @@ def allocate(world: AllocationInputs, earlier: Mapping[Key, Outcome] | None = No
         else:
             unpinned.serve(request)
     _races(requests, unpinned, ledger)
+    former_sharers.judge_parted_sharers(requests, ledger)
     readoption.judge_moves_to_new_pools(requests, ledger)
     readoption.judge_waiting_services(requests, ledger)
     return ledger.outcomes

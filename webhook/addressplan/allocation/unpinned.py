@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from webhook.addressplan.allocation.holders import passed_on
-from webhook.addressplan.allocation.ledger import Ledger, is_named
+from webhook.addressplan.allocation.ledger import Ledger, is_named, sharing_doubt
 from webhook.addressplan.allocation.outcome import Flaw
 from webhook.addressplan.allocation.readoption import in_disabled_pool
 from webhook.addressplan.allocation.requests import Request, families_of
@@ -112,6 +112,18 @@ class Unpinned:
             self._groups[stock, key].append(Sharers(None, pools, [request]))
         return False
 
+    def _if_unable_to_share(self, request: Request, stock: Stock, pools: list[Pool]) -> Flaw | None:
+        """Return a flaw if a Service has joined a group that it may not fit, and there is no other address for it."""
+        groups = self._groups.get((stock, stock.allocator.sharing_key(request.balancer)), [])[:_MOST_GROUPS]
+        members = next((group.members for group in groups if group.members[-1] is request), [])
+        for other in members[:-1]:
+            if (doubt := sharing_doubt(request, other)) and not any(
+                self._placements(request, stock, pools, self._ledger.room)
+            ):
+                why = f"no address is free for it but that of {other.balancer.obj.title}, and {doubt}"
+                return Flaw("exhausted", why, rival=other.balancer, is_certain=False)
+        return None
+
     def _placements(
         self, request: Request, stock: Stock, pools: list[Pool], count: Callable[[Stock, Pool, net.IPFamily], int]
     ) -> Iterator[Placement]:
@@ -161,7 +173,7 @@ class Unpinned:
                 [] if self._shares(own, stock, pools) else next(self._placements(own, stock, pools, ledger.room), None)
             )
             if placement is not None:
-                flaw = self._unasked(own, stock, lost, pools)
+                flaw = self._unasked(own, stock, lost, pools) or self._if_unable_to_share(own, stock, pools)
                 for pool, family in placement:
                     ledger.take_any(pool, family)
                     self.contenders[pool, family].append(own)

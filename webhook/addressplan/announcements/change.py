@@ -68,7 +68,8 @@ class Transition(NamedTuple):
 
 def _scopes(status: Status, protocol: str) -> list[Scope]:
     routes = (route for route in status.routes if route.protocol == protocol)
-    return [scope for route in routes for scope in route.scopes or [Scope(route.objects[0])]]
+    scopes = (scope for route in routes for scope in route.scopes or [Scope(route.objects[0])])
+    return [scope for scope in scopes if scope.family in ("", status.holding.addresses[0].family)]
 
 
 def _selectable(status: Status) -> set[tuple[str, ...]]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from webhook.files.discover import SUFFIXES
 from webhook.files.snapshot import looks_like_snapshot
+from webhook.gitops.accounts.block_sizes import block_size_edits
 from webhook.gitops.accounts.ledger import Account, Ledger
 from webhook.gitops.accounts.meaning import CLAIMS, is_documentation_or_sample, meaning_of
 from webhook.gitops.accounts.node_ports import UnreadPorts
@@ -127,6 +128,15 @@ class Scan:
         edits = edits_in(versions, counts=lambda written: meaning_of(written) in CLAIMS)
         yield from _limited_per_file(filter(None, map(self._unknown, edits)))
         yield from _limited_per_file(self._unknown_node_ports(versions))
+        yield from _limited_per_file(self._unknown_block_sizes(versions))
+
+    def _unknown_block_sizes(self, versions: list[tuple[FilePair, str, str]]) -> Iterator[Unknown]:
+        ledger, why = self._ledger, "ipwarden does not read it there, so check it by hand"
+        for file, old, new in versions:
+            for edit in block_size_edits(old, new) if old != new else ():
+                is_read = ledger.after.is_installers(file.name) or ledger.before.is_installers(file.old_name)
+                if not (is_read or ledger.is_sample(file.name)) and self._is_in_scope(file):
+                    yield Unknown(file.name, edit.line, edit.what, why)
 
     def _unknown_node_ports(self, versions: list[tuple[FilePair, str, str]]) -> Iterator[Unknown]:
         unread = UnreadPorts(self._ledger)

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from webhook.engine.settings import Settings
-from webhook.model.shape import child, nested, steps_of
+from webhook.gitops.nodeports.charts import KNOWN_CHARTS, unused_fields, with_defaults
+from webhook.model.shape import child, steps_of
 from webhook.model.templates import TEMPLATE, UNKNOWN
-from webhook.repository.plain import mappings_in, merged
+from webhook.repository.plain import mappings_in
 
 _PORT_KEY = re.compile(r"(?:n|\w*N)odePort(?!Range)(?:[A-Z0-9]\w*)?|nodeport")
 _COLLECTION_KEY = re.compile(r"(?:n|\w*N)odePorts")
@@ -19,19 +20,6 @@ _OF_PORTS = re.compile(r"\w*[pP]orts|spec")  # what stands below these keys belo
 _UDP = re.compile(r"(?i)udp|quic|http3")
 _TYPES = ("nodeport", "loadbalancer", "clusterip", "externalname", "ingress", "route")
 _MOST_NESTED_STRINGS = 3
-
-_LOAD_BALANCER = {"type": "LoadBalancer"}
-_OFF = {"enabled": False}
-# The defaults of the charts that are known, as far as they decide whether a node port is used.
-_DEFAULTS: dict[str, dict[str, Any]] = {
-    "traefik": {"service": _LOAD_BALANCER},
-    "ingress-nginx": {"controller": {"service": _LOAD_BALANCER | {"internal": _LOAD_BALANCER | _OFF}}},
-    "cilium": {
-        "ingressController": _OFF | {"service": _LOAD_BALANCER},
-        "clustermesh": {"apiserver": {"service": {"type": "NodePort", "nodePort": 32379}}},
-        "hubble": {name: _OFF | {"service": {"type": "ClusterIP"}} for name in ("relay", "ui")},
-    },
-}
 
 
 class _Service(NamedTuple):
@@ -143,23 +131,8 @@ def _found(value: Any, path: str, service: _Service, is_port: bool) -> Iterator[
             yield from _found(inner_values, path, _Service(is_off=service.is_off, depth=service.depth + 1), False)
 
 
-def _ciliums_unused(values: Settings) -> Iterator[str]:
-    """Yield the paths of the Services that Cilium's chart gives no node port, because of a setting elsewhere."""
-    mesh = "clustermesh.apiserver.service"
-    is_made = values.is_on("clustermesh.useAPIServer") or values.is_on("externalWorkloads.enabled")
-    if not is_made or values.is_on(f"{mesh}.externallyCreated") or values.text(f"{mesh}.type") != "NodePort":
-        yield mesh
-    if values.is_on("ingressController.hostNetwork.enabled"):
-        yield "ingressController.service"
-
-
-def _with_defaults(data: Any, chart: str, key: str) -> Any:
-    top = [key] if key else []
-    data = merged(nested(top, _DEFAULTS[chart]), data)
-    if chart == "cilium":
-        for path in _ciliums_unused(Settings(data).at(child("", key)) if key else Settings(data)):
-            data = merged(data, nested([*top, *path.split(".")], _OFF))
-    return data
+def _is_below(field: str, path: str) -> bool:
+    return field == path or field.startswith((f"{path}.", f"{path}["))
 
 
 def has_default_ports(charts: Mapping[str, str], text: str) -> bool:
@@ -169,11 +142,15 @@ def has_default_ports(charts: Mapping[str, str], text: str) -> bool:
 
 def ports_in(data: Any, charts: Mapping[str, str], is_whole: bool = True) -> Iterator[ValuesPort]:
     """Yield every node port in some values, used or not. `charts` has the key under which each chart's values are."""
-    known = [chart for chart in charts if chart in _DEFAULTS]
+    known = [chart for chart in charts if chart in KNOWN_CHARTS]
+    unused: list[str] = []
     for chart in known:
-        data = _with_defaults(data, chart, charts[chart])
+        data = with_defaults(data, chart, charts[chart])
+        unused += unused_fields(data, chart, charts[chart])
     for text, field, service in _found(data, "", _Service(), False):
         port = _port(text, field, service, bool(known))
+        if any(_is_below(field, path) for path in unused):
+            port = port._replace(is_used=False)
         if known and not is_whole:
             port = port._replace(doubt="some of the chart's values are out of sight")
         yield port

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from webhook.engine.claim import Claim, Fact, Origin, Problem
 from webhook.engine.declarer import Chart
 from webhook.engine.settings import Settings, Statement, in_blocks, network
 from webhook.integrations.calico import validation
+from webhook.integrations.calico.announcements import bgp_switch_in
 from webhook.model.providers.calico import Installation, PoolSpec
 
 _POOL = network("pods", "Calico's pod pool", "calico")
@@ -26,11 +28,12 @@ def _pool(pool: Settings) -> Iterator[Statement]:
             yield Problem(Origin(error.field), f"the operator refuses this pool: {error.message}")
 
 
-def _read(values: Settings) -> Iterator[Statement]:
+def _read(default_bgp: str, values: Settings) -> Iterator[Statement]:
     """Yield the pools that the values list. If there are none, the operator's choice depends on the cluster."""
     installation = values.at("installation")
     if not installation.is_on("enabled", True) or installation.text("cni.type", "Calico") != "Calico":
         return
+    yield from bgp_switch_in(values, default_bgp)
     for pool in installation.entries("calicoNetwork.ipPools"):
         yield from _pool(pool)
     if (
@@ -40,4 +43,7 @@ def _read(values: Settings) -> Iterator[Statement]:
         yield from (Fact("plugin", "calico"), Fact("own-ipam"))
 
 
-CHARTS = [Chart(name, _read, "installation.calicoNetwork", Installation) for name in ("tigera-operator", "rke2-calico")]
+_DEFAULT_BGP = {"tigera-operator": "", "rke2-calico": "Disabled"}
+CHARTS = [
+    Chart(name, partial(_read, bgp), "installation.calicoNetwork", Installation) for name, bgp in _DEFAULT_BGP.items()
+]

@@ -23,9 +23,11 @@ from webhook.engine.announcer import (
 from webhook.engine.claim import Fact
 from webhook.engine.settings import Settings
 from webhook.integrations.cilium.balancer_settings import settings_of
+from webhook.integrations.cilium.sessions import chain_sessions, router_sessions
 from webhook.model.cilium_announcements import (
     KINDS,
     LOAD_BALANCER_IP,
+    Advertisement,
     CiliumBGPAdvertisement,
     CiliumBGPClusterConfig,
     CiliumBGPPeerConfig,
@@ -142,14 +144,16 @@ def _bgp_conditions(owner: Object, selector: Selector, state: State, earlier: St
 
 def _peering_policy_routes(state: State, earlier: State) -> Iterator[Route]:
     for policy in state.store(CiliumBGPPeeringPolicy):
-        selectors = [
-            router.service_selector
+        routers = [
+            router
             for router in policy.spec.virtual_routers
             if router.neighbors and router.service_selector and LOAD_BALANCER_IP in router.service_advertisements
         ]
+        selectors = [router.service_selector for router in routers if router.service_selector]
         lack = f"{policy.title} has no router with a neighbor and a serviceSelector that advertises {LOAD_BALANCER_IP}"
         fixed = [Condition(bool(selectors), lack), *_bgp_conditions(policy, policy.spec.node_selector, state, earlier)]
-        scopes = _scopes(policy, policy.spec.node_selector, state)
+        [scope] = _scopes(policy, policy.spec.node_selector, state)
+        scopes = [scope._replace(session=session) for router in routers for session in router_sessions(router)]
         yield Route("BGP", (policy,), partial(_service_conditions, policy, selectors, _BGP_CLASS, fixed), scopes)
 
 
@@ -160,14 +164,22 @@ def _peered_families(state: State) -> Iterator[tuple[CiliumBGPClusterConfig, Cil
             yield from ((cluster, config, family) for family in config.spec.families)
 
 
-def _chain_conditions(
-    advertisement: CiliumBGPAdvertisement, afis: set[str], fixed: Sequence[Condition], address: Address
-) -> Iterator[Condition]:
-    selectors = [
-        entry.selector
+def _service_entries(advertisement: CiliumBGPAdvertisement) -> list[Advertisement]:
+    return [
+        entry
         for entry in advertisement.spec.advertisements
         if entry.advertisement_type == "Service" and LOAD_BALANCER_IP in entry.service.addresses and entry.selector
     ]
+
+
+def _chain_conditions(
+    advertisement: CiliumBGPAdvertisement,
+    entries: Sequence[Advertisement],
+    afis: set[str],
+    fixed: Sequence[Condition],
+    address: Address,
+) -> Iterator[Condition]:
+    selectors = [entry.selector for entry in entries if entry.selector]
     title = advertisement.title
     yield Condition(bool(selectors), f"{title} has no Service entry with {LOAD_BALANCER_IP} and a selector")
     unused = f"no peer of a CiliumBGPClusterConfig has a CiliumBGPPeerConfig that selects {title} for {address.family}"
@@ -178,15 +190,18 @@ def _chain_conditions(
 def _chain_routes(state: State, earlier: State) -> Iterator[Route]:
     peered = list(_peered_families(state))
     for advertisement in state.store(CiliumBGPAdvertisement):
-        labels = advertisement.metadata.labels
+        labels, entries = advertisement.metadata.labels, _service_entries(advertisement)
         links = [link for link in peered if link[2].advertisements and link[2].advertisements.matches(labels)]
         for cluster, config, family in links:
             fixed = _bgp_conditions(cluster, cluster.spec.node_selector, state, earlier)
-            conditions = partial(_chain_conditions, advertisement, {family.afi}, fixed)
-            scopes = _scopes(cluster, cluster.spec.node_selector, state)
-            yield Route("BGP", (advertisement, config, cluster), conditions, scopes)
-        if not links:
-            yield Route("BGP", (advertisement,), partial(_chain_conditions, advertisement, set(), []))
+            [scope] = _scopes(cluster, cluster.spec.node_selector, state)
+            for entry in entries:
+                conditions = partial(_chain_conditions, advertisement, [entry], {family.afi}, fixed)
+                sessions = chain_sessions(cluster, config, entry, family.afi)
+                scopes = [scope._replace(session=session) for session in sessions]
+                yield Route("BGP", (advertisement, config, cluster), conditions, scopes)
+        if not (links and entries):
+            yield Route("BGP", (advertisement,), partial(_chain_conditions, advertisement, entries, set(), []))
 
 
 def _routes(state: State, earlier: State) -> list[Route]:

@@ -1,6 +1,7 @@
 """The settings that decide which Services Cilium's LB-IPAM looks at, from `cilium-config` and the chart's values."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 
 from webhook.engine.allocator import Balancer, Ignored
@@ -18,6 +19,8 @@ CLASSES = {
     "io.cilium/l2-announcer": "enable-l2-announcements",
 }
 PROTOCOLS_DIFFER = "bpf-lb-proto-diff"
+MINOR_VERSION = "minor-version"  # is not a key of the ConfigMap, and is set only if all releases agree on it
+_ONE_MINOR_VERSION = re.compile(r"[~=]?v?1\.([0-9]{1,3})\.(?:[0-9]+|[xX*])")
 _ENABLED, _DEFAULT_IPAM, _PROXY_NAME = "enable-lb-ipam", "default-lb-service-ipam", "k8s-service-proxy-name"
 _PROXY_LABEL = "service.kubernetes.io/service-proxy-name"
 _CHART_KEYS = {
@@ -30,7 +33,15 @@ _CHART_KEYS = {
 }
 
 
+def _minor_version(values: Settings) -> str:
+    """Return the minor version of the operator that a release runs. It is the chart's, unless the image is replaced."""
+    version = _ONE_MINOR_VERSION.fullmatch(values.chart_version)
+    has_own_image = values.get("operator.image.tag") or values.get("operator.image.override")
+    return version[1] if version and not has_own_image else ""
+
+
 def settings_in_values(values: Settings) -> Iterator[Fact]:
+    yield Fact("cilium-version", _minor_version(values))
     written = {key: values.get(path) for key, path in _CHART_KEYS.items()}
     settings = {
         key: str(value).lower() if isinstance(value, bool) else str(value)
@@ -51,6 +62,9 @@ def settings_of(state: State) -> Mapping[str, str]:
         settings |= config.data
     for declaration in state.store(Declaration):
         settings |= json.loads(declaration.facts.get("allocator-settings", "{}"))
+    versions = {release.facts.get("cilium-version") for release in state.store(Declaration)} - {None}
+    if len(versions) == 1 and (version := versions.pop()):
+        settings[MINOR_VERSION] = version
     return {key: value for key, value in settings.items() if not UNKNOWN.search(value)}
 
 

@@ -16,7 +16,7 @@ from webhook.engine.allocator import (
 from webhook.engine.claim import Claim, pool
 from webhook.engine.claimant import claimant
 from webhook.integrations.cilium.announcements import ANNOUNCER
-from webhook.integrations.cilium.balancer_settings import CLASSES, PROTOCOLS_DIFFER, ignores, settings_of
+from webhook.integrations.cilium.balancer_settings import CLASSES, MINOR_VERSION, PROTOCOLS_DIFFER, ignores, settings_of
 from webhook.model import net
 from webhook.model.gateway import Gateway
 from webhook.model.providers.cilium import Block, CiliumLoadBalancerIPPool
@@ -24,6 +24,10 @@ from webhook.model.selectors import Selector
 from webhook.model.service import Service
 from webhook.model.shape import FieldError, steps_of
 from webhook.model.text import quoted
+
+_PERMIT = "sharing-permit-different-pods"
+_LAST_WITHOUT_PERMIT, _FIRST_WITH_PERMIT = 19, 21  # minor versions; whether 1.20 reads it is not confirmed
+_TRUE = ("1", "t", "T", "true", "True", "TRUE")  # as Go parses a boolean
 
 
 def _blocks(obj: CiliumLoadBalancerIPPool) -> Iterator[tuple[str, Block]]:
@@ -92,18 +96,32 @@ def _admits(balancer: Balancer, other: Balancer) -> bool:
     return balancer.obj.namespace == other.obj.namespace or not listed.isdisjoint(("*", other.obj.namespace))
 
 
+def _needs_permit(balancer: Balancer, other: Balancer) -> bool:
+    return balancer.local and other.local and balancer.selector != other.selector
+
+
 def _policy_conflict(balancer: Balancer, other: Balancer) -> str:
-    if balancer.local == other.local and (
-        not balancer.local or (balancer.selector and balancer.selector == other.selector)
-    ):
-        return ""
     why = "they need the external traffic policy Cluster, or both Local with equal selectors"
-    permits = (service.annotation(*_keys("sharing-permit-different-pods")) for service in (balancer, other))
-    if not (balancer.local and other.local and all(permits)):
+    if balancer.local != other.local or (balancer.local and not (balancer.selector and other.selector)):
         return why
-    # Only a Cilium after 1.19 reads that annotation. If the two already share an address, the cluster must run one.
-    is_shared = not set(balancer.assigned).isdisjoint(other.assigned)
-    return "" if is_shared else f"{why} (Cilium 1.19 does not read sharing-permit-different-pods)"
+    if not _needs_permit(balancer, other):
+        return ""
+    if not all(service.annotation(*_keys(_PERMIT)) in _TRUE for service in (balancer, other)):
+        return why
+    version = balancer.settings.get(MINOR_VERSION)
+    if version and int(version) <= _LAST_WITHOUT_PERMIT:
+        return f"{why} (Cilium 1.{version} does not read {_PERMIT})"
+    return ""
+
+
+def _sharing_doubt(balancer: Balancer, other: Balancer) -> str:
+    version = balancer.settings.get(MINOR_VERSION)
+    if not _needs_permit(balancer, other) or (version and int(version) >= _FIRST_WITH_PERMIT):
+        return ""
+    return (
+        f"they can share it only if Cilium reads {_PERMIT}, which 1.{_LAST_WITHOUT_PERMIT} does not and "
+        f"1.{_FIRST_WITH_PERMIT} does"
+    )
 
 
 def _port_conflict(balancer: Balancer, other: Balancer) -> str:
@@ -138,6 +156,7 @@ ALLOCATOR = Allocator(
     serves_class=CLASSES.__contains__,
     asked=_asked,
     conflict=_conflict,
+    sharing_doubt=_sharing_doubt,
     sharing_key=_sharing_key,
     serves=_serves,
     pool_errors=_errors,

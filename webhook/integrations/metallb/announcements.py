@@ -20,6 +20,8 @@ from webhook.engine.announcer import (
 )
 from webhook.engine.claim import Declaration, Fact
 from webhook.engine.settings import Settings
+from webhook.integrations.metallb.sessions import preferences_clash, session
+from webhook.model import net
 from webhook.model.core import Node
 from webhook.model.meta import NO_NAMESPACE, Object
 from webhook.model.providers.metallb import BGPAdvertisement, BGPPeer, L2Advertisement
@@ -80,6 +82,21 @@ def _conditions(
     yield from fixed
 
 
+def _bgp_conditions(
+    advertisement: BGPAdvertisement,
+    rivals: list[BGPAdvertisement],
+    fixed: list[Condition],
+    classes: dict[str, Declaration],
+    address: Address,
+) -> Iterator[Condition]:
+    """MetalLB refuses a pool's advertisements if their preferences clash. What it goes on announcing is not known."""
+    yield from _conditions(advertisement, fixed, classes, address)
+    for rival in rivals:
+        if _covers_pool(rival, address).holds:
+            titles = " and ".join(sorted((advertisement.title, rival.title)))
+            yield Condition(None, f"{titles} give one route different values of localPref, which MetalLB refuses")
+
+
 def _peers_of(advertisement: BGPAdvertisement, state: State) -> list[BGPPeer]:
     names = advertisement.spec.peers
     peers = (peer for peer in state.store(BGPPeer) if _in_one_namespace(peer, advertisement))
@@ -114,7 +131,13 @@ def _l2_scopes(advertisement: L2Advertisement, state: State) -> list[Scope]:
 
 def _bgp_scopes(advertisement: BGPAdvertisement, peers: list[BGPPeer], state: State) -> list[Scope]:
     return [
-        Scope(peer if peer_nodes and not nodes else advertisement, (*nodes, *peer_nodes))
+        Scope(
+            peer if peer_nodes and not nodes else advertisement,
+            (*nodes, *peer_nodes),
+            family=family,
+            session=session(advertisement, peer, family),
+        )
+        for family in net.FAMILIES
         for nodes in unchecked_nodes(advertisement.spec.node_selectors, state)
         for peer in peers
         for peer_nodes in unchecked_nodes(peer.spec.node_selectors, state)
@@ -123,7 +146,7 @@ def _bgp_scopes(advertisement: BGPAdvertisement, peers: list[BGPPeer], state: St
 
 def _routes(state: State, _earlier: State) -> Iterator[Route]:
     speaker = list(filter(None, [switch(state, "metallb", _SPEAKER)]))
-    classes = switch_values(state, "metallb", _CLASS)
+    classes, nodes = switch_values(state, "metallb", _CLASS), known_nodes(state)
     for layer2 in state.store(L2Advertisement):
         fixed = [*speaker, *_node_conditions(layer2, [], state)]
         yield Route("L2", (layer2,), partial(_conditions, layer2, fixed, classes), _l2_scopes(layer2, state))
@@ -131,7 +154,9 @@ def _routes(state: State, _earlier: State) -> Iterator[Route]:
         peers = _peers_of(bgp, state)
         lack = "names no BGPPeer that exists" if bgp.spec.peers else "has no BGPPeer to announce to"
         fixed = [Condition(bool(peers), f"{bgp.title} {lack}"), *speaker, *_node_conditions(bgp, peers, state)]
-        yield Route("BGP", (bgp, *peers), partial(_conditions, bgp, fixed, classes), _bgp_scopes(bgp, peers, state))
+        rivals = [other for other in state.store(BGPAdvertisement) if preferences_clash(bgp.spec, other.spec, nodes)]
+        conditions = partial(_bgp_conditions, bgp, rivals, fixed, classes)
+        yield Route("BGP", (bgp, *peers), conditions, _bgp_scopes(bgp, peers, state))
     for release in state.store(Declaration):  # up to 0.12, a pool was announced by a protocol of its own
         if any(claim.role == "pool" and claim.product == "metallb" for claim in release.claims):
             yield Route("L2 or BGP", (release,), partial(_inline_conditions, release, speaker))

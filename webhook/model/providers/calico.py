@@ -6,6 +6,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from webhook.model import calico_announcements
+from webhook.model.bgp import Number
 from webhook.model.kind import Provider, custom
 from webhook.model.meta import Model, Object
 
@@ -52,6 +53,7 @@ class IPAMBlock(Object, frozen=True):
 
 class CalicoNetwork(Model, frozen=True):
     ip_pools: tuple[PoolSpec, ...] | None = None  # None leaves the choice to the operator
+    bgp: str = ""
 
 
 class InstallationSpec(Model, frozen=True):
@@ -63,7 +65,10 @@ class Installation(Object, frozen=True):
 
     def inheriting(self, stored: Self) -> Self:
         """Keep the stored pools if the manifest lists none, because the operator writes its own choice back."""
-        return replace(self, spec=stored.spec) if self.spec.calico_network.ip_pools is None else self
+        network = self.spec.calico_network
+        if network.ip_pools is not None:
+            return self
+        return replace(self, spec=InstallationSpec(replace(network, ip_pools=stored.spec.calico_network.ip_pools)))
 
 
 class Advertised(Model, frozen=True):
@@ -73,6 +78,8 @@ class Advertised(Model, frozen=True):
 class BGPSpec(Model, frozen=True):
     service_cluster_ips: tuple[Advertised, ...] = field(default=(), name="serviceClusterIPs")
     service_load_balancer_ips: tuple[Advertised, ...] = field(default=(), name="serviceLoadBalancerIPs")
+    service_load_balancer_aggregation: str = "Enabled"
+    as_number: Number = 64512
 
 
 class BGPConfiguration(Object, frozen=True):

@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from webhook.model.bgp import BGP_PORT, Number, SecretName
 from webhook.model.kind import Provider, announcing, custom
 from webhook.model.meta import Model, Object
 from webhook.model.selectors import Selector
@@ -31,7 +32,10 @@ class AdvertisementSpec(Model, frozen=True):
     node_selectors: tuple[Selector, ...] = ()
     service_selectors: tuple[Selector, ...] = ()
     interfaces: tuple[str, ...] = ()  # only in an L2Advertisement
-    peers: tuple[str, ...] = ()  # only in a BGPAdvertisement
+    peers: tuple[str, ...] = ()  # only in a BGPAdvertisement, like the fields below
+    local_pref: Number = 0
+    aggregation_length: Number = 32
+    aggregation_length_v6: Number = 128
 
 
 class L2Advertisement(Object, frozen=True):
@@ -44,6 +48,15 @@ class BGPAdvertisement(Object, frozen=True):
 
 class PeerSpec(Model, frozen=True):
     node_selectors: tuple[Selector, ...] = ()
+    peer_address: str = ""
+    peer_port: Number = BGP_PORT
+    peer_asn: Number = field(default=0, name="peerASN")
+    my_asn: Number = field(default=0, name="myASN")
+    dynamic_asn: str = field(default="", name="dynamicASN")
+    source_address: str = ""
+    interface: str = ""
+    vrf: str = ""
+    password_secret: SecretName = SecretName()
 
 
 class BGPPeer(Object, frozen=True):

@@ -265,7 +265,7 @@ def application(applier: Applier, parent: Unit, references: References) -> Itera
         revision = str(source.target_revision)
         place = REMOTE_CHART if source.chart else references.locate(source.repo_url, revision, source.path)
         if isinstance(place, Elsewhere):
-            values = application.release(source, None).given_to(source.chart or source.path)
+            values = application.release(source, None).given_to(source.chart or source.path, revision)
             render = partial(
                 place.rendering, fingerprint_of([searchable(written.get("kustomize"))]), values, values.files
             )

@@ -235,7 +235,8 @@ def _chart_of(obj: HelmRelease, applier: Applier, parent: Unit, references: Refe
     if ref.kind == "HelmChart" and spec:
         return convert(spec, flux.ChartSpec), namespace
     url = value_at(spec, "url")
-    return flux.ChartSpec(url.rstrip("/") if isinstance(url, str) else ref.name), namespace
+    version = value_at(spec, "ref.semver") or value_at(spec, "ref.tag") or ""
+    return flux.ChartSpec(url.rstrip("/") if isinstance(url, str) else ref.name, version=version), namespace
 
 
 def _of_a_remote_chart(place: Elsewhere, patches: Fingerprint, values: Values, applier: Applier) -> Rendering:
@@ -257,7 +258,7 @@ def helm_release(applier: Applier, parent: Unit, references: References) -> Iter
             [searchable(applier.data["spec"].get("postRenderers"))] if obj.spec.post_renderers else []
         )
         name = obj.spec.chart_ref.name if chart.chart == "." and obj.spec.chart_ref.name else chart.chart
-        render = partial(_of_a_remote_chart, place, patches, release.given_to(name), applier)
+        render = partial(_of_a_remote_chart, place, patches, release.given_to(name, str(chart.version)), applier)
         yield Unit("helm", applier.file, render, RELEASE, link)
     elif not reading.excludes(place.folder, place.root):
         ignored, paths = place.ignorer(reading), (reading.tree.real(place.root / name) for name in names)

@@ -59,8 +59,9 @@ class Release(Struct, frozen=True):
     def texts(self) -> list[str]:
         return [*(data.decode(errors="replace") for data in self.values), *self.flags]
 
-    def given_to(self, chart: str) -> Values:
-        return Values(self.texts, self.namespace, {chart.rpartition("/")[2]: ""}, self.files, is_whole=self.is_whole)
+    def given_to(self, chart: str, version: str = "") -> Values:
+        charts = {chart.rpartition("/")[2]: ""}
+        return Values(self.texts, self.namespace, charts, self.files, is_whole=self.is_whole, version=version)
 
 
 def set_flag(name: str, value: str, as_string: bool = False) -> str:
