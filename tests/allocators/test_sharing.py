@@ -72,3 +72,12 @@ def test_renaming_the_key_of_metallbs_sharers_with_no_state(check):
     result = check(*cluster("new"), base=cluster("old"))
     assert result.rules == ["warn load-balancer-pending"]
     assert "the first to be edited lets go" in result.findings[0]["message"]
+
+
+@pytest.mark.parametrize(("names", "expected"), [("ab", ["warn load-balancer-pending"]), ("a", [])])
+def test_renaming_the_key_in_charts_values(check, names, expected):
+    def cluster(key):
+        service = {"type": "LoadBalancer", "annotations": {"lbipam.cilium.io/sharing-key": key}}
+        return [*manifests(POOL), *(release(f"apps/{name}", service=service) for name in names)]
+
+    assert check(*cluster("new"), base=cluster("old")).rules == expected

@@ -28,7 +28,7 @@ def l2_policy(**spec):
 
 
 def cluster_config(peer_config="router", **spec):
-    instance = {"peers": [{"name": "router", "peerConfigRef": {"name": peer_config}}]}
+    instance = {"peers": [{"name": "router", "peerAddress": "10.0.0.1", "peerConfigRef": {"name": peer_config}}]}
     return manifest("cilium.io/v2", "CiliumBGPClusterConfig", "all", spec={"bgpInstances": [instance], **spec})
 
 

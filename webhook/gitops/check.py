@@ -32,6 +32,7 @@ from webhook.gitops.nodeports.judge import node_port_findings
 from webhook.gitops.nodeports.sources import declared_ports
 from webhook.gitops.other_allocators import may_share_without_a_key
 from webhook.gitops.rules import manifests, objects
+from webhook.gitops.sharers_in_values import sharing_key_findings
 from webhook.integrations.mesh import rules as mesh_rules
 from webhook.integrations.mesh.services import MESH_KINDS
 from webhook.model.core import Namespace, Pod
@@ -139,6 +140,8 @@ class Check:
         self.forecast = forecast_of_commit(ctx) if is_needed or allocator_settings.have_changed(ctx) else None
         self.findings += allocator_settings.settings_findings(self.forecast, ctx, policy)
         self.findings += announcements.findings()
+        if self.forecast and announcements.has_edits:
+            self.findings += sharing_key_findings(self.forecast, ctx, policy, sides.new)
         for change, cause in self.changes.steps + rivals:
             ctx.knows = [*known, "forced"] if cause and cause.unit.link and cause.unit.link.forces else known
             with _undone(change, ctx.state):
