@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tests.harness.scripted import paused
-from webhook.controllers.pacing import Rivalry, TokenBucket
+from webhook.controllers.pacing import ConflictDetector, TokenBucket
 from webhook.controllers.queue import WorkQueue
 
 
@@ -60,7 +60,7 @@ def test_the_bucket_allows_a_burst_and_then_the_rate():
 
 
 def test_one_sweep_by_hand_is_no_fight_but_undone_repairs_are():
-    rivalry, verdicts = Rivalry(), []
+    rivalry, verdicts = ConflictDetector(), []
     for round_ in range(5):
         slices = [f"{round_}-{n}" for n in range(50)]
         for name in slices:
@@ -70,7 +70,7 @@ def test_one_sweep_by_hand_is_no_fight_but_undone_repairs_are():
 
 
 def test_accidents_far_apart_never_add_up():
-    rivalry = Rivalry()
+    rivalry = ConflictDetector()
     for now in range(0, 2000, 100):
         rivalry.wrote("a", "ns", now)
         assert not rivalry.undone("a", now + 1)

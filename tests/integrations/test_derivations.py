@@ -176,7 +176,7 @@ class SliceController:
 
     def happen(self, kind, key, new):
         change = Change(self.state.store(kind).get(key), new)
-        if change.forms:
+        if change.versions:
             self.state.apply(change)
             self.queued.update(cilium.affected(change, self.state))
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness.objects import node, service_cidr
 from tests.harness.scripted import Script, page, paused, version
-from webhook.engine.reads import Together, advance
+from webhook.engine.reads import ConcurrentRead, advance
 from webhook.kube.errors import ApiError
 from webhook.live.cache import Cache
 from webhook.live.reader import LiveReader
@@ -82,7 +82,7 @@ async def test_reads_that_are_asked_for_together_are_made_at_the_same_time():
     script.answer("GET", "namespaces", lambda: asyncio.sleep(1, page()))
     script.answer("GET", "nodes/a", lambda: asyncio.sleep(1, A))
     started = asyncio.get_running_loop().time()  # of a paused clock
-    assert await names_after(reader, Together(Namespace), Read(Node, "a")) == ["a"]
+    assert await names_after(reader, ConcurrentRead(Namespace), Read(Node, "a")) == ["a"]
     assert (round(asyncio.get_running_loop().time() - started), len(script.made("GET"))) == (1, 2)
 
 

@@ -52,7 +52,7 @@ def with_fallbacks(pools: list[Claim], ctx: Context) -> Fullness:
     if pool.owner and (pool.product, pool.owner.name) in ctx.once(_named_pools, lambda: _named_pools(ctx)):
         return ctx.plan.fullness(pools)
     key = (with_fallbacks, net.family_of(pool.span.first), pool.product, pool.use, pool.scope)
-    others = (other for other in ctx.plan.alike(pool) if other.enabled and not other.manual)
+    others = (other for other in ctx.plan.similar_pools(pool) if other.enabled and not other.manual)
     return ctx.once(
         key, lambda: ctx.plan.fullness([other for other in others if other.scope in ("", pool.scope)] or pools)
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from webhook.addressplan.allocation.forecast import CONSULTED, forecast_for
 from webhook.addressplan.allocation.outcome import Outcome
-from webhook.addressplan.allocation.stock import key_of
+from webhook.addressplan.allocation.pool_set import key_of
 from webhook.addressplan.effective import confirm
 from webhook.addressplan.outcomes import claim_of, consequence
 from webhook.addressplan.pools import POOL_USES
@@ -54,7 +54,7 @@ def _other_pools(pools: list[Claim], old: Object, ctx: Context) -> list[Claim]:
 
 def _pods_and_egresses(change: Change[Object], ctx: Context) -> Iterator[Stranded]:
     """Yield the pod and egress addresses that no pool covers after the change."""
-    old, kept = change.forms[0], ctx.plan.pools_of(change.new) if change.new else []
+    old, kept = change.versions[0], ctx.plan.pools_of(change.new) if change.new else []
     groups: dict[tuple[net.IPFamily, str], list[Claim]] = {}
     for pool in ctx.plan.pools_of(old):
         # Skip a pool that only records a setting, and a declared pool whose product is itself being removed.
@@ -76,7 +76,7 @@ def _pods_and_egresses(change: Change[Object], ctx: Context) -> Iterator[Strande
 def _load_balancers(change: Change[Object], ctx: Context) -> Iterator[Stranded]:
     """Yield the load balancers that the allocator's forecast shows to be harmed by the change."""
     pools_by_form = [
-        [claim for claim in ctx.plan.pools_of(form) if claim.use == "load-balancers"] for form in change.forms
+        [claim for claim in ctx.plan.pools_of(form) if claim.use == "load-balancers"] for form in change.versions
     ]
     if not any(pools_by_form):
         return
@@ -186,6 +186,6 @@ def pool_in_use(change: Change[Object], ctx: Context) -> Violations:
     message = f"{doing} {change.subject.title} {may} take away addresses that are in use:\n{names}"
     if outcome and outcome.flaw and outcome.flaw.cause != "outside":
         message += f".\n{f'{outcome.balancer.obj.title} {consequence(outcome)}'.rstrip()}: {outcome.flaw.why}"
-    override_reason = next(filter(None, (form.metadata.annotations.get(ALLOW_ORPHANS) for form in change.forms)), "")
+    override_reason = next(filter(None, (form.metadata.annotations.get(ALLOW_ORPHANS) for form in change.versions)), "")
     advice = f"The guard is lifted: {quoted(override_reason)}" if override_reason else _advice(change, losses, ctx)
     yield Violation(pool.field, message, None, bool(override_reason) or not is_certain, f"\n{advice}", pool, (holder,))

@@ -8,7 +8,7 @@ from typing import Any
 
 from webhook.addressplan.allocation.forecast import CONSULTED, Forecast, forecast_for, refusals_for
 from webhook.addressplan.allocation.outcome import Cause, Outcome, format_ips
-from webhook.addressplan.allocation.stock import key_of
+from webhook.addressplan.allocation.pool_set import key_of
 from webhook.addressplan.pins import static_address_clashes
 from webhook.engine.allocator import may_be_exposed
 from webhook.engine.claim import Claim, Declaration
@@ -97,7 +97,7 @@ def reason(outcome: Outcome, forecast: Forecast) -> str:
     assert flaw is not None
     if flaw.cause not in ("outside", "refused", "other-pool") or allocator is None:
         return flaw.why
-    pools = forecast.world.stocks[allocator.product].pools
+    pools = forecast.inputs.pool_sets[allocator.product].pools
     spans = listing(
         (str(claim.span) for pool in pools for claim in pool.claims), sum(len(pool.claims) for pool in pools)
     )
@@ -261,23 +261,23 @@ def pool_invalid(change: Change[Any], ctx: Context) -> Violations:
     """
     if not (refusals := refusals_for(change, ctx)):
         return
-    (stock, earlier), subject = refusals, key_of(change.subject)
+    (pool_set, earlier), subject = refusals, key_of(change.subject)
     fix = "give each address to one entry"
-    for key, refusal in stock.refused.items():
+    for key, refusal in pool_set.refused.items():
         earlier_refusal, other = earlier.refused.get(key) if earlier else None, refusal.other
         if earlier_refusal and earlier_refusal.error.message == refusal.error.message:
             continue
-        obj, entries = stock.objects[key]
+        obj, entries = pool_set.objects[key]
         if key == subject and other:
-            message = f"{refusal.error.message}, so {stock.allocator.overlaps}"
+            message = f"{refusal.error.message}, so {pool_set.allocator.overlaps}"
             yield Violation(refusal.error.field, message, fix=fix, against=(other,))
         elif key == subject:
-            message = f"{stock.allocator.product} cannot use this pool: {refusal.error.message}"
+            message = f"{pool_set.allocator.product} cannot use this pool: {refusal.error.message}"
             yield Violation(refusal.error.field, message)
         # The finding is reported on the other pool itself.
-        elif earlier_refusal or not earlier or stock.is_changed(obj):
+        elif earlier_refusal or not earlier or pool_set.is_changed(obj):
             continue
         elif other and other.owner and key_of(other.owner) == subject:
             newer = tuple(entry for entry in entries if entry.field == refusal.error.field)
-            message = f"{other.span} overlaps {obj.title}, which is newer, so {stock.allocator.overlaps}"
+            message = f"{other.span} overlaps {obj.title}, which is newer, so {pool_set.allocator.overlaps}"
             yield Violation(other.field, message, fix=fix, against=newer)

@@ -14,7 +14,15 @@ from webhook.model import net
 from webhook.model.meta import Change
 from webhook.model.networking import DEFAULT_RANGE, IPAddress, ServiceCIDR
 from webhook.model.text import amount, listing
-from webhook.servicecidr.coverage import ADDRESSES, LIVE_RANGES, LIVE_SPACE, RANGES, capacity, exposed, live_ranges
+from webhook.servicecidr.coverage import (
+    ADDRESSES,
+    LIVE_RANGES,
+    LIVE_SPACE,
+    RANGES,
+    capacity,
+    live_ranges,
+    uncovered_spans,
+)
 
 SPECIAL = {"loopback": net.LOOPBACK, "link-local": net.LINK_LOCAL, "multicast": net.MULTICAST}
 _GKE = net.cidr("34.118.224.0/20")  # Google keeps it for its clusters' Services
@@ -148,7 +156,7 @@ def default_range_family_added(change: Change[ServiceCIDR], _: Context) -> Viola
     The API server adds it by itself, once its flag has one. If it is added by hand before that, the family looks served
     and is not, and a CIDR that differs from the flag's cannot be taken back.
     """
-    old, new = change.forms
+    old, new = change.versions
     if new.name == DEFAULT_RANGE:
         for field, prefix in new.fields[len(old.fields) :]:
             message = f"check that every API server's --service-cluster-ip-range has {prefix} first"
@@ -188,7 +196,7 @@ def nearly_full(change: Change[ServiceCIDR], ctx: Context) -> Violations:
         first_few = (cidr for cidr, other in islice(live_ranges(state, prefix.family), 3) if other.name != range_.name)
         if any(used * 100 <= other.allocatable.size * FULL_PERCENT for other in first_few):
             continue
-        room = capacity(state, prefix.family) - sum(span.size for span in exposed(state, prefix, range_.name))
+        room = capacity(state, prefix.family) - sum(span.size for span in uncovered_spans(state, prefix, range_.name))
         if room > 0 and {ServiceCIDR, IPAddress} <= state.complete and used * 100 > room * FULL_PERCENT:
             yield Violation(
                 field,

@@ -12,9 +12,9 @@ from webhook.model.net import Span, SpanSet
 def forecast_before(ctx: Context) -> Forecast:
     """Return the outcomes in the cluster as it is, before a repository is applied to it."""
     forecast = current_forecast(ctx)
-    if forecast.earlier is forecast.world:
+    if forecast.inputs_before is forecast.inputs:
         return forecast
-    return ctx.once(forecast_before, lambda: Forecast(forecast.earlier))
+    return ctx.once(forecast_before, lambda: Forecast(forecast.inputs_before))
 
 
 def wanted_by(outcome: Outcome, plan: AddressPlan) -> list[Span]:

@@ -75,7 +75,7 @@ class Judge:
 
         The limit exists because no other request is answered while the rules are being evaluated.
         """
-        return max(map(excess, change.forms)) if type(change.subject) in self.policy.features.pool_kinds else ""
+        return max(map(excess, change.versions)) if type(change.subject) in self.policy.features.pool_kinds else ""
 
     async def judge(self, change: Change[Any], dry_run: bool, timeout: float, reporting: bool = True) -> Judgement:
         """Return the findings for a change, after making the live reads that the rules ask for.
@@ -109,17 +109,19 @@ class Judge:
             except (TimeoutError, Overloaded) as error:
                 interruption = error
         if not any(finding.level == "deny" for finding in verdict.findings):
-            for rule, reads in verdict.lacking.items():
+            for rule, reads in verdict.missing_reads.items():
                 if rule in self._rules_failing_closed or isinstance(interruption, Overloaded):
                     raise failures.get(reads[0].kind, interruption)
         if reporting:
             _report(verdict, failures, change, dry_run)
-        return Judgement([_explained(finding, verdict) for finding in verdict.findings], frozenset(verdict.lacking))
+        return Judgement(
+            [_explained(finding, verdict) for finding in verdict.findings], frozenset(verdict.missing_reads)
+        )
 
 
 def _report(verdict: Verdict, failures: dict[type[Object], ApiError], change: Change[Any], dry_run: bool) -> None:
     """Log the rules that could not be checked. Log and count the denials that `mode: warn` let through."""
-    for rule, reads in verdict.lacking.items():
+    for rule, reads in verdict.missing_reads.items():
         log.warning("a rule was not checked", rule=rule, error=failures.get(reads[0].kind, "no answer in time"))
     # A dry run does not count as a would-be denial, because `doctor` probes with dry runs and GitOps tools repeat them.
     if verdict.would_deny and not dry_run:
@@ -132,7 +134,7 @@ def _report(verdict: Verdict, failures: dict[type[Object], ApiError], change: Ch
 
 def _explained(finding: Finding, verdict: Verdict) -> Finding:
     """If a finding's rule lacked a read, replace its message with one that names the kinds that could not be read."""
-    if finding.rule not in verdict.lacking:
+    if finding.rule not in verdict.missing_reads:
         return finding
-    kinds = listing(sorted({read.kind.__name__ for read in verdict.lacking[finding.rule]}))
+    kinds = listing(sorted({read.kind.__name__ for read in verdict.missing_reads[finding.rule]}))
     return replace(finding, message=f"not checked: ipwarden could not read {kinds} objects; run `ipwarden doctor`")

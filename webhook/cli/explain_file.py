@@ -7,7 +7,7 @@ from pathlib import Path
 
 from webhook.features import FEATURES
 from webhook.gitops.accounts.ledger import Account, Ledger
-from webhook.gitops.accounts.wording import MEANINGS, touched, value_of
+from webhook.gitops.accounts.wording import MEANINGS, overlap_clause, value_of
 from webhook.gitops.receivers import Receiver, receivers_of
 from webhook.gitops.result import Result
 from webhook.model.config import CONFIG_FILE
@@ -62,7 +62,7 @@ def _lines(receivers: list[Receiver]) -> Iterator[str]:
 def _accounts(path: Path, result: Result) -> list[Account]:
     if (text := scanned_text(path)) is None:
         terminal.warn(f"{path} is over the limit of {MAX_SCANNED >> 20} MiB, and was not searched for addresses")
-    name = result.judgements[0].claims.comparison.reads[-1].after.tree.shown(path)
+    name = result.judgements[0].claims.comparison.reads[-1].after.tree.display_name(path)
     return Ledger(result.judgements, result.request, FEATURES).accounts_in(name, text or "")
 
 
@@ -70,7 +70,7 @@ def _address_line(account: Account) -> str:
     written = account.written
     key = f" under {quoted(written.key)}" if written.key else ""
     seems = f", and seems to be {MEANINGS[account.meaning]}" if account.meaning in MEANINGS else ""
-    return f"  line {written.line}: {value_of(account)}{key}{touched(account)}: {account.class_}{seems}"
+    return f"  line {written.line}: {value_of(account)}{key}{overlap_clause(account)}: {account.class_}{seems}"
 
 
 def _address_fields(account: Account) -> dict[str, object]:

@@ -80,8 +80,8 @@ def _content_at_base(file: Path, args: Namespace) -> bytes | None:
         if file.is_relative_to(root := root_of(_first_path(args))):
             return content_at_base(root, args.base_ref, file)
     base = Tree.of(args.base or (), Tree.of(args.paths))
-    earlier = base.earlier(str(file))
-    return read_bytes(str(earlier), MAX_CONFIG) if earlier and earlier.is_file() and base.follows(earlier) else None
+    earlier = base.version_of(str(file))
+    return read_bytes(str(earlier), MAX_CONFIG) if earlier and earlier.is_file() and base.may_read(earlier) else None
 
 
 def config_at_base(args: Namespace) -> tuple[Config, str | None] | None:

@@ -77,7 +77,7 @@ def watch(args: Namespace, mesh: Mesh, wanted: Callable[[MeshService], bool]) ->
     def on_push(push: Push) -> None:
         new = push.new if push.new and wanted(push.new) and not push.new.hidden else None
         # There are two hostnames if the domain has changed.
-        for hostname in dict.fromkeys(form.hostname for form in push.forms if wanted(form)):
+        for hostname in dict.fromkeys(version.hostname for version in push.versions if wanted(version)):
             service = new if new and new.hostname == hostname else None
             _emit({"event": "push", "push": push.type, "hostname": hostname, "cause": push.cause, "service": service})
 

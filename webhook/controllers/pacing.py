@@ -19,7 +19,7 @@ class TokenBucket:
         return max(0, -self._tokens / rate)
 
 
-class Rivalry:
+class ConflictDetector:
     """Detects another writer that fights a controller over the same objects.
 
     One undone write may be an accident. In a fight, the controller's repairs are undone too, round after round.

@@ -7,7 +7,7 @@ echo here.
 import asyncio
 from typing import Any
 
-from webhook.controllers.pacing import Rivalry, TokenBucket
+from webhook.controllers.pacing import ConflictDetector, TokenBucket
 from webhook.engine.controller import Controller, Write
 from webhook.kube.api import Api
 from webhook.live.cache import Cache
@@ -28,7 +28,7 @@ class Writer:
     def __init__(self, controller: Controller, api: Api, cache: Cache, config: Config) -> None:
         self._controller, self._api, self._cache, self._config = controller, api, cache, config
         self._bucket = TokenBucket()
-        self._rivalry = Rivalry()
+        self._rivalry = ConflictDetector()
         self._echoes: dict[str, asyncio.Event] = {}
         # For each object from which the API server pruned fields of the last write: the resourceVersion that the write
         # produced, and a digest of what was sent.
@@ -44,7 +44,7 @@ class Writer:
             echo.set()
         elif self._controller.rival_advice:
             cosmetic = (
-                change.operation == "UPDATE" and change.forms[0].checked_fields() == change.subject.checked_fields()
+                change.operation == "UPDATE" and change.versions[0].checked_fields() == change.subject.checked_fields()
             )
             if not cosmetic and self._rivalry.undone(target, asyncio.get_running_loop().time()):
                 self.contested = change.subject

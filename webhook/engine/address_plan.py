@@ -171,7 +171,7 @@ class AddressPlan(NamedTuple):
             for part in net.subtract(gap, (claim.span for claim in self.taken(gap, *USES)))
         ]
 
-    def alike(self, pool: Claim) -> Iterator[Claim]:
+    def similar_pools(self, pool: Claim) -> Iterator[Claim]:
         """Yield the pools that have the same product, use and IP family as this one."""
         return self.pools(family_around(pool.span), pool.use, where=lambda sort: sort.product == pool.product)
 
@@ -188,7 +188,7 @@ class AddressPlan(NamedTuple):
         first, spans = pools[0], net.merged(pool.span for pool in pools)
         key = (Fullness, net.family_of(first.span.first), first.product, first.use)
         if key not in self.memo:
-            offered = net.merged(pool.span for pool in self.alike(first))
+            offered = net.merged(pool.span for pool in self.similar_pools(first))
             self.memo[key] = net.SpanSet(taken for span in offered for taken in self._handed_out(first, span))
         block = first.block
         if first.product == NODE_IPAM and not block:

@@ -33,7 +33,7 @@ class Pin(NamedTuple):
     ip: int
 
 
-class Written(NamedTuple):
+class PinText(NamedTuple):
     """The text of a pin before it is parsed, with the field that it is written in."""
 
     field: str
@@ -46,7 +46,7 @@ class Balancer(NamedTuple):
     obj: Object
     annotations: Mapping[str, str]
     ports: frozenset[tuple[str, object]]
-    plain: tuple[Written, ...]  # pins in fields that belong to no one allocator
+    generic_pin_texts: tuple[PinText, ...]  # pins in fields that belong to no one allocator
     class_name: str = ""
     local: bool = False  # whether its external traffic policy is Local
     selector: Mapping[str, str] = {}
@@ -62,21 +62,21 @@ class Balancer(NamedTuple):
         return Labels.of(self.obj) if isinstance(self.obj, Service) else Labels({}, are_all=False)
 
     @property
-    def plain_pins(self) -> list[Pin]:
-        return [parsed_pin for field, text in self.plain for parsed_pin in pins(field, text)]
+    def generic_pins(self) -> list[Pin]:
+        return [parsed_pin for field, text in self.generic_pin_texts for parsed_pin in pins(field, text)]
 
     def annotation(self, *keys: str) -> str:
         """Return the value of the first of these annotations that is present, or an empty string."""
         return next((self.annotations[key] for key in keys if key in self.annotations), "")
 
-    def annotated(self, *keys: str) -> Written | None:
+    def pin_annotation(self, *keys: str) -> PinText | None:
         """Return the first of these annotations that is present, with its field. Return None if there is no value."""
         key = next((key for key in keys if key in self.annotations), None)
         if key is None or not self.annotations[key]:
             return None
         inner = isinstance(self.obj, Gateway) and key in self.obj.spec.infrastructure.annotations
         field = child("spec.infrastructure.annotations" if inner else "metadata.annotations", key)
-        return Written(field, self.annotations[key])
+        return PinText(field, self.annotations[key])
 
 
 def pins(field: str, *texts: str) -> list[Pin]:
@@ -96,14 +96,14 @@ def balancer_of(obj: Object, gateway_controllers: Mapping[str, str] = {}) -> Bal
         if not any(claim.use == "load-balancers" and claim.role in ("pin", "copy") for claim in obj.claims):
             return None
         texts = obj.metadata.annotations.get(PLAIN_PIN, "").split(",")
-        return Balancer(obj, obj.metadata.annotations, obj.ports, tuple(Written("", text) for text in texts if text))
+        return Balancer(obj, obj.metadata.annotations, obj.ports, tuple(PinText("", text) for text in texts if text))
     if isinstance(obj, Gateway):
         spec = obj.spec
         ports = frozenset(
             ("UDP" if listener.protocol == "UDP" else "TCP", listener.port) for listener in spec.listeners
         )
         asked = (
-            Written(f"spec.addresses[{index}].value", address.value)
+            PinText(f"spec.addresses[{index}].value", address.value)
             for index, address in enumerate(spec.addresses)
             if address.type == "IPAddress" and address.value
         )
@@ -115,7 +115,7 @@ def balancer_of(obj: Object, gateway_controllers: Mapping[str, str] = {}) -> Bal
         obj,
         obj.metadata.annotations,
         obj.port_numbers,
-        (Written("spec.loadBalancerIP", obj.spec.load_balancer_ip),) if obj.spec.load_balancer_ip else (),
+        (PinText("spec.loadBalancerIP", obj.spec.load_balancer_ip),) if obj.spec.load_balancer_ip else (),
         obj.spec.load_balancer_class,
         obj.spec.external_traffic_policy == "Local",
         obj.spec.selector or {},
@@ -148,7 +148,7 @@ class Ignored(NamedTuple):
     is_served_otherwise: bool = False  # the same setting names something else that gives it an address
 
 
-def parsed(written: Iterable[Written], one_per_family: bool = False) -> RequestedPins:
+def parse_pins(written: Iterable[PinText], one_per_family: bool = False) -> RequestedPins:
     """Parse each text as one address, as Go does, and stop at the first error."""
     by_address: dict[int, Pin] = {}
     for field, text in written:
@@ -164,9 +164,9 @@ def parsed(written: Iterable[Written], one_per_family: bool = False) -> Requeste
     return RequestedPins(tuple(by_address.values()))
 
 
-def split(written: Written | None) -> list[Written]:
+def split_pins(written: PinText | None) -> list[PinText]:
     """Split a comma-separated list of pins into its entries."""
-    return [Written(written.field, part.strip()) for part in written.text.split(",")] if written else []
+    return [PinText(written.field, part.strip()) for part in written.text.split(",")] if written else []
 
 
 def range_errors(field: str, first: str, last: str) -> Iterator[FieldError]:
@@ -218,7 +218,7 @@ class Allocator(Struct, frozen=True):
     annotations: tuple[str, ...]  # the prefixes of its annotations; a Service with any of them is meant for it
     pin_keys: tuple[str, ...]  # the spellings of the annotation that pins an address, preferred one first
     serves_class: Callable[[str], bool]  # whether it serves a loadBalancerClass, for a Service that sets one
-    asked: Callable[[Balancer], RequestedPins]
+    requested_pins: Callable[[Balancer], RequestedPins]
     conflict: Callable[[Balancer, Balancer], str]  # why two cannot share an address; empty if they can
     # Returns a Service's sharing key, by which Services without pins can also share an address.
     sharing_key: Callable[[Balancer], str] = lambda _: ""
@@ -272,12 +272,12 @@ def balancer_claimants(allocators: Sequence[Allocator]) -> list[Claimant[Any]]:
         if balancer := balancer_of(obj):
             for ip in balancer.assigned:
                 yield assigned(ip, "load-balancers", "status.loadBalancer.ingress", "the load-balancer address")
-            yield from (pin(ip, "load-balancers", field) for field, ip in balancer.plain_pins)
+            yield from (pin(ip, "load-balancers", field) for field, ip in balancer.generic_pins)
         for index, text in enumerate(obj.spec.external_ips if isinstance(obj, Service) else ()):
             for field, ip in pins(f"spec.externalIPs[{index}]", text):
                 yield pin(ip, "load-balancers", field, "the external IP", product=EXTERNAL_IPS)
         for allocator in allocators:
-            if balancer and (written := balancer.annotated(*allocator.pin_keys)):
+            if balancer and (written := balancer.pin_annotation(*allocator.pin_keys)):
                 for field, ip in pins(written.field, *written.text.split(",")):
                     yield pin(ip, "load-balancers", field, product=allocator.product)
 

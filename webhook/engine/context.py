@@ -32,7 +32,7 @@ class Caveat(NamedTuple):
     """Why a new range may not work in this cluster, though no rule denies it."""
 
     reads: Source
-    says: Callable[[State, Prefix | None], str]  # the warning for a range, or for any if None; may be empty
+    warning_for: Callable[[State, Prefix | None], str]  # the warning for a range, or for any if None; may be empty
 
 
 class Judge(Protocol):
@@ -103,7 +103,9 @@ class Context(Struct):
     def caveat(self, prefix: Prefix | None) -> str:
         """Return any warnings to append to the advice to create a range. Each starts with a space."""
         state = self.state.copy()  # searching a copy leaves no rule unchecked if the network plugin is unknown
-        return "".join(f" {says}." for caveat in self.policy.caveats if (says := caveat.says(state, prefix)))
+        return "".join(
+            f" {warning}." for caveat in self.policy.caveats if (warning := caveat.warning_for(state, prefix))
+        )
 
     def would_deny(self, obj: Object) -> bool:
         """Whether creating the object would be denied, as far as the state shows. It makes no further read."""

@@ -69,5 +69,5 @@ class Verdict(Struct):
 
     findings: list[Finding] = []
     reads: list[Read] = []  # until these are made, the findings are not final
-    lacking: dict[str, list[Read]] = {}  # the missing reads of each rule that is unchecked, by rule id
+    missing_reads: dict[str, list[Read]] = {}  # the missing reads of each rule that is unchecked, by rule id
     would_deny: list[Finding] = []  # the findings that only `mode: warn` keeps from denying

@@ -168,7 +168,7 @@ class Policy:
         verdict, subject = Verdict(), change.subject
         if subject.unreadable and change.new:
             return verdict
-        is_unchanged = change.operation == "UPDATE" and change.forms[0].checked_fields() == subject.checked_fields()
+        is_unchanged = change.operation == "UPDATE" and change.versions[0].checked_fields() == subject.checked_fields()
         passes_filter: dict[object, bool] = {None: True}
         has_waivers = bool(self.waivers)
         for rule in self._by_step.get((type(subject), change.operation), ()):
@@ -201,7 +201,7 @@ class Policy:
                 verdict.would_deny += self.report(rule, Reference.to(subject), certain)
         elif reads:
             verdict.findings.append(unchecked(rule, subject, reads))
-            verdict.lacking[rule.id] = reads
+            verdict.missing_reads[rule.id] = reads
         elif unreadable:
             what = listing(sorted(kind.__name__ for kind in unreadable))
             message = f"a stored {what} cannot be read, and may matter here; `ipwarden audit` names it"

@@ -20,7 +20,7 @@ class Progress(NamedTuple, Generic[V]):
 _NOTHING = Progress[Any]([], [])  # the usual result. It is shared, so its lists must not be changed
 
 
-class Together(Read):
+class ConcurrentRead(Read):
     """A read that is followed at once by another, which need not wait for it. Both are made at the same time."""
 
     __slots__ = ()
@@ -40,7 +40,7 @@ def advance(generator: Iterable[V | Read], state: State) -> Progress[V]:
             continue
         if not state.satisfies(item):
             reads.append(item)
-        if reads and not isinstance(item, Together):
+        if reads and not isinstance(item, ConcurrentRead):
             return Progress(items, reads)
     if searches := state.take_searches():
         return Progress(items, [Read(kind) for kind in searches.incomplete], searches.unreadable)

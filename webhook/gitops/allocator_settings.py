@@ -20,14 +20,14 @@ def have_changed(ctx: Context) -> bool:
 
 def _violations(forecast: Forecast) -> Iterator[Violation]:
     """Yield a violation for each allocator, at one of its pools. A Service that is edited has a finding of its own."""
-    for product, stock in forecast.world.stocks.items():
-        earlier, dropped = forecast.earlier.stocks[product], []
-        for key, was in forecast.before.items() if stock.settings != earlier.settings else ():
+    for product, pool_set in forecast.inputs.pool_sets.items():
+        earlier, dropped = forecast.inputs_before.pool_sets[product], []
+        for key, was in forecast.before.items() if pool_set.settings != earlier.settings else ():
             now = forecast.after.get(key)
-            if not (now and was.allocator is stock.allocator and was.is_served and was.pools) or now.is_edited:
+            if not (now and was.allocator is pool_set.allocator and was.is_served and was.pools) or now.is_edited:
                 continue
-            has_another = now.allocator is not stock.allocator and now.pools
-            if (ignored := stock.ignores(now.balancer)) and not (earlier.ignores(was.balancer) or has_another):
+            has_another = now.allocator is not pool_set.allocator and now.pools
+            if (ignored := pool_set.ignores(now.balancer)) and not (earlier.ignores(was.balancer) or has_another):
                 dropped.append((was, ignored))
         if dropped:
             pool, why = dropped[0][0].pools[0].first, dropped[0][1].why

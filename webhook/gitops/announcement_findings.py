@@ -8,9 +8,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from webhook.addressplan.allocation.forecast import current_forecast
-from webhook.addressplan.allocation.stock import Key, key_of
+from webhook.addressplan.allocation.pool_set import Key, key_of
 from webhook.addressplan.announcements.addresses import stand_ins
-from webhook.addressplan.announcements.change import Announcements, Transition, announcements_in, sights_in
+from webhook.addressplan.announcements.change import Announcements, Transition, announcements_in, repository_views_in
 from webhook.addressplan.announcements.rules import Unannounced, fix_for, holders, is_waived, not_announced
 from webhook.engine.announcement_scope import narrowing
 from webhook.engine.announcer import Route, switch
@@ -19,7 +19,7 @@ from webhook.engine.context import Context
 from webhook.engine.finding import Finding, Reference
 from webhook.engine.policy import Policy
 from webhook.engine.rule import Rule, Violation
-from webhook.gitops.announcement_sight import loose_switches, place_of, sights_of, unread_objects
+from webhook.gitops.announcement_views import loose_switches, place_of, repository_views_of, unread_objects
 from webhook.gitops.changeset import Step
 from webhook.gitops.claims import Claims
 from webhook.gitops.rules.objects import not_judged
@@ -51,7 +51,7 @@ class AnnouncementCheck:
 
     def __init__(self, claims: Claims, ctx: Context, live: State, policy: Policy, steps: Sequence[Step]) -> None:
         self._claims, self._ctx, self._policy, self._steps = claims, ctx, policy, steps
-        ctx.memo[sights_in] = partial(sights_of, claims, live, policy.features)
+        ctx.memo[repository_views_in] = partial(repository_views_of, claims, live, policy.features)
         self._edited = {key_of(change.subject): manifest for change, manifest in steps}
         self._edited |= dict.fromkeys(self._edited_in_values())
 
@@ -60,7 +60,7 @@ class AnnouncementCheck:
         new, old = ([values.layers for contents in side for values in contents.values] for side in self._claims.sides)
         if new == old:
             return []
-        after, before = sights_in(self._ctx)
+        after, before = repository_views_in(self._ctx)
         return [key for key, balancer in after.in_values.items() if balancer != before.in_values.get(key)]
 
     @cached_property
@@ -160,7 +160,9 @@ class AnnouncementCheck:
             first = group[0].after
             why = f"Services that are not in sight may have addresses of {first.holding.obj.title}"
             yield from self._unjudged(edit, f"{why}, and this may take their last announcement: {group[0].why}")
-        had_pools = any(stand_ins(current_forecast(self._ctx).earlier))  # their removal is for `pool-in-use` to judge
+        had_pools = any(
+            stand_ins(current_forecast(self._ctx).inputs_before)
+        )  # their removal is for `pool-in-use` to judge
         if pools or had_pools:
             return
         for change, _ in self._steps:

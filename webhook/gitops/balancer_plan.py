@@ -93,7 +93,7 @@ def address_steps(check: Check) -> Iterator[AddressStep]:
     sort.
     """
     for change, manifest in check.changes.steps:
-        if isinstance(change.subject, ServiceCIDR) or not any(map(may_be_exposed, change.forms)):
+        if isinstance(change.subject, ServiceCIDR) or not any(map(may_be_exposed, change.versions)):
             continue
         old, new = (_claims(form, check.context.plan) if form else {} for form in (change.old, change.new))
         for sort in old | new:

@@ -110,10 +110,10 @@ class Check:
         self._namespaces = namespaces.defined_in(sides.new)
         lacking, relabelled = namespaces.changes_of(self._namespaces, namespaces.defined_in(sides.old), live)
         live = gateway_classes.with_classes(live.after(lacking), sides)
-        declared = DeclaredChange(new.declared, old.declared, policy.plan_of(live), pruning, definitions.found)
-        self._old_objects = definitions.said()
+        declared = DeclaredChange(new.declared, old.declared, policy.plan_of(live), pruning, definitions.new)
+        self._old_objects = definitions.base_objects()
         synced = {
-            identity for identity, versions in definitions.found.items() if _update_policy(versions[-1]) == "always"
+            identity for identity, versions in definitions.new.items() if _update_policy(versions[-1]) == "always"
         }
         self._before = state_before(live, self._old_objects, synced).after(
             Change(None, declaration) for declaration in declared.before.values()
@@ -180,7 +180,7 @@ class Check:
         """Return the file and line where a claim's address is written, or None if only the cluster has it."""
         if claim.origin.place or claim.owner is None:
             return claim.origin.place
-        defined = self._definitions.old if is_old else self._definitions.found
+        defined = self._definitions.old if is_old else self._definitions.new
         manifest = manifest or next(reversed(defined.get((type(claim.owner), claim.owner.key), ())), None)
         if manifest is None or claim.field.startswith("status"):
             return None
@@ -200,7 +200,7 @@ class Check:
     def _placed(self, finding: Finding, change: Change[Any], manifest: Manifest | None) -> Finding:
         claims = (
             claim
-            for form in change.forms[::-1]
+            for form in change.versions[::-1]
             for claim in self.context.plan.claims_of(form, (*ROLES, "copy"))
             if claim.field == finding.field
         )
@@ -227,7 +227,7 @@ class Check:
         named = related.object
         kind = named and subject_named(named.kind, named.api_version.rpartition("/")[0], named.name)
         versions = (
-            self._definitions.found.get((kind.model, key_of(named.namespace or "", named.name)))
+            self._definitions.new.get((kind.model, key_of(named.namespace or "", named.name)))
             if named and kind
             else None
         )
@@ -258,7 +258,7 @@ class Check:
         """
         steps: list[Step] = []
         rivals: list[Step] = []
-        for identity, versions in self._definitions.found.items():
+        for identity, versions in self._definitions.new.items():
             for manifest, duplicate in self._definitions.duplicates(identity):
                 self._inspect(objects.duplicate_object, manifest, duplicate)
             for manifest in versions:

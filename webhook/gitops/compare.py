@@ -92,7 +92,7 @@ def _same_invalid_unit(new: Contents, base: list[Contents]) -> Contents | None:
     return next((old for old in same if texts(old) == texts(new)), None)
 
 
-class Read(NamedTuple):
+class RevisionPair(NamedTuple):
     """Both revisions of some paths."""
 
     listed_by: str  # the config's cluster that has these paths; empty for the PATHs
@@ -100,7 +100,7 @@ class Read(NamedTuple):
     before: Revision
 
 
-def _broken(read: Read, counted: list[Contents]) -> Iterator[str]:
+def _broken(read: RevisionPair, counted: list[Contents]) -> Iterator[str]:
     """Describe the units that fail by their own fault, and that are a PATH or could be built at the base.
 
     Others may never have been meant to build by themselves.
@@ -113,14 +113,16 @@ def _broken(read: Read, counted: list[Contents]) -> Iterator[str]:
     built -= {name for old in read.before.contents if _with_cause(old, "broken") for name in names(old)}
     for contents in counted:
         for gap in _with_cause(contents, "broken"):
-            if names(contents) & built or (contents.unit.folder and read.after.tree.names(contents.unit.folder)):
+            if names(contents) & built or (
+                contents.unit.folder and read.after.tree.is_given_folder(contents.unit.folder)
+            ):
                 yield f"{contents.unit.title}: {gap.why}"
 
 
 class Comparison:
     """All the units of a run, before and after. Raises UserError if one that counts is invalid or broken."""
 
-    def __init__(self, reads: Sequence[Read]) -> None:
+    def __init__(self, reads: Sequence[RevisionPair]) -> None:
         self.reads = reads
         self.after: list[Contents] = []  # without those that the change leaves in place and no longer applies
         self.before: list[Contents] = []
@@ -134,7 +136,7 @@ class Comparison:
             except UserError as error:
                 raise UserError(f"cluster {read.listed_by}: {error}" if read.listed_by else str(error)) from None
 
-    def _add(self, read: Read) -> None:
+    def _add(self, read: RevisionPair) -> None:
         new, old = read.after.contents, read.before.contents
         unexpanded = {contents.unit.identity for contents in new if _with_cause(contents, "not-expanded")}
         self.maybe_applied |= {
@@ -166,7 +168,7 @@ class Comparison:
             unit, first = contents.unit, _first(contents.unit)
             is_switched_on = first.link is None and read.after.unit_that_reaches(first.key)
             # A `--base` may lead to the very folder that the PATHs lead to, which says nothing of what was before.
-            is_the_same = unit.folder and unit.folder in folders and not read.before.tree.contains(unit.folder)
+            is_the_same = unit.folder and unit.folder in folders and not read.before.tree.is_in_paths(unit.folder)
             if is_switched_on or is_the_same:
                 self.maybe_unapplied.add(unit)
             for manifest in self.manifests[contents]:

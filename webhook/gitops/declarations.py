@@ -14,8 +14,8 @@ from webhook.files.items import group_of
 from webhook.gitops import gateway_classes
 from webhook.gitops.attachments import IsolatedNetworks
 from webhook.gitops.declared import Declared, declaration_of
+from webhook.gitops.embedded_settings import embedded_settings_in
 from webhook.gitops.helm_controller import HelmCharts
-from webhook.gitops.templates import templates_in
 from webhook.model import net
 from webhook.model.meta import Meta
 from webhook.model.shape import child, value_at
@@ -99,30 +99,30 @@ class Reader:
 
     def _of_values(self, values: Values, unit: Unit) -> Iterator[Declared]:
         data, link, namespace = merged_values(values.layers), unit.link, values.namespace or unit.namespace
-        templates = templates_in(data, self._features.allocators, namespace)
+        embedded = embedded_settings_in(data, self._features.allocators, namespace)
         reference = link.reference if link else Reference("", "Source", None, unit.name)
         release = link.reference.name if link else unit.key.rpartition("/")[2]
         near = Place(link.file, link.line) if link else Place(unit.name, 1)
         yield from self._of_charts(Settings(data, values.is_whole), values, unit, reference, near)
-        for template in templates:
+        for settings in embedded:
             # A claim that a variant only inherits is read with the chart's own values.
             own = [
                 claim
-                for claim in template.claims
+                for claim in settings.claims
                 if not values.variant or net.format_ip(claim.span.first) in values.layers[-1]
             ]
             claims = self._placed(own, unit, near, values.files[::-1], not values.variant)
             meta = Meta(
-                f"{unit.identity} {values.variant} {template.path}", namespace, annotations=template.annotations
+                f"{unit.identity} {values.variant} {settings.path}", namespace, annotations=settings.annotations
             )
-            former_name = f"Service/{namespace or 'default'}/{release}.{template.path}".removesuffix(".")
+            former_name = f"Service/{namespace or 'default'}/{release}.{settings.path}".removesuffix(".")
             declaration = Declaration(
                 meta,
                 astuple(reference),
                 claims,
-                template.path,
+                settings.path,
                 waived_as=former_name,
-                ports=template.ports,
+                ports=settings.ports,
                 variant=values.variant,
             )
             names = frozenset({release, *values.charts, *names_in(data)} - {""})
@@ -141,13 +141,13 @@ class Reader:
             reference = Reference("", "Source", None, near.file)
         names = {*names_in(data)} if is_object else {file.stem, *file.parts[-3:-1], *names_in(data)}
         variant = "" if is_object or file.stem == "values" else file.name
-        for template in templates_in(data, self._features.allocators, namespace):
-            claims = self._placed(template.claims, unit, near, (), is_object)
+        for settings in embedded_settings_in(data, self._features.allocators, namespace):
+            claims = self._placed(settings.claims, unit, near, (), is_object)
             meta = Meta(
-                f"{reference if is_object else unit.key} {template.path}", namespace, annotations=template.annotations
+                f"{reference if is_object else unit.key} {settings.path}", namespace, annotations=settings.annotations
             )
             declaration = Declaration(
-                meta, astuple(reference), claims, template.path, ports=template.ports, variant=variant
+                meta, astuple(reference), claims, settings.path, ports=settings.ports, variant=variant
             )
-            sort: Literal["document", "values"] = "document" if is_object and not template.in_a_string else "values"
+            sort: Literal["document", "values"] = "document" if is_object and not settings.in_a_string else "values"
             yield Declared(declaration, unit, "gateway" if "gateway" in group_of(data) else sort, frozenset(names))

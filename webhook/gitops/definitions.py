@@ -66,7 +66,7 @@ class Definitions:
 
     def __init__(
         self,
-        found: list[Manifest],
+        new: list[Manifest],
         old: list[Manifest],
         sources: list[Unit],
         live: State,
@@ -74,21 +74,21 @@ class Definitions:
     ) -> None:
         """`maybe_applied` are sources of the base whose app may still be there, though it is not seen."""
         kustomizations = {unit.key for unit in sources if unit.type == "kustomize"}
-        _adopt_live_namespaces(old + found, live)
-        self.old, self.found = _grouped(old), _grouped(found)
+        _adopt_live_namespaces(old + new, live)
+        self.old, self.new = _grouped(old), _grouped(new)
         applied = [manifest for manifest in old if not manifest.maybe_unapplied]
         self._old_violations = {(manifest.identity, entry) for manifest in applied for entry in manifest.violations}
         self._old_unknown_pins = {(manifest.identity, manifest.unknown_pins) for manifest in applied}
         self._old_references = {manifest.reference for manifest in applied}
         self._essences: dict[Identity, set[object]] = {}
-        for identity, versions in list(self.found.items()):
+        for identity, versions in list(self.new.items()):
             earlier = self.old.get(identity, ())
             if earlier and all(
-                old.unit not in maybe_applied and _out_of_reach(old.unit, new.unit, kustomizations)
-                for old in earlier
-                for new in versions
+                before.unit not in maybe_applied and _out_of_reach(before.unit, after.unit, kustomizations)
+                for before in earlier
+                for after in versions
             ):
-                del self.found[identity]
+                del self.new[identity]
             elif len(versions) > 1:  # the last definition counts, so prefer a readable, certain, changed one
                 versions.sort(
                     key=lambda manifest: (
@@ -102,17 +102,17 @@ class Definitions:
     def _applied_before(self, identity: Identity) -> list[Manifest]:
         return [manifest for manifest in self.old.get(identity, ()) if not manifest.maybe_unapplied]
 
-    def said(self) -> dict[Identity, Object]:
+    def base_objects(self) -> dict[Identity, Object]:
         """Return the objects that the base defines. Of several definitions, prefer one that is unchanged."""
         objects = {}
         for identity, versions in self.old.items():
             usable = [
                 manifest
                 for manifest in versions
-                if manifest.obj and not (manifest.maybe_unapplied and identity in self.found)
+                if manifest.obj and not (manifest.maybe_unapplied and identity in self.new)
             ]
-            if len(usable) > 1 and identity in self.found:
-                winner = self.found[identity][-1]
+            if len(usable) > 1 and identity in self.new:
+                winner = self.new[identity][-1]
                 usable.sort(key=lambda manifest: (manifest.obj == winner.obj, manifest.unit.title == winner.unit.title))
             if usable and usable[-1].obj:
                 objects[identity] = usable[-1].obj.as_manifest()
@@ -131,7 +131,7 @@ class Definitions:
         """Return why it is a guess that the cluster gets an object, for those that have no other definition."""
         return {
             (last.reference.kind, last.reference.namespace or "", last.reference.name): last.doubt
-            for *others, last in (self.old | self.found).values()
+            for *others, last in (self.old | self.new).values()
             if last.doubt and all(other.doubt for other in others)
         }
 
@@ -145,7 +145,7 @@ class Definitions:
 
     def duplicates(self, identity: Identity) -> Iterator[tuple[Manifest, Duplicate]]:
         """Yield each other definition of an object, paired with the one that counts, if either has changed."""
-        *others, winner = self.found[identity]
+        *others, winner = self.new[identity]
         for other in others:
             if other.obj and winner.obj and _same_object(other, winner) and any(map(self.is_changed, (other, winner))):
                 yield other, Duplicate((other.obj, winner.obj), (_where(other), _where(winner)))

@@ -46,10 +46,10 @@ class Deletions:
         self.kept: list[Kept] = []
         self.unjudged: list[tuple[Manifest, str]] = []
         for identity, versions in definitions.old.items():
-            if identity not in definitions.found:
+            if identity not in definitions.new:
                 self._removed(versions)
             elif identity[0] is ServiceCIDR:
-                self._left_one_source(versions, definitions.found[identity])
+                self._left_one_source(versions, definitions.new[identity])
         still_there = {gap.fingerprint for contents in sources.new for gap in contents.gaps}
         for contents in sources.old:
             for gap in contents.gaps:
@@ -86,7 +86,7 @@ class Deletions:
     @cached_property
     def _unclaimed(self) -> list[ServiceCIDR]:
         """The cluster's ranges that are in use, and that neither revision of the repository names."""
-        named = self._definitions.found.keys() | self._definitions.old.keys()
+        named = self._definitions.new.keys() | self._definitions.old.keys()
         others = [
             range_
             for range_ in self._live.store(ServiceCIDR)

@@ -145,7 +145,7 @@ def released_by_gateways(steps: list[Step], before: AddressPlan) -> Iterator[Cla
 
     def request(gateway: Object | None) -> object:
         balancer = balancer_of(gateway) if gateway else None
-        return balancer and (balancer.plain, balancer.annotations)
+        return balancer and (balancer.generic_pin_texts, balancer.annotations)
 
     changes = (change for change, _ in steps if isinstance(change.old, Gateway))
     if changed := {change.subject.key for change in changes if request(change.old) != request(change.new)}:

@@ -44,7 +44,7 @@ class Handover(NamedTuple):
     is_certain: bool  # otherwise it is a race
 
 
-class Needed(NamedTuple):
+class PoolDependency(NamedTuple):
     """Something that pools depend on, such as their Namespace or CRD. Deleting it deletes them."""
 
     title: str
@@ -113,20 +113,20 @@ def _marks_of(data: Any) -> dict[str, str]:
     return strings_at(data, "metadata.labels") | strings_at(data, "metadata.annotations")
 
 
-def _needed_by_pools(contents: Contents, pools: list[Object], products: set[str]) -> Iterator[Needed]:
+def _needed_by_pools(contents: Contents, pools: list[Object], products: set[str]) -> Iterator[PoolDependency]:
     for resource in contents.namespaces:
         if (name := value_at(resource.item.data, "metadata.name")) in [pool.namespace for pool in pools]:
-            yield Needed(f"Namespace {plain(name)} with its pools", _marks_of(resource.item.data))
+            yield PoolDependency(f"Namespace {plain(name)} with its pools", _marks_of(resource.item.data))
     for data in (data for document in contents.crds for data in mappings_in(document.text)):
         if (name := value_at(data, "spec.names.kind")) in [pool.KIND for pool in pools]:
-            yield Needed(f"the CRD of every {plain(name)}", _marks_of(data))
+            yield PoolDependency(f"the CRD of every {plain(name)}", _marks_of(data))
     for values in contents.values:
         has_pools = any(mentions(layer, ("pool", "-global")) for layer in values.layers)
         if has_pools and (addresses := addresses_in(" ".join(pools_in([searchable(merged_values(values.layers))])))):
-            yield Needed(f"the pool of {listing(addresses)} in a chart's values", None)
+            yield PoolDependency(f"the pool of {listing(addresses)} in a chart's values", None)
         elif contents.unit.lifecycle.is_release:
             for name in products.intersection(values.charts):
-                yield Needed(f"the release of {name}, which may have its pools' CRDs,", None)
+                yield PoolDependency(f"the release of {name}, which may have its pools' CRDs,", None)
 
 
 def _hiding_ranges_or_pools(side: list[Contents]) -> Iterator[tuple[Contents, Gap]]:
@@ -160,7 +160,7 @@ class Handovers:
 
     def of(self, definitions: Definitions, pool_kinds: Container[type[Object]]) -> Iterator[Found]:
         pools = []
-        for (kind, key), versions in definitions.found.items():
+        for (kind, key), versions in definitions.new.items():
             earlier = [manifest for manifest in definitions.old.get((kind, key), ()) if not manifest.maybe_unapplied]
             stored = self._ctx.before.state.store(kind).get(key) if kind is ServiceCIDR or kind in pool_kinds else None
             if stored and earlier and (kind is ServiceCIDR or self._ctx.plan.pools_of(stored)):

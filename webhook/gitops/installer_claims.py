@@ -37,7 +37,7 @@ def _is_of_a_range(statement: Statement) -> TypeGuard[Claim | Problem]:
 def _of_installer(group: Group, index: int) -> Declared:
     installer, statements = (
         group.installer,
-        [statement for statement in group.said if not isinstance(statement, Release)],
+        [statement for statement in group.statements if not isinstance(statement, Release)],
     )
     if not installer.is_add_on:
         statements += [Fact("installer", installer.name), Fact("cluster", "".join(group.identity or ()))]
@@ -60,7 +60,7 @@ def installed(groups: Sequence[Group | None], features: Features, charts_read: C
         if not group:
             continue
         yield _of_installer(group, index)
-        for statement in group.said:
+        for statement in group.statements:
             if not (isinstance(statement, Release) and statement.chart in features.charts):
                 continue
             # The first release of a chart is used, unless it has no values and a later one has some.

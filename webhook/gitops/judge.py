@@ -45,7 +45,7 @@ class Judge:
             for target in targets
             for installation in target.installations
             for group in installation.groups
-            if group.said
+            if group.statements
         ]
         # The patches, variables and values that an installer's file names were read with that file.
         self._read_by_installers = {

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from webhook.engine.allocator import Written
+from webhook.engine.allocator import PinText
 from webhook.engine.claim import Place
 from webhook.engine.finding import Reference
 from webhook.engine.rule import Rule, Violation
@@ -26,7 +26,7 @@ from webhook.model.shape import field_errors, steps_of, strings_at, value_at
 from webhook.model.templates import TEMPLATE, UNKNOWN
 from webhook.model.text import listing, quoted
 from webhook.repository.contents import Contents, Resource
-from webhook.repository.embedded import Inside
+from webhook.repository.embedded import EmbeddedIn
 from webhook.repository.gaps import computed_pins, fingerprint_of, searchable
 from webhook.repository.origin import WrittenIn, as_applied
 from webhook.repository.unit import Output, Unit
@@ -68,7 +68,7 @@ class Manifest(Struct, eq=False):
     def content(self) -> str:
         """The manifest's text and the variables behind it. This is equal in both revisions if nothing has changed."""
         text = self.item.document.text if self.item.data is None else searchable(as_applied(self.item.data))
-        return text + "".join(self.unit.variables.behind(text) if self.unit.variables else ())
+        return text + "".join(self.unit.variables.fingerprint_for(text) if self.unit.variables else ())
 
     @property
     def annotations(self) -> dict[str, str]:
@@ -77,7 +77,7 @@ class Manifest(Struct, eq=False):
 
     @property
     def source(self) -> Source:
-        if isinstance(self.origin, Inside) and not self.doubt:
+        if isinstance(self.origin, EmbeddedIn) and not self.doubt:
             return "values"
         return "file" if not self.origin or self.origin.path else "remote"
 
@@ -144,7 +144,7 @@ def _examine(resource: Resource, kind: Kind, unit: Unit) -> Manifest:
         obj = None if any(_matters(field, kind) for field in wrong) else _typed(_without(data, wrong), kind)
     # Searching the text of a whole List for each of its items would take quadratic time.
     templates = bool(item.path) or unit.templated or any(mark in item.document.text for mark in ("{{", "${", "ENC["))
-    written = manifests.Written(data, kind, errors, obj, item.document.duplicates_in(item.path), templates)
+    written = manifests.WrittenManifest(data, kind, errors, obj, item.document.duplicates_in(item.path), templates)
     manifest = Manifest(kind, reference, item, unit, origin, obj, _violations(written), namespace_known=known)
     manifest.doubt = resource.doubt
     _note_unknown_pins(manifest, _pin_texts(obj) if obj else ())
@@ -170,27 +170,27 @@ def _address_violations(data: dict[str, Any], obj: Object) -> Iterator[tuple[Rul
             yield calico.pool_invalid, violation
 
 
-def _pin_texts(obj: Object) -> Iterator[Written]:
+def _pin_texts(obj: Object) -> Iterator[PinText]:
     """Yield the text of each field in which a load balancer may ask for an address."""
     if isinstance(obj, Gateway):
-        yield from (Written("spec.addresses", address.value) for address in obj.spec.addresses)
+        yield from (PinText("spec.addresses", address.value) for address in obj.spec.addresses)
         annotations = {
             "metadata.annotations": obj.metadata.annotations,
             "spec.infrastructure": obj.spec.infrastructure.annotations,
         }
     elif isinstance(obj, Service) and (obj.is_exposed or UNKNOWN.search(obj.spec.type)):
-        yield Written("spec.loadBalancerIP", obj.spec.load_balancer_ip)
-        yield from (Written(EXTERNAL_IPS_FIELD, text) for text in obj.spec.external_ips)
+        yield PinText("spec.loadBalancerIP", obj.spec.load_balancer_ip)
+        yield from (PinText(EXTERNAL_IPS_FIELD, text) for text in obj.spec.external_ips)
         annotations = {"metadata.annotations": obj.metadata.annotations}
     else:
         return
     for field, written in annotations.items():
         for key, text in written.items():
             if key.startswith(LOAD_BALANCER_ANNOTATIONS) and key.lower().endswith("ips"):
-                yield Written(field, text)
+                yield PinText(field, text)
 
 
-def _note_unknown_pins(manifest: Manifest, written: Iterable[Written]) -> None:
+def _note_unknown_pins(manifest: Manifest, written: Iterable[PinText]) -> None:
     """Note the pins that are encrypted or computed, with all that their values depend on."""
     unknown = [(pin, match) for pin in written if (match := TEMPLATE.search(pin.text) or UNKNOWN.search(pin.text))]
     if not unknown:
@@ -205,7 +205,7 @@ def _note_unknown_pins(manifest: Manifest, written: Iterable[Written]) -> None:
     manifest.unknown_pins = tuple(texts)
 
 
-def _violations(written: manifests.Written) -> list[tuple[Rule, Violation]]:
+def _violations(written: manifests.WrittenManifest) -> list[tuple[Rule, Violation]]:
     refusals: dict[str, tuple[Rule, Violation]] = {}
     remarks = []
     for rule in (*manifests.REFUSALS, *manifests.REMARKS):
@@ -283,7 +283,7 @@ def _unparsed(resource: Resource, kind: Kind, unit: Unit) -> Manifest:
     line = text.count("\n", 0, text.find(cause)) if isinstance(cause, str) else cause.line
     manifest = Manifest(kind, reference, resource.item, unit, line=line)
     if output.unrendered or (kind.model in (Service, Gateway) and not fingerprint_of([text])):
-        _note_unknown_pins(manifest, () if output.unrendered else (Written("", pin) for pin in computed_pins(text)))
+        _note_unknown_pins(manifest, () if output.unrendered else (PinText("", pin) for pin in computed_pins(text)))
         return manifest
     if isinstance(cause, str):
         rule, manifest.unreadable = manifests.unrendered_template, manifests.unrendered("", cause)

@@ -20,7 +20,7 @@ from webhook.gitops.not_judged import findings_for
 from webhook.gitops.plan import plan_of
 from webhook.gitops.request import Request
 from webhook.gitops.result import Judgement, Result
-from webhook.gitops.revisions import Revisions, clusters_to_read, naming, open_base, read_all
+from webhook.gitops.revisions import Revisions, clusters_to_read, errors_prefixed_with, open_base, read_all
 from webhook.gitops.states import States, read_states
 from webhook.gitops.targets import find_targets, shown_targets
 from webhook.gitops.unlisted import unlisted_changes
@@ -84,7 +84,7 @@ def _judge_each(
     judgements = []
     for target in claims:
         set_activity(f"judging {target.title}")
-        with naming(target.listed_by):
+        with errors_prefixed_with(target.listed_by):
             judgements.append(judge.judge(target, claims[target], states.live(target)))
         judgements[-1].is_shown = target in shown
     return judgements, states

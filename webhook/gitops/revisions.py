@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from webhook.files.discover import excluded
 from webhook.files.text import STDIN
-from webhook.gitops.compare import Comparison, Read, Unjudged
+from webhook.gitops.compare import Comparison, RevisionPair, Unjudged
 from webhook.gitops.request import Request, StateSource
 from webhook.model.config import Cluster, Config
 from webhook.model.errors import UserError
@@ -81,7 +81,7 @@ def open_base(request: Request, clusters: Sequence[Cluster]) -> AbstractContextM
 
 
 @contextmanager
-def naming(cluster: str) -> Iterator[None]:
+def errors_prefixed_with(cluster: str) -> Iterator[None]:
     """Put the name of one of the config's clusters before the message of an error."""
     try:
         yield
@@ -96,7 +96,7 @@ def _matcher(patterns: Sequence[str], request: Request, base: Base | None) -> Ca
     spec, folder = ignore_patterns(pattern.removeprefix("./") for pattern in patterns), Path(request.config_file).parent
 
     def matches(name: str) -> bool:
-        relative = os.path.relpath(base.later(name) if isinstance(base, Folders) else name, folder)
+        relative = os.path.relpath(base.name_after(name) if isinstance(base, Folders) else name, folder)
         return relative != "." and bool(
             spec.match_file(relative) or (Path(name).is_dir() and spec.match_file(f"{relative}/"))
         )
@@ -114,7 +114,7 @@ def _allowed_hosts(options: Options, before: Tree | None) -> Container[str] | No
     return KnownHosts(before)
 
 
-def _refuse_if_empty(read: Read, request: Request) -> None:
+def _refuse_if_empty(read: RevisionPair, request: Request) -> None:
     """Raise UserError if the input has no document.
 
     A failed `helm template |` looks just like an empty input, which must neither pass nor delete everything.
@@ -129,9 +129,9 @@ def _refuse_if_empty(read: Read, request: Request) -> None:
         raise UserError(f'{what}: no document found; to say "nothing", give an empty List')
 
 
-def _names_read(read: Read) -> Iterator[str]:
+def _names_read(read: RevisionPair) -> Iterator[str]:
     for revision in (read.after, read.before):
-        yield from map(revision.tree.shown, revision.reached)
+        yield from map(revision.tree.display_name, revision.reached)
         yield from (entry.start.unit.name for entry in revision.entries)
 
 
@@ -179,7 +179,7 @@ class _Reader:
             else:
                 self.unknown.append(Unjudged.path(file, why))
 
-    def cluster(self, cluster: Cluster, state: StateSource | None) -> Read:
+    def cluster(self, cluster: Cluster, state: StateSource | None) -> RevisionPair:
         request, paths = self._request, self._paths_of(cluster)
         head = Tree.of([path for path in paths if Path(path).exists()], near=request.config_file)
         before = self._base.tree_beside(head, paths, are_given=False) if self._base else None
@@ -192,11 +192,11 @@ class _Reader:
             is_passed_over=_matcher(cluster.exclude, request, self._base),
             live_config_map=state.config_map if state else self.options.live_config_map,
         )
-        read = Read(cluster.name, *read_revisions(head, before, options, DeclaredLayout()))
+        read = RevisionPair(cluster.name, *read_revisions(head, before, options, DeclaredLayout()))
         self._note_unknown((), before)
         return read
 
-    def given_paths(self, earlier: Sequence[Read]) -> Read:
+    def given_paths(self, earlier: Sequence[RevisionPair]) -> RevisionPair:
         """Read the PATHs, apart from what the config's clusters have."""
         request, head = self._request, Tree.of(self._request.paths)
         before = self._base.tree_beside(head, request.paths, are_given=True) if self._base else None
@@ -207,7 +207,7 @@ class _Reader:
             )
         elif request.state:
             options = replace(options, live_config_map=request.state.config_map)
-        read = Read("", *read_revisions(head, before, options, FoundLayout(request.only)))
+        read = RevisionPair("", *read_revisions(head, before, options, FoundLayout(request.only)))
         self._note_unknown(request.paths, before)
         return read
 
@@ -220,7 +220,7 @@ class _Reader:
 def read_all(request: Request, config: Config, clusters: list[Cluster], base: Base | None) -> Revisions:
     reader, reads, wanted = _Reader(request, config, base), [], _wanted_clusters(request, config)
     for cluster in clusters:
-        with naming(cluster.name):
+        with errors_prefixed_with(cluster.name):
             # Its variables may come from a state, but not from one that may be another cluster's.
             state = request.state if request.state and wanted == [cluster] else None
             reads.append(reader.cluster(cluster, state or (request.state_of(cluster) if cluster in wanted else None)))
@@ -233,7 +233,7 @@ def read_all(request: Request, config: Config, clusters: list[Cluster], base: Ba
 
     comparison = Comparison(reads)
     for read in reads[: len(clusters) or 1]:  # beside the config's clusters, the rest of the PATHs may be empty
-        with naming(read.listed_by):
+        with errors_prefixed_with(read.listed_by):
             _refuse_if_empty(read, request)
     only_compared = {cluster.name for cluster in clusters if cluster not in wanted}
     return Revisions(

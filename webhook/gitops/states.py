@@ -9,7 +9,7 @@ from webhook.engine.policy import Policy
 from webhook.gitops.check import kinds_needed
 from webhook.gitops.claims import Claims
 from webhook.gitops.request import Live, Request
-from webhook.gitops.revisions import Revisions, naming
+from webhook.gitops.revisions import Revisions, errors_prefixed_with
 from webhook.state.state import State
 from webhook.targets.target import Target
 from webhook.tools.registry import is_always_remote
@@ -66,6 +66,6 @@ def read_states(shown: Mapping[Target, Claims], revisions: Revisions, request: R
     for target, claims in clusters.items():
         source = request.state_of(declared[target.name]) if target.basis == "declared" else None
         if source and target not in states.of:
-            with naming(target.name):
+            with errors_prefixed_with(target.name):
                 states.of[target] = source.read(kinds_needed(claims, policy, request.with_derived))
     return states

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from webhook.engine.claim import Claim
 from webhook.engine.feature import Features
-from webhook.gitops.compare import Read
+from webhook.gitops.compare import RevisionPair
 from webhook.gitops.request import Request
 from webhook.gitops.revisions import Revisions
 from webhook.model.config import Config
@@ -37,7 +37,7 @@ def _ranges(group: Group | None) -> Ranges | None:
 def _setup(installation: Installation, listed_by: str) -> Setup:
     group = installation.latest
     file = group.files[0]
-    claims = (item for item in group.said if isinstance(item, Claim))
+    claims = (item for item in group.statements if isinstance(item, Claim))
     return Setup(
         str(file.path),
         _ranges(installation.after),
@@ -54,7 +54,7 @@ def _setup(installation: Installation, listed_by: str) -> Setup:
     )
 
 
-def _setups(read: Read, samples: Samples, names: Collection[str], features: Features) -> Iterator[Setup]:
+def _setups(read: RevisionPair, samples: Samples, names: Collection[str], features: Features) -> Iterator[Setup]:
     def is_sample(entry: Entry) -> bool:
         return not read.listed_by and samples.of(entry.folder, entry.start.given) is not None
 

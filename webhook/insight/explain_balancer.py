@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from webhook.addressplan.allocation.forecast import Forecast, current_forecast
 from webhook.addressplan.allocation.outcome import Outcome, format_ips
-from webhook.addressplan.allocation.stock import Key, key_of
+from webhook.addressplan.allocation.pool_set import Key, key_of
 from webhook.addressplan.announcements.change import announcements_in
 from webhook.addressplan.announcements.rules import fix_for as announcement_fix
 from webhook.addressplan.announcements.status import Status

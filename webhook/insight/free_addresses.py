@@ -7,7 +7,7 @@ from itertools import chain, groupby, islice
 from typing import Literal, NamedTuple
 
 from webhook.addressplan.allocation.forecast import Forecast, current_forecast
-from webhook.addressplan.allocation.stock import Stock
+from webhook.addressplan.allocation.pool_set import PoolSet
 from webhook.addressplan.claims import reserved_for
 from webhook.engine.address_plan import USES
 from webhook.engine.claim import Claim
@@ -87,25 +87,25 @@ def _left_to_unpinned(forecast: Forecast) -> list[net.Span]:
     unknown = Counter(pool for outcome in outcomes if outcome.is_served and not outcome.after for pool in outcome.pools)
     spans = []
     for pool, count in unknown.items():
-        stock = forecast.world.stocks[pool.first.product]
+        pool_set = forecast.inputs.pool_sets[pool.first.product]
         for family in net.FAMILIES:
-            free = (address for address in stock.usable(pool, family) if address not in known)
+            free = (address for address in pool_set.usable(pool, family) if address not in known)
             spans += [net.Span(address, address) for address in islice(free, count)]
     return spans
 
 
-def _accepted(entry: Claim, stock: Stock) -> bool:
+def _accepted(entry: Claim, pool_set: PoolSet) -> bool:
     """Return whether the allocator hands out this entry: it is enabled, and its pool was not refused."""
-    return any(pool.enabled and pool.owner is entry.owner for pool, _ in stock.at(entry.span.first))
+    return any(pool.enabled and pool.owner is entry.owner for pool, _ in pool_set.at(entry.span.first))
 
 
-def _skipped(entry: Claim, span: net.Span, stock: Stock) -> Iterator[int]:
+def _skipped(entry: Claim, span: net.Span, pool_set: PoolSet) -> Iterator[int]:
     """Yield the addresses of a span that the allocator never hands out, in order.
 
     An allocator skips only the ends of an entry, or else every address that ends in .0 or .255. So if it gives the
     first two of those, a large entry need not be searched.
     """
-    skips = partial(stock.allocator.skips, entry)
+    skips = partial(pool_set.allocator.skips, entry)
     first_zero = span.first // 256 * 256 + 256
     zeros = range(first_zero, span.last, 256)
     if not (zeros and (skips(first_zero - 1) or skips(first_zero))):
@@ -168,15 +168,15 @@ class FreeSpace:
 
     def parts(self, entry: Claim) -> Iterator[Part]:
         """Cut a pool's entry into the spans that are free and those that are not, in order."""
-        world, obstacles = self._forecast.world, self._obstacles(entry)
-        stock = world.stocks[entry.product]
-        if net.family_of(entry.span.first) not in (world.families or net.FAMILIES):
+        inputs, obstacles = self._forecast.inputs, self._obstacles(entry)
+        pool_set = inputs.pool_sets[entry.product]
+        if net.family_of(entry.span.first) not in (inputs.families or net.FAMILIES):
             obstacles.append(("unserved-family", net.SpanSet([entry.span])))
-        elif not _accepted(entry, stock):
+        elif not _accepted(entry, pool_set):
             obstacles.append(("unused-pool", net.SpanSet([entry.span])))
         for part in _divided(entry.span, [*obstacles, ("unpinned", self._unpinned)]):
             if part.status == "free":
-                yield from _around_skipped(part.span, _skipped(entry, part.span, stock))
+                yield from _around_skipped(part.span, _skipped(entry, part.span, pool_set))
             else:
                 yield part
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from webhook.engine.address_plan import AddressPlan
 from webhook.model.net import FAMILIES, IPFamily, Prefix, prefixes_of
 from webhook.model.networking import ServiceCIDR
-from webhook.servicecidr.coverage import ADDRESSES, LIVE_SPACE, Addresses, capacity, exposed, outside_ranges
+from webhook.servicecidr.coverage import ADDRESSES, LIVE_SPACE, Addresses, capacity, outside_ranges, uncovered_spans
 from webhook.state.state import State
 
 RangeState = Literal["live", "draining", "terminating"]
@@ -48,7 +48,7 @@ def state_of(range_: ServiceCIDR) -> RangeState:
 
 def prefix_usage(state: State, range_: ServiceCIDR, prefix: Prefix) -> PrefixUsage:
     size, used = prefix.allocatable.size, state.index(ADDRESSES).count(prefix.allocatable)
-    dependent = Addresses(state, exposed(state, prefix, range_.name)).count if used else 0
+    dependent = Addresses(state, uncovered_spans(state, prefix, range_.name)).count if used else 0
     return PrefixUsage(range_.name, str(prefix), prefix.family, state_of(range_), size, used, size - used, dependent)
 
 

@@ -32,7 +32,7 @@ def pool_edit_refused(change: Change[Object], ctx: Context) -> Violations:
     """A pool is edited in a way that its product refuses. Calico keeps an IPPool's `cidr` and `blockSize` fixed, Cilium
     keeps a CiliumPodIPPool's `maskSize` fixed, and Antrea lets no pool shrink. It only warns, because Calico before
     3.32 stores such an edit in `crd.projectcalico.org/v1`, and because the pool may not have been applied yet."""
-    old, new = change.forms[0], change.subject
+    old, new = change.versions[0], change.subject
     before, after = _spans(old, ctx), _spans(new, ctx)
     yield from _resized_blocks(old, new, ctx)
     if isinstance(new, CalicoIPPool) and before and after and before != after:

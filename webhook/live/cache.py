@@ -34,7 +34,7 @@ class Informer(Generic[T]):
         self.watching = False  # the store can be trusted only while this is true
         self.outages = self.changes = 0
         # This is when the watch last came up or delivered an event.
-        self.heard = time.monotonic()
+        self.last_contact = time.monotonic()
         self._notify, self._on_status = notify, on_status
         # For each object, when this process first saw each of its `timed_events()`, on the monotonic clock.
         self.first_seen: dict[str, dict[Hashable, float]] = {}
@@ -72,7 +72,7 @@ class Informer(Generic[T]):
             self._on_status()
 
     def event(self, obj: T, deleted: bool) -> None:
-        self.heard = time.monotonic()
+        self.last_contact = time.monotonic()
         self._apply(for_cache(obj), deleted or not obj.worth_caching)
 
     def _apply(self, obj: T, deleted: bool) -> None:
@@ -81,7 +81,7 @@ class Informer(Generic[T]):
         else:
             self.see(obj)
         change = Change(self.store.remove(obj.key), None) if deleted else self._put(obj)
-        if change.forms:
+        if change.versions:
             self.changes += 1
             self._notify(change)
 
@@ -98,7 +98,7 @@ class Informer(Generic[T]):
 
     def live(self, watching: bool) -> None:
         if watching:
-            self.heard = time.monotonic()
+            self.last_contact = time.monotonic()
         if watching != self.watching:
             self.watching = watching
             if not watching:
@@ -178,7 +178,7 @@ class Cache:
             absent = informer.watcher.idle or (
                 informer.watcher.error is not None and informer.watcher.error.status == 404
             )
-            metrics.CACHE_AGE.labels(kind.__name__).set(0 if absent else time.monotonic() - informer.heard)
+            metrics.CACHE_AGE.labels(kind.__name__).set(0 if absent else time.monotonic() - informer.last_contact)
 
     def _notify(self, change: Change[Any]) -> None:
         for handler in self._handlers:

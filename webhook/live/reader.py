@@ -102,7 +102,7 @@ class LiveReader:
     async def _read(self, read: Read, since: float, live: State, begun: _Listing | None) -> None:
         """Make one read into `live`. If the cache proves wrong about a single object, list its whole kind instead."""
         kind, informer = read.kind, self.cache.informers.get(read.kind)
-        gets = live.gets_made(kind)
+        gets = live.get_count(kind)
         if informer is None and (read.key is None or gets >= _MOST_GETS):
             raise ApiError(f"{kind.__name__} objects are not watched, and may only be read a few at a time")
         if read.key is not None and gets < _MOST_GETS:
@@ -111,7 +111,7 @@ class LiveReader:
             current = await self._api.get(kind, read.key)
             # A cache that is wrong about this object may be wrong about any.
             if informer is None or (current and informer.adopt(current)) is cached:
-                live.got(read, current)
+                live.record_get(read, current)
                 return
         live.listed(kind, await self._shared_list(kind, since, begun))
 

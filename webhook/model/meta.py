@@ -165,6 +165,6 @@ class Change(Struct, Generic[T], frozen=True):
         return subject
 
     @property
-    def forms(self) -> list[T]:
+    def versions(self) -> list[T]:
         """The versions of the object that exist, the old one first."""
         return [form for form in (self.old, self.new) if form is not None]

@@ -59,7 +59,7 @@ async def limits_of(api: Api, namespace: str) -> Limits:
     )
 
 
-def beyond(limits: Limits, service: Json, bridge: bool, bridges: int) -> Stay | None:
+def exceeded_limit(limits: Limits, service: Json, bridge: bool, bridges: int) -> Stay | None:
     """Return why a Service cannot move within the limits of its namespace, or None if it can.
 
     `bridge` says whether this Service gets a bridge, and `bridges` is how many are to be created in the namespace.

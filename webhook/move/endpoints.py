@@ -38,7 +38,7 @@ def served(slices: Iterable[Json]) -> set[tuple[str, str]]:
     }
 
 
-def lacking(service: str, routes: Iterable[tuple[str, str]], ready: set[tuple[str, str]]) -> bool:
+def any_lacks_endpoints(service: str, routes: Iterable[tuple[str, str]], ready: set[tuple[str, str]]) -> bool:
     """Return whether any helper lacks a ready endpoint in an IP family in which the Service has one.
 
     `routes` are pairs of a helper's name and one of its addresses, and `ready` is the result of `served`.

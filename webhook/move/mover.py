@@ -75,7 +75,7 @@ class Mover:
         self._bridge_is_new = self._was_put_back = False
 
     @property
-    def starts(self) -> bool:
+    def is_starting(self) -> bool:
         """Return whether this run is going to take the Service's address away, rather than finish or undo a move."""
         return self.job.stage == "begun" and not self.job.undo
 
@@ -113,7 +113,7 @@ class Mover:
 
         If an earlier run began its move, that is undone. Otherwise it would be in the way of every later run.
         """
-        if self.starts and self._record and self.service and self.unmoved:
+        if self.is_starting and self._record and self.service and self.unmoved:
             self.job, self.failure = self.job.undone(stay), stay.message
         else:
             self.entry.stays(stay)
@@ -230,7 +230,7 @@ class Mover:
         return self.aliased and self.job.stage != "swapped"  # never if the plan found that the swap was already over
 
     async def _give_up_address(self) -> None:
-        if self.unmoved and self.starts:
+        if self.unmoved and self.is_starting:
             record = self.new_record()  # built again, in case the Service was edited meanwhile
             await self.standby.follow(self.service)
             await self.bridge.free()
@@ -238,7 +238,7 @@ class Mover:
             self.service = await self.client.patch(self.service, patch)
 
     async def _bridge_the_old_address(self) -> None:
-        if self.unmoved or not (self.move.bridge and (self.bridge.stored or self._may_put_back or self.starts)):
+        if self.unmoved or not (self.move.bridge and (self.bridge.stored or self._may_put_back or self.is_starting)):
             return
         if self.bridge.name_is_taken:
             raise CannotMove(f"{self.move.bridge} is a Service that `move` did not make")
@@ -349,7 +349,7 @@ class Mover:
             ]
             return
         if self.unmoved or not ips:
-            if failure or not self.starts:
+            if failure or not self.is_starting:
                 why = failure or "another writer has changed it"
                 entry.stays(self.job.undo or Stay("failed", f"It was not moved: {why}"))
         else:

@@ -113,7 +113,7 @@ class Planner:
         record = record_on(service)
         stage = moving.stage_of(service, record) if record else None
         if record and stage == "begun" and not self._was_begun(service, record.move):
-            if self._request.says_where:
+            if self._request.has_address_flags:
                 return False
             record = None
         if record is None or stage is None:

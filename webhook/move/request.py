@@ -75,7 +75,7 @@ class Request:
         return Scope({}, self.namespace, source, target, self.dropped, self.bridges, self.external_ips)
 
     @property
-    def says_where(self) -> bool:
+    def has_address_flags(self) -> bool:
         return bool(self.source or self.target or self.dropped or self.address is not None)
 
     def services(self, state: State) -> list[Service]:

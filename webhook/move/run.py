@@ -74,7 +74,7 @@ class Run:
         """Decide which Services can move, and which standby each one gets. Nothing is written."""
         if not self._movers:
             return
-        api, starting = self._api, [mover for mover in self._movers if mover.starts]
+        api, starting = self._api, [mover for mover in self._movers if mover.is_starting]
         webhooks = await checks.webhooks_on_services(api)
         namespaces = {mover.job.service.namespace for mover in starting}
         limits = {name: await checks.limits_of(api, name) for name in namespaces}
@@ -101,7 +101,7 @@ class Run:
 
         await run_jobs(self._movers, check)
         self._movers = [mover for mover in self._movers if mover.entry.outcome == "planned"]
-        self._planner.plan.notes += standbys.notes([mover for mover in self._movers if mover.starts])
+        self._planner.plan.notes += standbys.notes([mover for mover in self._movers if mover.is_starting])
         self._serve_webhooks = set(webhooks)
         for family, ips in spares.items():
             for ip in ips:
@@ -123,11 +123,11 @@ class Run:
         await mover.load(helpers=RECORD in service.metadata.annotations)
         if owed := node_ports.owed(mover.service):
             mover.entry.notes.append(f"It takes back its node port {node_ports_text(owed)}, if that is free.")
-        if not mover.starts:
+        if not mover.is_starting:
             return None
         limits_here, bridges_here = limits[service.namespace], bridges[service.namespace]
         stay = (
-            checks.beyond(limits_here, mover.service, bool(mover.move.bridge), bridges_here)
+            checks.exceeded_limit(limits_here, mover.service, bool(mover.move.bridge), bridges_here)
             or await checks.own_webhook(self._api, mover, webhooks.get(service.key, []))
             or await checks.rehearse(self._api, mover)
         )
@@ -140,7 +140,7 @@ class Run:
 
         Services that the other moves rely on go last: webhooks admit their writes, and DNS serves their clients.
         """
-        if not mover.starts:
+        if not mover.is_starting:
             return 0
         if is_cluster_dns(mover.job.service):
             return 2
@@ -163,7 +163,7 @@ class Run:
         After a failure or a stop, a Service that still has its address keeps it.
         """
         async with self._spare_addresses(mover) as spares:
-            if mover.starts:
+            if mover.is_starting:
                 async with self._preparing:
                     await self._write(mover, partial(mover.prepare, spares))
                     has_traffic = await self._await_endpoints(mover, mover.standby, mover.bridge)
@@ -216,7 +216,7 @@ class Run:
                 return True
             with suppress(ApiError):
                 served = endpoints.served(await mover.client.slices_of(name, *(helper for helper, _ in routes)))
-                if not endpoints.lacking(name, routes, served):
+                if not endpoints.any_lacks_endpoints(name, routes, served):
                     return any(service == name for service, _ in served)
             await asyncio.sleep(wait)
         if mover.unmoved:
@@ -231,11 +231,11 @@ class Run:
         Whatever leaves one Service without an address may do the same to the next. So after that happens, Services are
         swapped one at a time, and if it keeps happening, the run stops.
         """
-        async with self._writing, self._swapping_alone if self._stranded and mover.starts else nullcontext():
-            if mover.failure or (self._stopping.is_set() and mover.starts):
+        async with self._writing, self._swapping_alone if self._stranded and mover.is_starting else nullcontext():
+            if mover.failure or (self._stopping.is_set() and mover.is_starting):
                 return False
             await mover.swap()
-            if mover.starts:
+            if mover.is_starting:
                 self._stranded = self._stranded + 1 if mover.aliased else 0
             if self._stranded >= _MOST_STRANDED_IN_A_ROW and not self._stopping.is_set():
                 self.stop()
@@ -248,6 +248,6 @@ class Run:
 
     async def _confirm(self, mover: Mover) -> None:
         await asyncio.sleep(addresses.REPAIR_SECONDS)
-        if not mover.move.arriving or not mover.starts:  # its bridge may be new
+        if not mover.move.arriving or not mover.is_starting:  # its bridge may be new
             await self._await_endpoints(mover, mover.bridge)
         await mover.attempt(mover.confirm)

@@ -37,7 +37,7 @@ _NAMED_VALUES = ("value", "values", "default")  # for these keys, the `name` bes
 _WORDS_BEFORE = re.compile(r"[A-Za-z_][\w-]*")
 _PART_OF_A_URL = re.compile(r"(?://|@)\[?$")
 _PORT = re.compile(r"\]?[:#][0-9$]")
-_NEAR = 60  # how many characters before an address are searched for `Written.words`
+_NEAR = 60  # how many characters before an address are searched for `WrittenAddress.words`
 _MOST_KEYS = 8
 _LONGEST_COMPUTED = 200  # how many characters of a computed value are compared
 # These ranges are ignored, because they identify no machine: loopback, link-local, multicast and netmasks.
@@ -54,7 +54,7 @@ class Header(NamedTuple):
     name: str = ""
 
 
-class Written(NamedTuple):
+class WrittenAddress(NamedTuple):
     """An address, a CIDR or a range as it is written in a file, or a value that is encrypted or computed."""
 
     span: net.Span | None  # None if the value is encrypted or computed
@@ -145,7 +145,7 @@ class _Scanner:
         is_in_list = self._above and self._above[0][1] == LIST and LIST not in keys
         return (*keys, LIST) if is_in_list else tuple(keys)
 
-    def read(self, line: str, number: int) -> Iterator[Written]:
+    def read(self, line: str, number: int) -> Iterator[WrittenAddress]:
         """Yield the addresses on the next line of the document."""
         if not line.strip():
             return
@@ -168,7 +168,7 @@ class _Scanner:
                 is_endpoint = bool(_PART_OF_A_URL.search(before) or _PORT.match(line, token.end()))
                 words = " ".join(_WORDS_BEFORE.findall(before))
                 text = line[token.start() : token.start() + _LONGEST_COMPUTED] if token["computed"] else token[0]
-                yield Written(
+                yield WrittenAddress(
                     span, text, number, self._keys(keys, indent), self._header, words, is_comment, is_endpoint
                 )
             if token["computed"]:
@@ -201,7 +201,7 @@ def documents_in(text: str) -> Iterator[tuple[int, str]]:
         number += part.count("\n") + 1
 
 
-def addresses_in_document(text: str, first_line: int = 1, with_hidden: bool = False) -> Iterator[Written]:
+def addresses_in_document(text: str, first_line: int = 1, with_hidden: bool = False) -> Iterator[WrittenAddress]:
     if not lines_that_may_have_addresses(text, with_hidden):
         return
     scanner = _Scanner(text, with_hidden)
@@ -209,7 +209,7 @@ def addresses_in_document(text: str, first_line: int = 1, with_hidden: bool = Fa
         yield from scanner.read(line, number)
 
 
-def addresses_written(text: str, with_hidden: bool = False) -> list[Written]:
+def addresses_written(text: str, with_hidden: bool = False) -> list[WrittenAddress]:
     """Return all the addresses in a file. `with_hidden` adds the values that are encrypted or computed."""
     return [
         written for number, part in documents_in(text) for written in addresses_in_document(part, number, with_hidden)

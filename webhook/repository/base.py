@@ -52,9 +52,9 @@ class Folders:
 
     def matching(self, glob: str) -> list[str]:
         earlier = self._earlier(glob)
-        return [self.later(path) for path in expand(earlier)] if earlier else []
+        return [self.name_after(path) for path in expand(earlier)] if earlier else []
 
-    def later(self, path: str) -> str:
+    def name_after(self, path: str) -> str:
         """Return the name that a file of the base has after the change."""
         return _moved(path, [(old, new) for new, old in self.pairs]) or path
 

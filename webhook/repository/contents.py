@@ -9,7 +9,7 @@ from webhook.files.builder import Malformed
 from webhook.files.documents import Document
 from webhook.files.items import Item
 from webhook.model.kind import Kind
-from webhook.repository.embedded import Inside
+from webhook.repository.embedded import EmbeddedIn
 from webhook.repository.gaps import Gap
 from webhook.repository.origin import WrittenIn
 from webhook.repository.tree import Tree
@@ -64,6 +64,6 @@ class Contents(Struct, frozen=True, eq=False):
         Objects that are written out in a remote chart's values are known, even though the chart was not rendered.
         """
         is_from_values = bool(self.objects) and all(
-            isinstance(resource.written_in, Inside) for resource in self.objects
+            isinstance(resource.written_in, EmbeddedIn) for resource in self.objects
         )
         return not is_from_values and any(not gap.partial for gap in self.problems)

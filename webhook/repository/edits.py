@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from webhook.files.text import STDIN
-from webhook.repository.addresses import Written, addresses_written, lines_that_may_have_addresses
+from webhook.repository.addresses import WrittenAddress, addresses_written, lines_that_may_have_addresses
 from webhook.repository.changes import ChangedFiles
 from webhook.repository.plain import rough_text
 from webhook.repository.tree import Tree
@@ -30,8 +30,8 @@ class Edit(NamedTuple):
     """An address that was added, was removed, or replaced another under the same key."""
 
     file: FilePair
-    before: Written | None
-    after: Written | None
+    before: WrittenAddress | None
+    after: WrittenAddress | None
 
 
 def scanned_text(path: Path) -> str | None:
@@ -70,22 +70,26 @@ def changed_in_git(changed: ChangedFiles, head: Tree, base: Tree) -> Iterator[Fi
             if (top / name).is_dir() and not (top / name).is_symlink():
                 names |= dict.fromkeys(str(file.relative_to(top)) for file in tree.files_below(top / name))
     for name in names:
-        yield FilePair(head.shown(head.top / name), head.top / name, base.shown(base.top / name), base.top / name)
+        yield FilePair(
+            head.display_name(head.top / name), head.top / name, base.display_name(base.top / name), base.top / name
+        )
 
 
 def paired_by_name(head: Tree, base: Tree) -> Iterator[FilePair]:
     """Pair all the files of two trees by name. This is for a base that is a folder and not a git revision."""
     new, old, absent = files_in(head), files_in(base), Path(os.devnull)
     for key in new | old:
-        name = head.shown(new[key]) if key in new else base.shown(old[key])
-        yield FilePair(name, new.get(key, absent), base.shown(old[key]) if key in old else name, old.get(key, absent))
+        name = head.display_name(new[key]) if key in new else base.display_name(old[key])
+        yield FilePair(
+            name, new.get(key, absent), base.display_name(old[key]) if key in old else name, old.get(key, absent)
+        )
 
 
-_Placed = tuple[FilePair, Written]
+_Placed = tuple[FilePair, WrittenAddress]
 
 
 def _matched(
-    old: list[_Placed], new: list[_Placed], identity: Callable[[FilePair, Written], Hashable]
+    old: list[_Placed], new: list[_Placed], identity: Callable[[FilePair, WrittenAddress], Hashable]
 ) -> tuple[list[tuple[_Placed, _Placed]], list[_Placed], list[_Placed]]:
     """Pair old and new addresses that have equal identities, in order.
 
@@ -103,11 +107,11 @@ def _matched(
     return pairs, [placed for queue in waiting.values() for placed in queue], added
 
 
-def _value(written: Written) -> Hashable:
+def _value(written: WrittenAddress) -> Hashable:
     return written.span or written.text
 
 
-def edits_in(versions: Iterable[tuple[FilePair, str, str]], counts: Callable[[Written], bool]) -> list[Edit]:
+def edits_in(versions: Iterable[tuple[FilePair, str, str]], counts: Callable[[WrittenAddress], bool]) -> list[Edit]:
     """Return the edits to some files, each of which comes with its old and its new text.
 
     An encrypted or computed value is compared only if `counts` accepts it. Addresses in comments are ignored. So is an

@@ -38,7 +38,7 @@ _RELEASE_NAMESPACE = re.compile(r"\{\{-?\s*\$?\.Release\.Namespace\s*-?\}\}")
 _MOST_NESTED_STRINGS = 3
 
 
-class Inside(WrittenIn, frozen=True):
+class EmbeddedIn(WrittenIn, frozen=True):
     """This says where an embedded object is written. It may be in a string, so its fields are found by text search."""
 
     line: int = 1
@@ -56,7 +56,7 @@ class Embedded(NamedTuple):
 
     item: Item
     kind: Kind
-    written_in: Inside
+    written_in: EmbeddedIn
     doubt: str  # why it is a guess that the cluster gets it as it is written; empty if that is known
 
 
@@ -137,14 +137,14 @@ def _first_line(data: dict[str, Any], lines: Sequence[str], start: int) -> int |
     return None
 
 
-def _written_in(data: dict[str, Any], files: Sequence[tuple[Path, int]], near: Place, reading: Reading) -> Inside:
+def _written_in(data: dict[str, Any], files: Sequence[tuple[Path, int]], near: Place, reading: Reading) -> EmbeddedIn:
     for path, start in files:
         if line := _first_line(data, rough_text(path).split("\n"), start):
-            return Inside(path, reading.tree.shown(path), reading.tree, line)
-    return Inside(next(iter(reading.tree.paths(near.file)), None), near.file, reading.tree, near.line)
+            return EmbeddedIn(path, reading.tree.display_name(path), reading.tree, line)
+    return EmbeddedIn(next(iter(reading.tree.paths(near.file)), None), near.file, reading.tree, near.line)
 
 
-def _embedded(data: dict[str, Any], kind: Kind, namespace: str, written_in: Inside, doubt: str) -> Embedded:
+def _embedded(data: dict[str, Any], kind: Kind, namespace: str, written_in: EmbeddedIn, doubt: str) -> Embedded:
     metadata = dict(data["metadata"])
     if not metadata.get("namespace") or _RELEASE_NAMESPACE.search(str(metadata["namespace"])):
         metadata["namespace"] = namespace

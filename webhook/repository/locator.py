@@ -77,7 +77,7 @@ class Locator:
 
 @lru_cache(maxsize=1024)  # many clusters get the same files
 def _named_text(file: Path, tree: Tree) -> tuple[str, str]:
-    return tree.shown(file), rough_text(file) if file.is_file() else ""
+    return tree.display_name(file), rough_text(file) if file.is_file() else ""
 
 
 def files_of(contents: Contents) -> list[Path]:

@@ -60,7 +60,8 @@ def parse(unit: Unit, rendering: Rendering, reading: Reading) -> Contents:
     gaps, unbuilt = rendering.gaps, rendering.skipped.objects if rendering.skipped else 0
     if variables := unit.parent and unit.parent.variables:
         gaps = tuple(
-            replace(gap, fingerprint=gap.fingerprint + variables.behind("".join(gap.fingerprint))) for gap in gaps
+            replace(gap, fingerprint=gap.fingerprint + variables.fingerprint_for("".join(gap.fingerprint)))
+            for gap in gaps
         )
     if judged := {part for values in rendering.values for part in _judged_pools(values, reading)}:
         gaps = tuple(
@@ -233,7 +234,7 @@ class _Parser:
         if output.origin is None:
             return None
         file = output.origin(item.document.text, item.data)
-        return WrittenIn(file, self._reading.tree.shown(file) if file else output.name, self._reading.tree)
+        return WrittenIn(file, self._reading.tree.display_name(file) if file else output.name, self._reading.tree)
 
     def _read_item(self, item: Item, output: Output) -> None:
         data = item.data
@@ -308,7 +309,9 @@ class _Parser:
             pools = ()  # they are in the values of a chart that is read
         fingerprint, place = (*pools, *unresolved), resource.place("")
         if any("${" in part for part in fingerprint):
-            fingerprint += self._source.variables.behind("".join(fingerprint)) if self._source.variables else ()
+            fingerprint += (
+                self._source.variables.fingerprint_for("".join(fingerprint)) if self._source.variables else ()
+            )
             why = "it seems to have a pool or a pin that needs a variable; give that with --var"
             self.gaps.append(Gap("not-understood", why, fingerprint, True, *place))
         elif unresolved:

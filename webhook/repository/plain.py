@@ -18,7 +18,7 @@ from webhook.repository.unit import Output
 
 
 def file_output(path: Path, reading: Reading, namespace: str = "", unrendered: bool = False) -> Output:
-    name = reading.tree.shown(path)
+    name = reading.tree.display_name(path)
     return Output(name, path=str(path), namespace=namespace, unrendered=unrendered)
 
 

@@ -87,4 +87,4 @@ class Reading(Struct, frozen=True):
         if is_excluded is None:
             return False
         steps = [path, *(folder for folder in path.parents if not below.is_relative_to(folder))]
-        return any(is_excluded(self.tree.shown(step)) for step in steps)
+        return any(is_excluded(self.tree.display_name(step)) for step in steps)

@@ -151,25 +151,29 @@ class Tree:
         inside = ((entry, text[len(f"{real}/") : -1]) for real, entry in self._real if text.startswith(f"{real}/"))
         return next(inside, None)
 
-    def contains(self, path: Path) -> bool:
+    def is_in_paths(self, path: Path) -> bool:
         """Return whether a real path is in one of the PATHs."""
         return self._within(path) is not None
 
-    def holds(self, path: Path) -> bool:
+    def is_in_checkout_or_paths(self, path: Path) -> bool:
         """Return whether a real path is in the checkout or a PATH.
 
         Files in `.git` do not count, because they may hold credentials.
         """
         if self.top and path.is_relative_to(self.top):
             return ".git" not in path.relative_to(self.top).parts
-        return self.contains(path)
+        return self.is_in_paths(path)
 
     def real(self, path: Path) -> Path | None:
         """Resolve a path's symbolic links. Return None if the result is outside this tree, or git ignores it."""
         real = Path(os.path.realpath(path))
         if self.ignores(real):
             return None
-        return real if self.holds(real) or (self.top is None and any(map(real.is_relative_to, self.roots))) else None
+        return (
+            real
+            if self.is_in_checkout_or_paths(real) or (self.top is None and any(map(real.is_relative_to, self.roots)))
+            else None
+        )
 
     def _resolved(self, path: str) -> Path:
         """Return the real path of a file or folder.
@@ -181,12 +185,12 @@ class Tree:
             return Path(os.path.realpath(path))
         return self.resolved(folder) / name
 
-    def follows(self, path: Path) -> bool:
+    def may_read(self, path: Path) -> bool:
         """Return whether a path may be read.
 
         A symbolic link out of the checkout may not, and is recorded in `refused_links`.
         """
-        if not os.path.islink(path) or self.holds(Path(os.path.realpath(path))):  # noqa: PTH114 (it never raises)
+        if not os.path.islink(path) or self.is_in_checkout_or_paths(Path(os.path.realpath(path))):  # noqa: PTH114 (it never raises)
             return True
         self.refused_links.add(Path(os.path.realpath(path.parent), path.name))
         return False
@@ -209,19 +213,19 @@ class Tree:
 
     def walk(self) -> Walk:
         """Start a walk that follows no link out of the checkout, and passes over what git ignores."""
-        return Walk(self.follows, self._ignored)
+        return Walk(self.may_read, self._ignored)
 
     def files_below(self, folder: Path) -> list[Path]:
         """List the files at any depth, in a stable order."""
-        return list(self.walk().files(folder)) if self.follows(folder) else []
+        return list(self.walk().files(folder)) if self.may_read(folder) else []
 
     def chart_files(self, folder: Path) -> list[Path]:
         """List a chart's files with its built dependencies, which are deployed though git usually ignores them."""
         built = folder / "charts"
-        dependencies = Walk(self.follows).files(built) if self.follows(built) else ()
+        dependencies = Walk(self.may_read).files(built) if self.may_read(built) else ()
         return list(dict.fromkeys([*self.files_below(folder), *dependencies]))
 
-    def names(self, folder: Path) -> bool:
+    def is_given_folder(self, folder: Path) -> bool:
         """Return whether a PATH is exactly this folder, or its kustomization or Chart.yaml."""
         return folder in self._named_folders
 
@@ -237,14 +241,14 @@ class Tree:
     def key(self, path: Path) -> str:
         """Return the name that identifies a real path across revisions."""
         place = self._within(path)
-        return os.path.normpath(f"{place[0].key}/{place[1]}") if place else self.shown(path)
+        return os.path.normpath(f"{place[0].key}/{place[1]}") if place else self.display_name(path)
 
     @property
     def is_whole(self) -> bool:
         """Whether a PATH is the whole repository. Outside a repository, any folder counts as whole."""
         return any(real == (self.top or real) and real.is_dir() for real, _ in self._real)
 
-    def shown(self, path: Path) -> str:
+    def display_name(self, path: Path) -> str:
         """Return the name that a report gives to a real path."""
         if place := self._within(path):
             return os.path.normpath(f"{place[0].name}/{place[1]}")
@@ -252,7 +256,7 @@ class Tree:
             path = self._copy[1] / path.relative_to(self._copy[0])
         return str(path) if any(entry.name.startswith("/") for entry in self.entries) else os.path.relpath(path)
 
-    def earlier(self, file: str) -> Path | None:
+    def version_of(self, file: str) -> Path | None:
         """Return this revision's version of a file that a flag names, or None if the file does not exist in it."""
         path = Path(os.path.realpath(file))
         if self._copy and path.is_relative_to(self._copy[1]):

@@ -87,7 +87,7 @@ class Variables(Struct, frozen=True):
     secret: frozenset[str] = frozenset()  # the names of the variables that come from a Secret
     opt_out: re.Pattern[str] | None = None  # a document that matches this is applied as it is written
 
-    def behind(self, text: str) -> tuple[str, ...]:
+    def fingerprint_for(self, text: str) -> tuple[str, ...]:
         """Return what the unresolved variables in some text depend on. If that changes, they may have changed."""
         if "${" not in text:
             return ()

@@ -21,7 +21,7 @@ def address_in_use(change: Change[IPAddress], ctx: Context) -> Violations:
     could then give the same ClusterIP to a second Service. An IPAddress that is under 60 seconds old is protected too,
     because the API server writes it before its Service.
     """
-    address = change.forms[0]
+    address = change.versions[0]
     if not address.managed or (change.new is not None and change.new.managed):
         return
     field, doing = (

@@ -75,7 +75,7 @@ class Addresses:
         )
 
 
-def exposed(state: State, prefix: Prefix, without: str = "") -> list[Span]:
+def uncovered_spans(state: State, prefix: Prefix, without: str = "") -> list[Span]:
     """Return the spans that `prefix` holds and that no live range covers, ignoring the range named `without`."""
     covers, live = [], state.index(LIVE_RANGES)
     for other in live.overlapping(prefix):
@@ -88,7 +88,9 @@ def exposed(state: State, prefix: Prefix, without: str = "") -> list[Span]:
 
 def orphans(state: State, range_: ServiceCIDR) -> Addresses:
     """Return the addresses that removing this range would orphan, because no other range covers them."""
-    return Addresses(state, [span for prefix in range_.prefixes for span in exposed(state, prefix, range_.name)])
+    return Addresses(
+        state, [span for prefix in range_.prefixes for span in uncovered_spans(state, prefix, range_.name)]
+    )
 
 
 def holders(state: State, address: int) -> list[ServiceCIDR]:

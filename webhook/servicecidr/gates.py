@@ -6,7 +6,7 @@ cannot.
 """
 
 from webhook.engine.context import Context
-from webhook.engine.reads import Together
+from webhook.engine.reads import ConcurrentRead
 from webhook.engine.rule import DENY, WARN, Violation, Violations, change_rule, rule
 from webhook.model.meta import Change
 from webhook.model.net import FAMILIES
@@ -19,7 +19,7 @@ from webhook.state.state import Read
 
 
 def _glass_broken(change: Change[ServiceCIDR]) -> str:
-    return next((form.break_glass_reason for form in change.forms if form.break_glass_reason), "")
+    return next((form.break_glass_reason for form in change.versions if form.break_glass_reason), "")
 
 
 def gated_deletion(change: Change[ServiceCIDR]) -> bool:
@@ -59,7 +59,7 @@ def orphaned_addresses(change: Change[ServiceCIDR], ctx: Context) -> Violations:
         if not ctx.dry_run and Addresses(ctx.state, [prefix.allocatable for prefix in range_.prefixes]):
             yield Read(ServiceCIDR)  # confirm that the other ranges that contain its addresses still exist
         return
-    yield Together(ServiceCIDR)
+    yield ConcurrentRead(ServiceCIDR)
     yield Read(IPAddress, orphaned.first.key)
     move = f"move {'its Service' if orphaned.count == 1 else 'their Services'}:\n{commands.move_from(range_)}"
     if ctx.entry_point == "check":
@@ -93,7 +93,7 @@ def early_release(change: Change[ServiceCIDR], ctx: Context) -> Violations:
     """A terminating range keeps its finalizer until the grace period is over and a consistent read shows
     that no address depends on it, whoever asks. Stock Kubernetes relies on other terminating ranges
     too, which is how it orphans addresses."""
-    range_ = change.forms[0]
+    range_ = change.versions[0]
     if not (range_.terminating and _releases(change)) or _glass_broken(change):
         return
     loop_runs = "servicecidr" in ctx.config.controllers
@@ -113,7 +113,7 @@ def finalizer_missing(change: Change[ServiceCIDR], _: Context) -> Violations:
 
     Without the finalizer, a range vanishes the moment that it is deleted, with no grace period and no second check.
     """
-    range_ = change.forms[0]
+    range_ = change.versions[0]
     if gated_deletion(change) and not range_.guarded:
         yield Violation(
             "metadata.finalizers",
@@ -145,7 +145,7 @@ def last_range(change: Change[ServiceCIDR], ctx: Context) -> Violations:
             if not ctx.dry_run:  # confirming one range is enough. If the cache is wrong about it, all are listed
                 yield Read(ServiceCIDR, other.key)
         elif used := Addresses(ctx.state, [FAMILIES[prefix.family]]):
-            yield Together(ServiceCIDR)
+            yield ConcurrentRead(ServiceCIDR)
             yield Read(IPAddress, used.first.key)
             yield Violation(
                 field,

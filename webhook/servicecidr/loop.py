@@ -26,10 +26,10 @@ from webhook.servicecidr.coverage import (
     LIVE_RANGES,
     RANGES,
     Addresses,
-    exposed,
     holders,
     in_any_range,
     outside_ranges,
+    uncovered_spans,
 )
 from webhook.servicecidr.damage import orphan_remedy
 from webhook.servicecidr.release import ALLOCATION_STOPPED, BLOCKED, ReleaseStatus, Stage
@@ -162,7 +162,7 @@ def _orphan_keys(state: State, within: Span) -> Iterator[str]:
 def _orphaned_by_removal(state: State, removed: ServiceCIDR) -> Iterator[str]:
     """Yield the queue keys of the addresses that a removed range held, and that no remaining range holds."""
     for prefix in removed.prefixes:
-        for span in exposed(state, prefix):
+        for span in uncovered_spans(state, prefix):
             for address in Addresses(state, [span]):
                 if not in_any_range(state, address.value or 0):
                     yield _ORPHAN + address.name
@@ -177,7 +177,7 @@ def keys(state: State) -> Iterator[str]:
 
 def affected(change: Change[Any], state: State) -> Iterator[str]:
     """Yield the queue keys to reconcile after a change to a range or to an address."""
-    for form in change.forms:
+    for form in change.versions:
         if isinstance(form, ServiceCIDR):
             yield form.name
             near = [other for prefix in form.prefixes for _, other in state.overlapping(RANGES, prefix)]

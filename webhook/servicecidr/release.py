@@ -23,11 +23,11 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from webhook.engine.reads import Together
+from webhook.engine.reads import ConcurrentRead
 from webhook.model.net import Prefix, Span
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.text import counted, listing, quoted
-from webhook.servicecidr.coverage import RANGES, Addresses, exposed
+from webhook.servicecidr.coverage import RANGES, Addresses, uncovered_spans
 from webhook.state.clock import Clock
 from webhook.state.index import Groups, Index
 from webhook.state.state import Read, State
@@ -68,7 +68,7 @@ def twins(state: State, range_: ServiceCIDR) -> dict[Prefix, int]:
     return {
         prefix: state.index(RANGES).count(prefix) - bool(stored and prefix in stored.prefixes)
         for prefix in range_.prefixes
-        if exposed(state, prefix, range_.name)
+        if uncovered_spans(state, prefix, range_.name)
     }
 
 
@@ -84,7 +84,7 @@ def _exposed_by_release(state: State, range_: ServiceCIDR) -> list[Span]:
         span
         for prefix in twins(state, range_)
         if _keeper(state, range_, prefix) in (range_, None)
-        for span in exposed(state, prefix, range_.name)
+        for span in uncovered_spans(state, prefix, range_.name)
     ]
 
 
@@ -144,7 +144,7 @@ def confirmed_status(
     """
     status = status_of(state, range_, clock, grace, loop_runs)
     if status.addresses:
-        yield Together(ServiceCIDR)
+        yield ConcurrentRead(ServiceCIDR)
         yield Read(IPAddress, status.addresses.first.key)
     # No read could end the grace period, and kube-controller-manager asks often during it.
     elif status.stage is not Stage.GRACE_PERIOD:

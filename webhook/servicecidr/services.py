@@ -94,7 +94,7 @@ def _new_pins(change: Change[Any], ctx: Context) -> dict[str, Claim]:
         return {ip: claim._replace(evidence="rendered") for ip, claim in pins.items()}
     forms = [
         {str(claim.span): claim for claim in ctx.plan.claims_of(form, ("pin",)) if claim.use == "services"}
-        for form in change.forms
+        for form in change.versions
     ]
     return {ip: claim for ip, claim in forms[-1].items() if change.old is None or ip not in forms[0]}
 

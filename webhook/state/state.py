@@ -101,7 +101,7 @@ class State:
     def has_read(self, read: Read) -> bool:
         return read in self._current or Read(read.kind) in self._current
 
-    def gets_made(self, kind: type[Object]) -> int:
+    def get_count(self, kind: type[Object]) -> int:
         """Return how many reads of this kind have been recorded."""
         return sum(read.kind is kind for read in self._current)
 
@@ -114,7 +114,7 @@ class State:
         self._complete.add(kind)
         self._current.add(Read(kind))
 
-    def got(self, read: Read, found: Object | None) -> None:
+    def record_get(self, read: Read, found: Object | None) -> None:
         """Record the result of reading one object. `found` is None if the object does not exist."""
         self._current.add(read)
         if found is not None:

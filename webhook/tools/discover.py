@@ -97,7 +97,7 @@ def _own_files(own_files: Sequence[tuple[str, OwnFile]], given: GivenPath, readi
     is_skipped = _skipper(given, reading)
     for tool, own in own_files:
         file = os.path.normpath(own.file)
-        if not is_skipped(file) and reading.tree.follows(Path(file)):
+        if not is_skipped(file) and reading.tree.may_read(Path(file)):
             name, key = _renamed(file, given, given.name), _renamed(file, given, given.key)
             yield Start(
                 file, _unit(tool, name, key, own.render, reading), given.key, given.name, own.includes, is_own_file=True
@@ -108,7 +108,7 @@ def refused_links(reading: Reading) -> list[Start]:
     """Return a unit for each link out of the checkout, so that the report says that its target was not read."""
     starts = []
     for link in sorted(reading.tree.refused_links):
-        name, key = reading.tree.shown(link), reading.tree.key(link)
+        name, key = reading.tree.display_name(link), reading.tree.key(link)
         rendering = partial(Rendering, gaps=(Gap("unsupported", LINK_OUT, (key,), partial=True, file=name),))
         starts.append(Start(str(link), _unit("plain", name, key, rendering, reading), os.path.dirname(key), name))  # noqa: PTH120
     return starts
@@ -207,7 +207,7 @@ def _kustomization(folder: Path, name: str, key: str, is_path: bool, reading: Re
 def _chart(folder: Path, name: str, key: str, is_path: bool, reading: Reading) -> Start:
     from webhook.tools.render import helm
 
-    files = [file for path in reading.options.values if is_path and (file := reading.tree.earlier(path))]
+    files = [file for path in reading.options.values if is_path and (file := reading.tree.version_of(path))]
     values = [read_bytes(str(file)) for file in files]
     release = helm.Release("", reading.options.namespace, values, ["--include-crds"], files=files)
     unit = _unit("helm", name, key, partial(helm.render_alone, folder, release, reading), reading, folder=folder)

@@ -26,14 +26,14 @@ class Group(Struct, eq=False, dict=True):
     cluster: str  # the cluster that their path or their identity names; empty if neither names one
 
     @cached_property
-    def said(self) -> list[Statement | Release]:
+    def statements(self) -> list[Statement | Release]:
         return list(self.installer.read(self.files))
 
     @property
     def ranges(self) -> frozenset[object]:
         return frozenset(
             (claim.use, claim.span)
-            for claim in self.said
+            for claim in self.statements
             if isinstance(claim, Claim) and claim.role == "network" and claim.use != "nodes"
         )
 

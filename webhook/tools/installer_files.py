@@ -70,7 +70,7 @@ class InstallerFile(Struct, eq=False):
             is_inside = any(map(real.is_relative_to, self.tree.roots[:1]))
             if is_inside and os.path.isfile(real) and self.tree.real(real):  # noqa: PTH113 (it never raises)
                 try:
-                    file = self._from(read_text(str(real), name), self.tree.shown(real), real)
+                    file = self._from(read_text(str(real), name), self.tree.display_name(real), real)
                 except UserError:
                     return None
                 self.opened |= {name: file} if file else {}

@@ -25,7 +25,7 @@ DEFAULT_BRANCHES = ("", "HEAD", "main", "master")
 ENCRYPTED = "ENC["  # how SOPS starts a value
 
 
-class Question(NamedTuple):
+class Lookup(NamedTuple):
     """One lookup of an object. It is kept so that it can be repeated once the clusters are known."""
 
     kind: str
@@ -35,7 +35,7 @@ class Question(NamedTuple):
     near: tuple[str, ...]  # the path components of the units from the entry down to the one that asks
 
 
-class Elsewhere(Struct, frozen=True):
+class ExternalSource(Struct, frozen=True):
     """A source that is taken not to be in this checkout, with the reason."""
 
     why: str
@@ -55,7 +55,7 @@ class Elsewhere(Struct, frozen=True):
         )
 
 
-REMOTE_CHART = Elsewhere("its chart is remote", cause="remote-chart")
+REMOTE_CHART = ExternalSource("its chart is remote", cause="remote-chart")
 
 
 def _repository_name(url: str) -> str | None:
@@ -133,10 +133,10 @@ class References:
         """
         self.reading, self._catalogue = reading, catalogue
         self._is_visible, self._has_the_state = is_visible, has_the_state
-        self._answers: dict[Question, dict[str, Any] | None] = {}
-        self._files: dict[Question, list[Path]] = {}
+        self._answers: dict[Lookup, dict[str, Any] | None] = {}
+        self._files: dict[Lookup, list[Path]] = {}
         self._all: dict[str, list[dict[str, Any]]] = {}
-        self._having: dict[Question, list[tuple[dict[str, Any], Path | None]]] = {}
+        self._having: dict[Lookup, list[tuple[dict[str, Any], Path | None]]] = {}
         self._used_the_state = False
 
     def unasked(self) -> "References":
@@ -164,19 +164,19 @@ class References:
 
     def find(self, kind: str, namespace: str, name: str, near: Unit) -> dict[str, Any] | None:
         """Return an object, without its metadata, from the cluster that the unit `near` is applied to."""
-        question = Question(kind, namespace, name, near.destination, _ancestry(near))
+        question = Lookup(kind, namespace, name, near.destination, _ancestry(near))
         if question not in self._answers:
             self._answers[question] = self._search(question)
         return self._answers[question]
 
     def having(self, kind: str, namespace: str, text: str, near: Unit) -> list[tuple[dict[str, Any], Path | None]]:
         """Return the objects that have some text, each with its file, in the cluster that `near` is applied to."""
-        question = Question(kind, namespace, text, near.destination, ())
+        question = Lookup(kind, namespace, text, near.destination, ())
         if question not in self._having:
             self._having[question] = list(self._search_text(question))
         return self._having[question]
 
-    def _search_text(self, question: Question) -> Iterator[tuple[dict[str, Any], Path | None]]:
+    def _search_text(self, question: Lookup) -> Iterator[tuple[dict[str, Any], Path | None]]:
         among = [
             held for held in self._catalogue.every(question.kind) if question.name in held.resource.item.document.text
         ]
@@ -190,9 +190,9 @@ class References:
 
         For a generated object, return all the files that it may come from.
         """
-        return self._files.get(Question(kind, namespace, name, near.destination, _ancestry(near)), [])
+        return self._files.get(Lookup(kind, namespace, name, near.destination, _ancestry(near)), [])
 
-    def _search(self, question: Question) -> dict[str, Any] | None:
+    def _search(self, question: Lookup) -> dict[str, Any] | None:
         """Find one object. If several fit, the one whose path and links are nearest to the asking unit's wins."""
         circles = self._catalogue.around(question.kind, question.near)
         fitting = next(filter(None, (list(self._fitting(question, circle)) for circle in circles)), None)
@@ -204,7 +204,7 @@ class References:
         self._files[question] = [file] if file else sorted(held.contents.inputs)
         return {key: value for key, value in data.items() if key != "metadata"}
 
-    def _fitting(self, question: Question, among: list[_Held]) -> Iterator[tuple[bool, _Held, dict[str, Any]]]:
+    def _fitting(self, question: Lookup, among: list[_Held]) -> Iterator[tuple[bool, _Held, dict[str, Any]]]:
         """Yield each object that may be the one asked for.
 
         The first item of each says whether its namespace matches exactly.
@@ -268,7 +268,7 @@ class References:
         name = _repository_name(url) if "${" not in url else None
         return name in self._own_names if name and self._own_names else None
 
-    def locate(self, url: str, branch: str, path: str) -> tuple[Path, Path] | Elsewhere:
+    def locate(self, url: str, branch: str, path: str) -> tuple[Path, Path] | ExternalSource:
         """Return the root and the folder of a source in this checkout, or the reason why it is not here."""
         tree = self.reading.tree
         ours, place = self.is_this_repository(url), tree.locate(path)
@@ -276,8 +276,8 @@ class References:
             elsewhere = f", or it is in another repository, {url}" if url and not ours else ""
             why = f"this checkout has no folder {path}{elsewhere}"
             if elsewhere:
-                return Elsewhere(why)
-            return Elsewhere(
+                return ExternalSource(why)
+            return ExternalSource(
                 f"{why}; add it or correct the path, or use --render if it is generated", needs_render=False
             )
         # Any repository has a root, so there the path says nothing about whether this is the right one.
@@ -290,8 +290,13 @@ class References:
             assert place is not None
             return place
         # This checkout may be a fork, or a change for that branch. So a change in the local folder must be reported.
-        if place is None or not self.reading.options.has_base or tree.contains(place[1]) or (is_root and ours is False):
-            return Elsewhere(why, needs_render=False)
+        if (
+            place is None
+            or not self.reading.options.has_base
+            or tree.is_in_paths(place[1])
+            or (is_root and ours is False)
+        ):
+            return ExternalSource(why, needs_render=False)
         files = [file for file in tree.files_below(place[1]) if file.suffix in SUFFIXES]
         fingerprint = tuple(part for file in files for part in fingerprint_of([rough_text(file)]))
-        return Elsewhere(why, fingerprint, needs_render=False)
+        return ExternalSource(why, fingerprint, needs_render=False)

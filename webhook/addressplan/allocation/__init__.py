@@ -1,4 +1,4 @@
 """A model of what each load-balancer allocator will do.
 
-`stock` holds an allocator's pools, `model` makes its decisions, and `forecast` compares them across a change.
+`pool_set` holds an allocator's pools, `model` makes its decisions, and `forecast` compares them across a change.
 """

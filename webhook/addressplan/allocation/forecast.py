@@ -6,8 +6,8 @@ from typing import Any
 
 from webhook.addressplan.allocation.model import allocate
 from webhook.addressplan.allocation.outcome import Outcome
+from webhook.addressplan.allocation.pool_set import Key, PoolSet, key_of
 from webhook.addressplan.allocation.requests import AllocationInputs
-from webhook.addressplan.allocation.stock import Key, Stock, key_of
 from webhook.addressplan.balancers import as_allocators_see
 from webhook.engine.allocator import Balancer, Namespaces
 from webhook.engine.claim import Claim, Declaration
@@ -37,7 +37,7 @@ def _with(objects: Iterable[Object], change: Change[Any] | None) -> list[Object]
 def _balancers(ctx: Context, change: Change[Any] | None, near: Change[Any] | None) -> list[Balancer]:
     """Return the load balancers to model. The webhook takes only those with an address in the pool that is edited."""
     if near and ctx.entry_point == "admission":
-        spans = net.merged(pool.span for pool in ctx.plan.pools_of(near.forms[0]))
+        spans = net.merged(pool.span for pool in ctx.plan.pools_of(near.versions[0]))
         owners = (claim.owner for span in spans for claim in ctx.plan.taken(span, "load-balancers"))
         objects = list({key_of(owner): owner for owner in owners if owner}.values())
     else:
@@ -60,7 +60,7 @@ def _families(ctx: Context) -> tuple[str, ...]:
     return tuple(dict.fromkeys(net.family_of(span.first) for span in spans))
 
 
-def _world(
+def _inputs(
     ctx: Context, change: Change[Any] | None, near: Change[Any] | None, earlier: AllocationInputs | None
 ) -> AllocationInputs:
     """Collect the pools, load balancers and Namespaces that the allocators see, with `change` applied."""
@@ -79,12 +79,12 @@ def _world(
         for declaration in ctx.state.store(Declaration)
         if "allocator" in declaration.facts
     }
-    stocks = {
-        allocator.product: Stock(
+    pool_sets = {
+        allocator.product: PoolSet(
             allocator,
             pools[allocator.product],
             install_namespaces.get(allocator.product, ""),
-            earlier and earlier.stocks[allocator.product],
+            earlier and earlier.pool_sets[allocator.product],
             allocator.settings(ctx.state),
         )
         for allocator in ctx.policy.allocators
@@ -92,12 +92,16 @@ def _world(
     namespaces = (obj for obj in _with(ctx.state.store(Namespace), change) if isinstance(obj, Namespace))
     return AllocationInputs(
         _balancers(ctx, change, near),
-        stocks,
+        pool_sets,
         Namespaces(
             {namespace.name: Labels.of(namespace) for namespace in namespaces}, Namespace in ctx.state.complete, {}
         ),
         _families(ctx),
-        [product for product in stocks if "all-pools" in ctx.knows or plan.knows(product, "load-balancers", ("pool",))],
+        [
+            product
+            for product in pool_sets
+            if "all-pools" in ctx.knows or plan.knows(product, "load-balancers", ("pool",))
+        ],
         ctx.knows,
     )
 
@@ -118,7 +122,7 @@ class Forecast:
     """The outcome of every load balancer before and after a change. Without `after`, both are the present state."""
 
     def __init__(self, before: AllocationInputs, after: AllocationInputs | None = None) -> None:
-        self.earlier, self.world = before, after or before
+        self.inputs_before, self.inputs = before, after or before
         self.before = allocate(before)
         self.after = allocate(after, self.before) if after else self.before
         self.blamed: defaultdict[Key, list[Outcome]] = defaultdict(list)  # the outcomes with a new flaw
@@ -133,9 +137,9 @@ class Forecast:
 
     def _first_pool(self, claim: Claim | None) -> Key | None:
         """Return the key of the entry's pool if its allocator gets its first pools, and no other loses its last."""
-        stocks = self.world.stocks
-        if claim and claim.owner and stocks[claim.product].gains_first_pool:
-            return None if any(stock.is_emptied for stock in stocks.values()) else key_of(claim.owner)
+        pool_sets = self.inputs.pool_sets
+        if claim and claim.owner and pool_sets[claim.product].gains_first_pool:
+            return None if any(pool_set.is_emptied for pool_set in pool_sets.values()) else key_of(claim.owner)
         return None
 
     def _culprits(self, now: Outcome, was: Outcome | None) -> Iterator[Key]:
@@ -151,8 +155,8 @@ class Forecast:
             yield taker
         if was:
             for pool in was.pools:
-                stock = self.world.stocks[pool.first.product]
-                if (kept := stock.objects.get(key_of(pool.owner))) is None or stock.is_changed(kept[0]):
+                pool_set = self.inputs.pool_sets[pool.first.product]
+                if (kept := pool_set.objects.get(key_of(pool.owner))) is None or pool_set.is_changed(kept[0]):
                     yield key_of(pool.owner)
         if is_unknown:  # labels that are not known are worth a word only when the pool's selector changes
             return
@@ -160,46 +164,47 @@ class Forecast:
             yield key_of(obj)
         if now.flaw.rival and self.after[key_of(now.flaw.rival.obj)].is_edited:
             yield key_of(now.flaw.rival.obj)
-        old, new = self.earlier.namespaces.labels, self.world.namespaces.labels
+        old, new = self.inputs_before.namespaces.labels, self.inputs.namespaces.labels
         yield from ((Namespace.KIND, name) for name in (obj.namespace, *new) if old.get(name) != new.get(name))
-        for product_stock in self.world.stocks.values():
-            yield from (key for key, (pool, _) in product_stock.objects.items() if product_stock.is_changed(pool))
-            yield from (
-                sorted(product_stock.earlier.objects.keys() - product_stock.objects.keys())
-                if product_stock.earlier
-                else ()
-            )
+        for pool_set in self.inputs.pool_sets.values():
+            yield from (key for key, (pool, _) in pool_set.objects.items() if pool_set.is_changed(pool))
+            yield from (sorted(pool_set.earlier.objects.keys() - pool_set.objects.keys()) if pool_set.earlier else ())
 
 
 def forecast_of_commit(ctx: Context) -> Forecast:
     """Forecast a whole commit for `check`, and store the result in the context, where rules find it."""
-    before = _world(ctx.before, None, None, None)
-    ctx.memo[Forecast] = forecast = Forecast(before, _world(ctx, None, None, before))
+    before = _inputs(ctx.before, None, None, None)
+    ctx.memo[Forecast] = forecast = Forecast(before, _inputs(ctx, None, None, before))
     return forecast
 
 
 def current_forecast(ctx: Context) -> Forecast:
     """Return the outcomes in the context's state. In `check`, that is the state after the whole commit."""
-    return ctx.once(Forecast, lambda: Forecast(_world(ctx, None, None, None)))
+    return ctx.once(Forecast, lambda: Forecast(_inputs(ctx, None, None, None)))
 
 
 def forecast_for(change: Change[Any], ctx: Context) -> Forecast:
     """Return the forecast that a rule should use for a change: the shared one, or at admission one of its own."""
     if Forecast in ctx.memo or ctx.entry_point == "audit":
         return current_forecast(ctx)
-    before = _world(ctx, None, change, None)
-    return Forecast(before, _world(ctx, change, change, before))
+    before = _inputs(ctx, None, change, None)
+    return Forecast(before, _inputs(ctx, change, change, before))
 
 
-def refusals_for(change: Change[Any], ctx: Context) -> tuple[Stock, Stock | None] | None:
+def refusals_for(change: Change[Any], ctx: Context) -> tuple[PoolSet, PoolSet | None] | None:
     """Return the pools of the changed object's allocator, after and before the change, if it refuses any of them."""
     if ctx.entry_point == "admission":
         no_pool = Change(None, Namespace())
-        before = _world(ctx, None, no_pool, None)
-        worlds: tuple[AllocationInputs, AllocationInputs | None] = _world(ctx, change, no_pool, before), before
+        before = _inputs(ctx, None, no_pool, None)
+        both_inputs: tuple[AllocationInputs, AllocationInputs | None] = _inputs(ctx, change, no_pool, before), before
     else:
         forecast = forecast_for(change, ctx)
-        worlds = forecast.world, None if forecast.world is forecast.earlier else forecast.earlier
+        both_inputs = forecast.inputs, None if forecast.inputs is forecast.inputs_before else forecast.inputs_before
     key = key_of(change.subject)
-    product = next((name for name, stock in worlds[0].stocks.items() if stock.refused and key in stock.objects), None)
-    return (worlds[0].stocks[product], worlds[1] and worlds[1].stocks[product]) if product else None
+    product = next(
+        (name for name, pool_set in both_inputs[0].pool_sets.items() if pool_set.refused and key in pool_set.objects),
+        None,
+    )
+    return (
+        (both_inputs[0].pool_sets[product], both_inputs[1] and both_inputs[1].pool_sets[product]) if product else None
+    )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from webhook.addressplan.allocation.ledger import Ledger
 from webhook.addressplan.allocation.outcome import Flaw
+from webhook.addressplan.allocation.pool_set import Pool, PoolSet, key_of
 from webhook.addressplan.allocation.readoption import not_taken_back
 from webhook.addressplan.allocation.requests import Request
-from webhook.addressplan.allocation.stock import Pool, Stock, key_of
 from webhook.engine.allocator import Allocator
 from webhook.engine.claim import Declaration
 from webhook.model import net
@@ -16,8 +16,8 @@ from webhook.model.text import listing
 
 def _lost_annotations(request: Request, former: Allocator) -> str:
     """Name the sharing key and the pools that a Service states only in the annotations of the allocator it leaves."""
-    assert request.stock is not None
-    new, balancer, lost = request.stock.allocator, request.balancer, []
+    assert request.pool_set is not None
+    new, balancer, lost = request.pool_set.allocator, request.balancer, []
     if former.sharing_key(balancer) and not (new.sharing_key(balancer) or new.shares_without_a_key):
         lost.append("sharing key")
     if former.named_pools(balancer) and not (new.named_pools(balancer) or request.pins):
@@ -25,30 +25,30 @@ def _lost_annotations(request: Request, former: Allocator) -> str:
     return f", and does not read its {listing(lost)}" if lost else ""
 
 
-def passed_on(request: Request, pools: Sequence[Pool], ledger: Ledger) -> Flaw | None:
+def handover_flaw(request: Request, pools: Sequence[Pool], ledger: Ledger) -> Flaw | None:
     """Return a flaw if the address moves to another allocator, or to a pool that cannot exist beside its old one."""
-    stock, was, ip = request.stock, request.was, next(iter(request.assigned), None)
-    if not (stock and was and was.allocator and was.pools and pools):
+    pool_set, was, ip = request.pool_set, request.was, next(iter(request.assigned), None)
+    if not (pool_set and was and was.allocator and was.pools and pools):
         return None
     rivals = (
         rival
-        for rival in ledger.world.stocks.values()
-        if rival is not stock and not request.balancer.annotations.keys() & stock.allocator.pin_keys
+        for rival in ledger.inputs.pool_sets.values()
+        if rival is not pool_set and not request.balancer.annotations.keys() & pool_set.allocator.pin_keys
     )
     former_allocators = (
         rival.allocator
         for rival in rivals
         if ip and rival.earlier and any(rival.earlier.at(ip)) and not any(rival.at(ip))
     )
-    if (former := next(former_allocators, was.allocator)) is not stock.allocator:
-        why = f"{stock.allocator.product} takes it over from {former.product}{_lost_annotations(request, former)}"
+    if (former := next(former_allocators, was.allocator)) is not pool_set.allocator:
+        why = f"{pool_set.allocator.product} takes it over from {former.product}{_lost_annotations(request, former)}"
         return Flaw("switch", why, ip, against=pools[0].first, is_certain=False)
     before = {key_of(pool.owner) for pool in was.pools}
-    others = (pool for pool in pools if key_of(pool.owner) not in before and stock.is_changed(pool.owner))
+    others = (pool for pool in pools if key_of(pool.owner) not in before and pool_set.is_changed(pool.owner))
     moved = next((pool for pool in others if ip or any(map(pool.overlaps, was.pools))), None)
-    if moved and stock.allocator.overlaps and not any(isinstance(pool.owner, Declaration) for pool in was.pools):
-        is_all = bool(ip) or not any(key in stock.objects for key in before)
-        is_certain = stock.allocator.refuses_overlaps and not request.pins and is_all
+    if moved and pool_set.allocator.overlaps and not any(isinstance(pool.owner, Declaration) for pool in was.pools):
+        is_all = bool(ip) or not any(key in pool_set.objects for key in before)
+        is_certain = pool_set.allocator.refuses_overlaps and not request.pins and is_all
         return Flaw("gap", f"its address passes to {moved.owner.title}", ip, against=moved.first, is_certain=is_certain)
     return None
 
@@ -61,18 +61,20 @@ def _taken_over(request: Request, ledger: Ledger) -> Flaw | None:
     balancer, ip = request.balancer, request.assigned[0]
     if balancer.class_name or not isinstance(balancer.obj, Service):
         return None
-    for stock in ledger.world.stocks.values():
-        if not (stock.allocator.takes_over and stock.gains_first_pool and stock.pools) or stock.ignores(balancer):
+    for pool_set in ledger.inputs.pool_sets.values():
+        if not (pool_set.allocator.takes_over and pool_set.gains_first_pool and pool_set.pools) or pool_set.ignores(
+            balancer
+        ):
             continue
-        if ledger.offers(request._replace(stock=stock), request.assigned, is_new=False)[1]:
-            product = stock.allocator.product
+        if ledger.offers(request._replace(pool_set=pool_set), request.assigned, is_new=False)[1]:
+            product = pool_set.allocator.product
             why = (
                 f"once it has a pool, {product} claims every Service without a class, and takes away an address that "
                 "none of its pools has for that Service"
             )
             # Where two allocators are meant to run side by side, a setting that is out of sight may keep them apart.
-            is_certain = stock is request.stock and product in ledger.world.known
-            return Flaw("switch", why, ip, against=stock.pools[0].first, is_certain=is_certain)
+            is_certain = pool_set is request.pool_set and product in ledger.inputs.complete_products
+            return Flaw("switch", why, ip, against=pool_set.pools[0].first, is_certain=is_certain)
     return None
 
 
@@ -81,34 +83,34 @@ def _stays_by_its_key(request: Request, ledger: Ledger) -> bool:
 
     It does so at once if it shares the address with a Service that the pool does select.
     """
-    if request.pins or not (request.stock and request.stock.allocator.finds_by_key):
+    if request.pins or not (request.pool_set and request.pool_set.allocator.finds_by_key):
         return False
     return any(
         key_of(other.balancer.obj) != key_of(request.balancer.obj)
-        and other.stock is request.stock
+        and other.pool_set is request.pool_set
         and ledger.can_share(request, other)
         and ledger.offers(other, request.assigned, is_new=False)[1] is None
         for other in ledger.holders[request.assigned[0]]
     )
 
 
-def _test_pools(request: Request, stock: Stock, ledger: Ledger) -> tuple[Sequence[Pool], Flaw | None]:
+def _test_pools(request: Request, pool_set: PoolSet, ledger: Ledger) -> tuple[Sequence[Pool], Flaw | None]:
     pools, flaw = ledger.offers(request, request.assigned, is_new=False)
     if flaw and flaw.cause == "refused" and _stays_by_its_key(request, ledger):
         flaw = None
-    if stock.allocator.readopts and (pools or request.had_pools) and (flaw is None or flaw.cause == "outside"):
-        flaw = not_taken_back(stock, request.assigned) or flaw
+    if pool_set.allocator.readopts and (pools or request.had_pools) and (flaw is None or flaw.cause == "outside"):
+        flaw = not_taken_back(pool_set, request.assigned) or flaw
     return pools, flaw
 
 
 def _test(request: Request, ledger: Ledger) -> tuple[Sequence[Pool], Flaw | None]:
     """Return the pools that have a Service's current addresses, and the reason why it may lose them, if any."""
-    assigned, stock = request.assigned, request.stock
-    if stock and stock.allocator.checks_pins:
-        pools, flaw = _test_pools(request, stock, ledger)
+    assigned, pool_set = request.assigned, request.pool_set
+    if pool_set and pool_set.allocator.checks_pins:
+        pools, flaw = _test_pools(request, pool_set, ledger)
     else:  # whether it needs a pool is not known, or it keeps the address only until it is made anew
         pools = ledger.any_pools(request, assigned)
-        flaw = None if pools or (stock and request.pins) else Flaw("outside", "", assigned[0], is_certain=False)
+        flaw = None if pools or (pool_set and request.pins) else Flaw("outside", "", assigned[0], is_certain=False)
     if not (pools or request.had_pools):  # a cloud or an unknown allocator gave the address
         flaw = None
     elif flaw is None or not flaw.is_certain:
@@ -130,8 +132,8 @@ def _halfway(request: Request, ledger: Ledger) -> Flaw | None:
     if not (
         request.is_edited
         and request.was
-        and request.stock
-        and request.stock.allocator.checks_pins
+        and request.pool_set
+        and request.pool_set.allocator.checks_pins
         and request.had_pools
     ):
         return None
@@ -155,7 +157,7 @@ def _halfway(request: Request, ledger: Ledger) -> Flaw | None:
 
 
 def _asks_for_what_it_has(request: Request) -> bool:
-    allocator = request.stock.allocator if request.stock else None
+    allocator = request.pool_set.allocator if request.pool_set else None
     if not request.pins or (request.is_invalid and not (allocator and allocator.grants_singly)):
         return True
     if allocator and (allocator.one_pool or allocator.grants_singly) and request.is_edited:  # it gets only its pins
@@ -175,11 +177,11 @@ def _left_alone(request: Request, ledger: Ledger) -> Flaw | None:
     return flaw._replace(why=why, is_certain=False)
 
 
-def keeps(request: Request, ledger: Ledger) -> bool:
+def keeps_addresses(request: Request, ledger: Ledger) -> bool:
     """Return whether a Service keeps the addresses that it holds. If it does, record its outcome in the ledger."""
     if not request.assigned or not _asks_for_what_it_has(request):
         return False
-    if request.stock and request.stock.ignores(request.balancer):
+    if request.pool_set and request.pool_set.ignores(request.balancer):
         ledger.record(request, request.assigned, (), _left_alone(request, ledger))
         return True
     (pools, flaw), old = _test(request, ledger), request.was and request.was.flaw
@@ -192,6 +194,6 @@ def keeps(request: Request, ledger: Ledger) -> bool:
         request,
         request.assigned,
         pools,
-        request.flaw or flaw or passed_on(request, pools, ledger) or _halfway(request, ledger),
+        request.flaw or flaw or handover_flaw(request, pools, ledger) or _halfway(request, ledger),
     )
     return True

@@ -9,8 +9,8 @@ from itertools import islice
 from webhook.addressplan.allocation import holders, readoption
 from webhook.addressplan.allocation.ledger import Ledger
 from webhook.addressplan.allocation.outcome import Flaw, Outcome
+from webhook.addressplan.allocation.pool_set import Key, key_of
 from webhook.addressplan.allocation.requests import AllocationInputs, Request, families_of, request_of
-from webhook.addressplan.allocation.stock import Key, key_of
 from webhook.addressplan.allocation.unpinned import Unpinned
 from webhook.engine.claim import Declaration
 from webhook.model import net
@@ -31,12 +31,12 @@ def _dropped_family(request: Request, ledger: Ledger) -> Flaw | None:
     Under some allocators, a Service that has pins gets only those.
     """
     was = request.was
-    if not (request.stock and request.stock.allocator.grants_singly and request.pins and was) or was.pins:
+    if not (request.pool_set and request.pool_set.allocator.grants_singly and request.pins and was) or was.pins:
         return None
     held = {net.family_of(ip): ip for ip in request.assigned}
     offered = {net.family_of(claim.span.first) for pool in request.had_pools for claim in pool.claims}
-    had = held.keys() or offered.intersection(families_of(was.balancer, ledger.world, False))
-    wanted = families_of(request.balancer, ledger.world, True) or had
+    had = held.keys() or offered.intersection(families_of(was.balancer, ledger.inputs, False))
+    wanted = families_of(request.balancer, ledger.inputs, True) or had
     for family in net.FAMILIES:
         if family in had and family in wanted and family not in map(net.family_of, request.ips):
             why = f"a Service that has pins gets only those, and none is {family}"
@@ -48,7 +48,7 @@ def _granted(request: Request, flaw: Flaw | None, ledger: Ledger) -> tuple[int, 
     """Return the pinned addresses that a Service gets in spite of a flaw, or None if it gets no address."""
     if not (flaw and flaw.is_certain):
         return request.ips
-    if not (request.stock and request.stock.allocator.grants_singly) or flaw.cause in ("ignored", "exhausted"):
+    if not (request.pool_set and request.pool_set.allocator.grants_singly) or flaw.cause in ("ignored", "exhausted"):
         return None
 
     def is_refused(ip: int) -> bool:
@@ -61,12 +61,12 @@ def _granted(request: Request, flaw: Flaw | None, ledger: Ledger) -> tuple[int, 
 
 def _grant(request: Request, ledger: Ledger) -> None:
     """Decide which of its pins a Service gets, and record the outcome."""
-    ips, stock = request.ips, request.stock
-    is_checked = stock and stock.allocator.checks_pins and (stock.objects or request.had_pools)
+    ips, pool_set = request.ips, request.pool_set
+    is_checked = pool_set and pool_set.allocator.checks_pins and (pool_set.objects or request.had_pools)
     pools, refusal = ledger.offers(request, ips, is_new=True) if is_checked else (ledger.any_pools(request, ips), None)
-    if stock and refusal and refusal.cause == "outside":
+    if pool_set and refusal and refusal.cause == "outside":
         refusal = refusal._replace(
-            is_certain=stock.allocator.product in ledger.world.known or refusal.ip in request.assigned
+            is_certain=pool_set.allocator.product in ledger.inputs.complete_products or refusal.ip in request.assigned
         )
     flaws = [
         request.flaw,
@@ -74,13 +74,13 @@ def _grant(request: Request, ledger: Ledger) -> None:
         ledger.of_families(request, ips),
         ledger.rival(request, ips),
         refusal,
-        ledger.lost.get(key_of(request.balancer.obj)) if stock and stock.allocator.readopts else None,
+        ledger.lost.get(key_of(request.balancer.obj)) if pool_set and pool_set.allocator.readopts else None,
         _dropped_family(request, ledger),
     ]
-    if stock and is_checked and not any(flaws):
+    if pool_set and is_checked and not any(flaws):
         wanted = ((pool, ip) for ip in ips[:2] if ip not in ledger.users for pool in pools if pool.has(ip))
         for pool, ip in wanted:
-            if ledger.room(stock, pool, net.family_of(ip)) <= 0:
+            if ledger.room(pool_set, pool, net.family_of(ip)) <= 0:
                 why = f"Services with no pin have all of {pool.first}"
                 flaws.append(Flaw("exhausted", why, ip, against=pool.first))
     flaw = min(filter(None, flaws), key=lambda candidate: not candidate.is_certain, default=None)
@@ -92,7 +92,7 @@ def _is_for_another(request: Request, ledger: Ledger) -> bool:
 
     That is so if its presumed allocator ignores it, nothing ties it to that allocator, and something else may serve it.
     """
-    ignored = request.stock.ignores(request.balancer) if request.stock else None
+    ignored = request.pool_set.ignores(request.balancer) if request.pool_set else None
     if not ignored or ((flaw := ledger.of_class(request)) and flaw.is_certain):
         return False
     return ignored.is_served_otherwise or ledger.has_another_allocator
@@ -108,8 +108,8 @@ def _races(requests: list[Request], unpinned: Unpinned, ledger: Ledger) -> None:
     occupied = ledger.users.keys() | ledger.assigned_to_edited
     rivals: dict[int, tuple[Request, str]] = {}
     for (pool, family), (first, *others) in unpinned.contenders.items():
-        assert first.stock is not None
-        free = (ip for ip in first.stock.usable(pool, family) if ip in pinned or ip not in occupied)
+        assert first.pool_set is not None
+        free = (ip for ip in first.pool_set.usable(pool, family) if ip in pinned or ip not in occupied)
         rivals |= dict.fromkeys(
             islice(free, 1 + len(others)), (first, "pins nothing, and gets {} if it is handled first")
         )
@@ -125,24 +125,24 @@ def _races(requests: list[Request], unpinned: Unpinned, ledger: Ledger) -> None:
             ledger.outcomes[key] = ledger.outcomes[key]._replace(flaw=flaw)
 
 
-def allocate(world: AllocationInputs, earlier: Mapping[Key, Outcome] | None = None) -> dict[Key, Outcome]:
+def allocate(inputs: AllocationInputs, earlier: Mapping[Key, Outcome] | None = None) -> dict[Key, Outcome]:
     """Return the outcome of every load balancer. `earlier` has the outcomes before the change.
 
     Without `earlier`, each Service keeps the addresses that it has, and a flaw in them is only recorded.
     """
     is_change, was = earlier is not None, earlier or {}
-    asked = (request_of(balancer, world, was.get(key_of(balancer.obj)), is_change) for balancer in world.balancers)
+    asked = (request_of(balancer, inputs, was.get(key_of(balancer.obj)), is_change) for balancer in inputs.balancers)
     requests = sorted(filter(None, asked), key=_seniority)
-    ledger = Ledger(world, requests, is_change)
+    ledger = Ledger(inputs, requests, is_change)
     unpinned = Unpinned(ledger)
-    waiting = [request for request in requests if not holders.keeps(request, ledger)]
+    waiting = [request for request in requests if not holders.keeps_addresses(request, ledger)]
     # A Service whose address is not known still holds it, so it comes before a new pin.
     for request in sorted(
         waiting, key=lambda request: (not request.has_unknown_address, not request.pins, unpinned.choice(request))
     ):
-        skips_its_pin = request.stock is not None and request.stock.allocator.grants_singly
+        skips_its_pin = request.pool_set is not None and request.pool_set.allocator.grants_singly
         if _is_for_another(request, ledger):
-            ledger.record(request._replace(stock=None), request.ips, (), ledger.rival(request, request.ips))
+            ledger.record(request._replace(pool_set=None), request.ips, (), ledger.rival(request, request.ips))
         elif request.pins or (request.is_invalid and not skips_its_pin):
             _grant(request, ledger)
         else:

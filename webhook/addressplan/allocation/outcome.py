@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from webhook.addressplan.allocation.stock import Pool
+from webhook.addressplan.allocation.pool_set import Pool
 from webhook.engine.allocator import Allocator, Balancer, Pin
 from webhook.engine.claim import Claim
 from webhook.model import net

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.addressplan.allocation.outcome import Flaw, Outcome
-from webhook.addressplan.allocation.stock import Pool, Stock
+from webhook.addressplan.allocation.pool_set import Pool, PoolSet
 from webhook.engine.allocator import Allocator, Balancer, Namespaces, Pin, pins
 from webhook.model import net
 from webhook.model.gateway import Gateway
@@ -17,10 +17,10 @@ class AllocationInputs(NamedTuple):
     """Everything that the allocators base their decisions on, at one point in time."""
 
     balancers: Sequence[Balancer]
-    stocks: Mapping[str, Stock]  # by product, for every allocator
+    pool_sets: Mapping[str, PoolSet]  # by product, for every allocator
     namespaces: Namespaces
     families: tuple[str, ...]  # of the cluster's Services, the primary first; empty if they are not known
-    known: Collection[str]  # the products of which every pool is known
+    complete_products: Collection[str]  # the products of which every pool is known
     knows: Collection[str] = ()
 
 
@@ -29,7 +29,7 @@ class Request(NamedTuple):
 
     balancer: Balancer
     candidates: Sequence[Allocator]
-    stock: Stock | None  # the pools of the most likely candidate
+    pool_set: PoolSet | None  # the pools of the most likely candidate
     pins: tuple[Pin, ...]
     flaw: Flaw | None
     assigned: tuple[int, ...]
@@ -47,7 +47,7 @@ class Request(NamedTuple):
     @property
     def is_switched(self) -> bool:
         """Whether the change hands it from one allocator to another."""
-        return bool(self.stock and self.was and self.had_pools and self.was.allocator is not self.stock.allocator)
+        return bool(self.pool_set and self.was and self.had_pools and self.was.allocator is not self.pool_set.allocator)
 
     @property
     def had_pools(self) -> tuple[Pool, ...]:
@@ -59,40 +59,40 @@ class Request(NamedTuple):
         return bool(self.had_pools) and not (self.assigned or self.is_edited)
 
 
-def _is_replaced(stock: Stock, world: AllocationInputs, was: Outcome | None) -> bool:
+def _is_replaced(pool_set: PoolSet, inputs: AllocationInputs, was: Outcome | None) -> bool:
     """Return whether the change removes an allocator's last pool, and another allocator's pools take their place."""
-    if not stock.is_emptied:
+    if not pool_set.is_emptied:
         return False
     old_pools = was.pools if was else ()
     return any(
         other.gains_first_pool or any(pool.overlaps(old) for pool in other.pools for old in old_pools)
-        for other in world.stocks.values()
+        for other in inputs.pool_sets.values()
     )
 
 
-def _candidates(balancer: Balancer, world: AllocationInputs, was: Outcome | None) -> list[Allocator]:
+def _candidates(balancer: Balancer, inputs: AllocationInputs, was: Outcome | None) -> list[Allocator]:
     """Return the allocators that may serve a load balancer: those that it names, or else those that have pools.
 
     The list is empty for a cloud's load balancer.
     """
-    known = [stock.allocator for stock in world.stocks.values()]
+    known = [pool_set.allocator for pool_set in inputs.pool_sets.values()]
     if balancer.class_name:
         return [allocator for allocator in known if allocator.serves_class(balancer.class_name)]
-    stocked = [allocator for allocator in known if world.stocks[allocator.product].objects]
-    willing = [allocator for allocator in stocked if not world.stocks[allocator.product].ignores(balancer)]
-    stocked = willing if any(allocator.serves_by_default for allocator in willing) else stocked
-    unasked = [allocator for allocator in stocked if allocator.serves_by_default]
+    with_pools = [allocator for allocator in known if inputs.pool_sets[allocator.product].objects]
+    willing = [allocator for allocator in with_pools if not inputs.pool_sets[allocator.product].ignores(balancer)]
+    with_pools = willing if any(allocator.serves_by_default for allocator in willing) else with_pools
+    unasked = [allocator for allocator in with_pools if allocator.serves_by_default]
     if named := [
         allocator for allocator in known if any(key.startswith(allocator.annotations) for key in balancer.annotations)
     ]:
-        replaced = [allocator for allocator in named if _is_replaced(world.stocks[allocator.product], world, was)]
+        replaced = [allocator for allocator in named if _is_replaced(inputs.pool_sets[allocator.product], inputs, was)]
         present = [
             allocator
             for allocator in named
-            if allocator in stocked or not (allocator.checks_pins or allocator in replaced)
+            if allocator in with_pools or not (allocator.checks_pins or allocator in replaced)
         ]
         is_gone = all(
-            (allocator.product in world.known or allocator in replaced) and allocator.serves_by_default
+            (allocator.product in inputs.complete_products or allocator in replaced) and allocator.serves_by_default
             for allocator in named
         )
         return present or (unasked if is_gone else []) or named
@@ -105,33 +105,38 @@ def _candidates(balancer: Balancer, world: AllocationInputs, was: Outcome | None
 
 
 def _chosen(
-    candidates: list[Allocator], ips: Sequence[int], world: AllocationInputs, was: Outcome | None
-) -> Stock | None:
+    candidates: list[Allocator], ips: Sequence[int], inputs: AllocationInputs, was: Outcome | None
+) -> PoolSet | None:
     """Return the pools of the most likely candidate.
 
     That is the one whose pools have the address, or else the one that served it before, or else one that needs no pool.
     """
     former = was.allocator if was and was.pools else None
-    stocks = [
-        world.stocks[allocator.product]
+    pool_sets = [
+        inputs.pool_sets[allocator.product]
         for allocator in sorted(candidates, key=lambda allocator: (allocator is not former, allocator.checks_pins))
     ]
-    return next((stock for stock in stocks if any(any(stock.at(ip)) for ip in ips[:2])), stocks[0] if stocks else None)
+    return next(
+        (pool_set for pool_set in pool_sets if any(any(pool_set.at(ip)) for ip in ips[:2])),
+        pool_sets[0] if pool_sets else None,
+    )
 
 
-def _unread(balancer: Balancer, stock: Stock, world: AllocationInputs, was: Outcome | None) -> Flaw | None:
+def _unread(balancer: Balancer, pool_set: PoolSet, inputs: AllocationInputs, was: Outcome | None) -> Flaw | None:
     """Return a flaw if the pin is in the annotation of an allocator that the cluster does not have."""
-    for other in (rival.allocator for rival in world.stocks.values() if rival is not stock):
-        if (written := balancer.annotated(*other.pin_keys)) and (stray_pins := pins("", *written.text.split(","))):
-            own = listing(stock.allocator.pin_keys[:1] or ["spec.loadBalancerIP"])
-            why = f"{stock.allocator.product} does not read this annotation of {other.product}; write the pin as {own}"
+    for other in (rival.allocator for rival in inputs.pool_sets.values() if rival is not pool_set):
+        if (written := balancer.pin_annotation(*other.pin_keys)) and (stray_pins := pins("", *written.text.split(","))):
+            own = listing(pool_set.allocator.pin_keys[:1] or ["spec.loadBalancerIP"])
+            why = (
+                f"{pool_set.allocator.product} does not read this annotation of {other.product}; write the pin as {own}"
+            )
             # Unless it is seen to go, that allocator may be set up from elsewhere.
             has_gone = was is not None and was.allocator is other and bool(was.pools)
             return Flaw("unread", why, stray_pins[0].ip, written.field, is_certain=has_gone)
     return None
 
 
-def families_of(balancer: Balancer, world: AllocationInputs, is_edited: bool) -> tuple[str, ...]:
+def families_of(balancer: Balancer, inputs: AllocationInputs, is_edited: bool) -> tuple[str, ...]:
     """Return a Service's IP families, or nothing if they are not known.
 
     The API server adds a second family when the policy is edited.
@@ -141,8 +146,8 @@ def families_of(balancer: Balancer, world: AllocationInputs, is_edited: bool) ->
     if balancer.family_policy == "RequireDualStack":
         return tuple(net.FAMILIES)
     if balancer.family_policy == "PreferDualStack" and (is_edited or not balancer.families):
-        return world.families or (balancer.families if len(balancer.families) > 1 else ())
-    return balancer.families or world.families[:1]
+        return inputs.families or (balancer.families if len(balancer.families) > 1 else ())
+    return balancer.families or inputs.families[:1]
 
 
 def _signature(balancer: Balancer) -> object:
@@ -152,7 +157,7 @@ def _signature(balancer: Balancer) -> object:
     selector = balancer.selector if balancer.local else {}
     return (
         asks,
-        balancer.plain,
+        balancer.generic_pin_texts,
         balancer.ports,
         balancer.class_name,
         balancer.local,
@@ -162,32 +167,32 @@ def _signature(balancer: Balancer) -> object:
     )
 
 
-def request_of(balancer: Balancer, world: AllocationInputs, was: Outcome | None, is_change: bool) -> Request | None:
+def request_of(balancer: Balancer, inputs: AllocationInputs, was: Outcome | None, is_change: bool) -> Request | None:
     """Build a load balancer's request. Return None if one of its pins is still a template."""
-    keys = [key for stock in world.stocks.values() for key in stock.allocator.pin_keys]
+    keys = [key for pool_set in inputs.pool_sets.values() for key in pool_set.allocator.pin_keys]
     annotated = [balancer.annotations[key] for key in keys if key in balancer.annotations]
-    if any(UNKNOWN.search(text) for text in (*annotated, *(field.text for field in balancer.plain))):
+    if any(UNKNOWN.search(text) for text in (*annotated, *(field.text for field in balancer.generic_pin_texts))):
         return None
     assigned = was.after if was else tuple(balancer.assigned)
     is_edited = is_change and (
         was is None or (was.balancer.obj is not balancer.obj and _signature(was.balancer) != _signature(balancer))
     )
-    candidates = _candidates(balancer, world, was)
+    candidates = _candidates(balancer, inputs, was)
     written = [pin.ip for text in annotated for pin in pins("", *text.split(","))] + [
-        pin.ip for pin in balancer.plain_pins
+        pin.ip for pin in balancer.generic_pins
     ]
-    stock = _chosen(candidates, written or assigned, world, was)
-    if stock is None:
-        return Request(balancer, candidates, None, tuple(balancer.plain_pins), None, assigned, was, is_edited)
-    balancer = balancer._replace(settings=stock.settings) if stock.settings else balancer
-    asked, error = stock.allocator.asked(balancer)
+    pool_set = _chosen(candidates, written or assigned, inputs, was)
+    if pool_set is None:
+        return Request(balancer, candidates, None, tuple(balancer.generic_pins), None, assigned, was, is_edited)
+    balancer = balancer._replace(settings=pool_set.settings) if pool_set.settings else balancer
+    asked, error = pool_set.allocator.requested_pins(balancer)
     flaw = error and Flaw("invalid", error.message, asked[0].ip if asked else None, error.field)
     return Request(
         balancer,
         candidates,
-        stock,
+        pool_set,
         asked,
-        flaw or (None if asked else _unread(balancer, stock, world, was)),
+        flaw or (None if asked else _unread(balancer, pool_set, inputs, was)),
         assigned,
         was,
         is_edited,

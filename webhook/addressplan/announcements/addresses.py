@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.addressplan.allocation.outcome import Outcome
+from webhook.addressplan.allocation.pool_set import Key, Pool, key_of
 from webhook.addressplan.allocation.requests import AllocationInputs, families_of, request_of
-from webhook.addressplan.allocation.stock import Key, Pool, key_of
 from webhook.engine.allocator import Balancer
 from webhook.engine.announcer import Address
 from webhook.engine.claim import Declaration
@@ -61,12 +61,12 @@ def _families_in(pool: Pool) -> list[net.IPFamily]:
 
 
 def holdings_of(
-    outcome: Outcome, balancer: Balancer, earlier: Balancer | None, world: AllocationInputs
+    outcome: Outcome, balancer: Balancer, earlier: Balancer | None, inputs: AllocationInputs
 ) -> Iterator[tuple[net.IPFamily, Holding]]:
     """`balancer` is the outcome's own, with the labels and the class that a chart's values give it."""
     service = _service_of(balancer, earlier)._replace(allocator=outcome.allocator.product if outcome.allocator else "")
     offered = [family for family in net.FAMILIES if any(family in _families_in(pool) for pool in outcome.pools)]
-    wanted = families_of(balancer, world, outcome.is_edited) or offered[:1] or ["IPv4"]
+    wanted = families_of(balancer, inputs, outcome.is_edited) or offered[:1] or ["IPv4"]
     for family in net.FAMILIES:
         if outcome.after:
             ips = [ip for ip in outcome.after if net.family_of(ip) == family]
@@ -83,33 +83,33 @@ def holdings_of(
             yield family, Holding(balancer.obj, addresses, is_one_of=not outcome.after)
 
 
-def likely_outcome(balancer: Balancer, world: AllocationInputs, held: Collection[Key] = ()) -> Outcome:
+def likely_outcome(balancer: Balancer, inputs: AllocationInputs, held: Collection[Key] = ()) -> Outcome:
     """Find the pools of a load balancer that the allocation model leaves out, such as a chart's Service with no pin.
 
     It stays in the pools that it has `held`, as long as one of them serves it.
     """
-    request = request_of(balancer, world, None, is_change=False)
-    if request is None or request.stock is None:
+    request = request_of(balancer, inputs, None, is_change=False)
+    if request is None or request.pool_set is None:
         return Outcome(balancer, None, "keeps")
-    stock, allocator = request.stock, request.stock.allocator
+    pool_set, allocator = request.pool_set, request.pool_set.allocator
     if request.ips:
-        pools = [pool for ip in request.ips for pool, _ in stock.at(ip)]
+        pools = [pool for ip in request.ips for pool, _ in pool_set.at(ip)]
     else:
         names = allocator.named_pools(balancer)
         pools = [
             pool
-            for pool in stock.pools
+            for pool in pool_set.pools
             if pool.enabled and (pool.owner.name in names if names else not pool.first.manual)
-            if allocator.serves(pool.first, balancer, world.namespaces, not names) is not False
+            if allocator.serves(pool.first, balancer, inputs.namespaces, not names) is not False
         ]
         pools = [pool for pool in pools if key_of(pool.owner) in held] or pools
     return Outcome(balancer, allocator, "keeps", after=request.ips, pools=tuple(pools))
 
 
-def stand_ins(world: AllocationInputs) -> Iterator[tuple[net.IPFamily, Holding]]:
+def stand_ins(inputs: AllocationInputs) -> Iterator[tuple[net.IPFamily, Holding]]:
     """Yield for each pool a Service of which nothing is known. It stands for those that cannot be seen."""
     unknown = Address("IPv4", None, None, (), "", Labels({}, are_all=False))
-    for stock in world.stocks.values():
-        for pool in stock.pools if stock.allocator.announcer else ():
+    for pool_set in inputs.pool_sets.values():
+        for pool in pool_set.pools if pool_set.allocator.announcer else ():
             for family in _families_in(pool):
                 yield family, Holding(pool.owner, [_in_pool(unknown, family, None, pool)], is_one_of=True)

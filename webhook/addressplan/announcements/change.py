@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from webhook.addressplan.allocation.forecast import current_forecast
 from webhook.addressplan.allocation.outcome import Outcome
+from webhook.addressplan.allocation.pool_set import Key, key_of
 from webhook.addressplan.allocation.requests import AllocationInputs
-from webhook.addressplan.allocation.stock import Key, key_of
 from webhook.addressplan.announcements.addresses import holdings_of, likely_outcome, stand_ins, written_labels
-from webhook.addressplan.announcements.status import Routes, Sight, Status
+from webhook.addressplan.announcements.status import RepositoryView, Routes, Status
 from webhook.engine.allocator import Balancer
 from webhook.engine.announcement_scope import Scope, narrowing
 from webhook.engine.claim import Claim, Declaration
@@ -94,28 +94,30 @@ def _basis(status: Status) -> set[str]:
 def _written(balancer: Balancer | None) -> object:
     if balancer is None:
         return None
-    return written_labels(balancer.obj), balancer.class_name, balancer.annotations, balancer.plain
+    return written_labels(balancer.obj), balancer.class_name, balancer.annotations, balancer.generic_pin_texts
 
 
-def _is_judged(outcome: Outcome, world: AllocationInputs) -> bool:
+def _is_judged(outcome: Outcome, inputs: AllocationInputs) -> bool:
     """Other allocators announce by themselves. An address in no pool is judged only if a pool may be out of sight."""
     allocator = outcome.allocator
     if not outcome.is_served or (allocator and not allocator.announcer):
         return False
     if outcome.pools:
         return allocator is not None
-    products = [allocator.product] if allocator else world.stocks
+    products = [allocator.product] if allocator else inputs.pool_sets
     is_foreign = allocator is None and bool(outcome.balancer.class_name)
-    return not is_foreign and any(product not in world.known for product in products)
+    return not is_foreign and any(product not in inputs.complete_products for product in products)
 
 
 class _Revision:
     """The load balancers and the routes on one side of a change."""
 
-    def __init__(self, ctx: Context, world: AllocationInputs, outcomes: Mapping[Key, Outcome], sight: Sight) -> None:
-        self.world, self.outcomes = world, outcomes
-        self.routes = Routes(ctx.state, ctx.before.state if ctx.base else ctx.state, ctx.policy.allocators, sight)
-        self.balancers = {key_of(balancer.obj): balancer for balancer in world.balancers} | dict(sight.in_values)
+    def __init__(
+        self, ctx: Context, inputs: AllocationInputs, outcomes: Mapping[Key, Outcome], view: RepositoryView
+    ) -> None:
+        self.inputs, self.outcomes = inputs, outcomes
+        self.routes = Routes(ctx.state, ctx.before.state if ctx.base else ctx.state, ctx.policy.allocators, view)
+        self.balancers = {key_of(balancer.obj): balancer for balancer in inputs.balancers} | dict(view.in_values)
 
     def is_judged_without_outcome(self, key: Key, is_edited: bool, has_live_services: bool) -> bool:
         """Whether to judge a load balancer that has no outcome. Unless it is edited, a live Service stands for it."""
@@ -124,19 +126,19 @@ class _Revision:
             return True
         if isinstance(balancer.obj, Gateway) and not balancer.implementation:
             return False
-        pin_keys = (pin_key for stock in self.world.stocks.values() for pin_key in stock.allocator.pin_keys)
-        is_pinned = bool(balancer.plain) or any(pin_key in balancer.annotations for pin_key in pin_keys)
+        pin_keys = (pin_key for pool_set in self.inputs.pool_sets.values() for pin_key in pool_set.allocator.pin_keys)
+        is_pinned = bool(balancer.generic_pin_texts) or any(pin_key in balancer.annotations for pin_key in pin_keys)
         return is_edited or not (has_live_services or is_pinned)
 
 
 class Announcements:
     """The status of every load balancer. In `check`, the context has a base, and so there are two revisions."""
 
-    def __init__(self, ctx: Context, after: Sight, before: Sight) -> None:
+    def __init__(self, ctx: Context, after: RepositoryView, before: RepositoryView) -> None:
         forecast = current_forecast(ctx)
         self._has_live_services = Service in ctx.state.complete
-        self._new = new = _Revision(ctx, forecast.world, forecast.after, after)
-        self._old = old = _Revision(ctx.before, forecast.earlier, forecast.before, before) if ctx.base else new
+        self._new = new = _Revision(ctx, forecast.inputs, forecast.after, after)
+        self._old = old = _Revision(ctx.before, forecast.inputs_before, forecast.before, before) if ctx.base else new
         self.routes, self.earlier_routes = new.routes, old.routes
         earlier = self._statuses(old, {}) if ctx.base else {}
         later = self._statuses(new, earlier)
@@ -152,15 +154,15 @@ class Announcements:
         if not revision.is_judged_without_outcome(key, is_edited, self._has_live_services):
             return None
         held = [pool for family in net.FAMILIES if (was := earlier.get((key, family))) for pool in was.holding.pools]
-        return likely_outcome(revision.balancers[key], revision.world, list(map(key_of, held)))
+        return likely_outcome(revision.balancers[key], revision.inputs, list(map(key_of, held)))
 
     def _statuses(self, revision: _Revision, earlier: Statuses) -> Statuses:
         statuses: Statuses = {}
         for key, balancer in revision.balancers.items():
             outcome = self._outcome(key, revision, earlier)
-            if outcome is None or not (_is_judged(outcome, revision.world) or _has_unknown_pin(outcome, revision)):
+            if outcome is None or not (_is_judged(outcome, revision.inputs) or _has_unknown_pin(outcome, revision)):
                 continue
-            for family, holding in holdings_of(outcome, balancer, self._old.balancers.get(key), revision.world):
+            for family, holding in holdings_of(outcome, balancer, self._old.balancers.get(key), revision.inputs):
                 statuses[key, family] = revision.routes.status(holding)
         return statuses
 
@@ -171,7 +173,9 @@ class Announcements:
             balancer = self._new.balancers.get(key)
             if (key, family) in later or not (balancer and balancer.class_name):
                 continue
-            if not any(stock.allocator.serves_class(balancer.class_name) for stock in self._new.world.stocks.values()):
+            if not any(
+                pool_set.allocator.serves_class(balancer.class_name) for pool_set in self._new.inputs.pool_sets.values()
+            ):
                 why = f"no allocator that is known serves or announces the class {quoted(balancer.class_name)}"
                 left[key, family] = Status(was.holding._replace(obj=balancer.obj), None, (), why)
         return left
@@ -181,17 +185,17 @@ class Announcements:
         before, after = transition
         if after.is_announced is not False or (before and before.routes):
             return transition
-        sight, is_listed = self.routes.sight, self.routes.is_listed(after.holding.addresses[0].allocator)
-        sign = sight.other_product() or ("" if is_listed else sight.elsewhere())
+        view, is_listed = self.routes.view, self.routes.is_listed(after.holding.addresses[0].allocator)
+        sign = view.other_product() or ("" if is_listed else view.elsewhere())
         if not sign:
             return transition
         return Transition(before, after._replace(is_announced=None, why=f"{after.why}, but {sign}"))
 
     def of_pools(self) -> Iterator[Transition]:
         """Yield what becomes of a Service that cannot be seen, in each pool. A renamed pool is the same pool."""
-        earlier = list(stand_ins(self._old.world)) if self._old is not self._new else []
+        earlier = list(stand_ins(self._old.inputs)) if self._old is not self._new else []
         by_name = {(key_of(old.obj), family): old for family, old in earlier}
-        for family, holding in stand_ins(self._new.world):
+        for family, holding in stand_ins(self._new.inputs):
             spans = net.SpanSet(entry.span for entry in holding.addresses[0].entries)
             same = (
                 old
@@ -216,12 +220,14 @@ def _has_unknown_pin(outcome: Outcome, revision: _Revision) -> bool:
     return isinstance(outcome.balancer.obj, Service) and key_of(outcome.balancer.obj) not in revision.outcomes
 
 
-def sights_in(ctx: Context) -> tuple[Sight, Sight]:
+def repository_views_in(ctx: Context) -> tuple[RepositoryView, RepositoryView]:
     """Return what a repository shows after and before. `check` leaves in the context a function that works it out."""
-    work_out: Callable[[], tuple[Sight, Sight]] = ctx.memo.get(sights_in, lambda: (Sight(), Sight()))
-    return ctx.once(Sight, work_out)
+    work_out: Callable[[], tuple[RepositoryView, RepositoryView]] = ctx.memo.get(
+        repository_views_in, lambda: (RepositoryView(), RepositoryView())
+    )
+    return ctx.once(RepositoryView, work_out)
 
 
 def announcements_in(ctx: Context) -> Announcements:
     """Return the announcements of a context as it stands."""
-    return ctx.once(Announcements, lambda: Announcements(ctx, *sights_in(ctx)))
+    return ctx.once(Announcements, lambda: Announcements(ctx, *repository_views_in(ctx)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from webhook.addressplan.allocation.forecast import CONSULTED
-from webhook.addressplan.allocation.stock import Key, key_of
+from webhook.addressplan.allocation.pool_set import Key, key_of
 from webhook.addressplan.announcements.change import Announcements, Transition, announcements_in
 from webhook.addressplan.announcements.status import Status
 from webhook.engine.context import Context

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from webhook.addressplan.allocation.stock import Key, key_of
+from webhook.addressplan.allocation.pool_set import Key, key_of
 from webhook.addressplan.announcements.addresses import Holding
 from webhook.engine.allocator import Allocator, Balancer
 from webhook.engine.announcer import Address, Condition, Route, all_of
@@ -15,7 +15,7 @@ from webhook.state.state import State
 _REASONS_SHOWN = 3
 
 
-class Sight(NamedTuple):
+class RepositoryView(NamedTuple):
     """What one revision of a repository shows of announcements, beside the objects that it puts in the state."""
 
     pools: Collection[Key] = ()  # those that it defines. Their advertisements are expected beside them
@@ -71,8 +71,8 @@ def _reasons(obstacles: Sequence[Condition]) -> str:
 class Routes:
     """All the routes of one cluster at one time. Any product's route may announce an address."""
 
-    def __init__(self, state: State, earlier: State, allocators: Sequence[Allocator], sight: Sight) -> None:
-        self._state, self.sight = state, sight
+    def __init__(self, state: State, earlier: State, allocators: Sequence[Allocator], view: RepositoryView) -> None:
+        self._state, self.view = state, view
         self.announcers = {allocator.product: allocator.announcer for allocator in allocators if allocator.announcer}
         routes = (route for announcer in self.announcers.values() for route in announcer.routes(state, earlier))
         self.all = [route for route in routes if not any(obj.unreadable for obj in route.objects)]
@@ -85,18 +85,18 @@ class Routes:
 
     def _doubt(self, address: Address) -> str:
         """Say why a route that is not in sight may announce an address."""
-        sight, is_listed = self.sight, self.is_listed(address.allocator)
+        view, is_listed = self.view, self.is_listed(address.allocator)
         if self._unreadable:
             return f"{self._unreadable[0].title} cannot be read"
-        if sight.unread and (sight.unread_has_changed or not is_listed):
-            return sight.unread
+        if view.unread and (view.unread_has_changed or not is_listed):
+            return view.unread
         if address.pool is None:
             return "its pool is not known"
         if is_listed:
             return ""
-        if key_of(address.pool) not in sight.pools:
+        if key_of(address.pool) not in view.pools:
             return "the state does not list the kinds that announce; a new snapshot has them"
-        return sight.incomplete
+        return view.incomplete
 
     def _of_address(self, holding: Holding, address: Address) -> Status:
         attempts = [_attempt(route, address) for route in self.all]
@@ -110,7 +110,7 @@ class Routes:
         announcer = self.announcers.get(address.allocator)
         why = _reasons(obstacles) or (announcer.missing if announcer else "nothing announces it")
         if doubt := self._doubt(address):
-            is_unread = bool(self._unreadable) or doubt == self.sight.unread
+            is_unread = bool(self._unreadable) or doubt == self.view.unread
             return Status(holding, None, (), f"as far as can be seen {why}, but {doubt}", switches, is_unread)
         return Status(holding, False, (), why, switches)
 

@@ -98,7 +98,7 @@ def _within_one_service(ports: list[NodePort], before: NodePorts) -> Iterator[Fa
         yield Fault(node_port_taken, port, _violation(port.field, message, "give each its own", doubt), first)
 
 
-def clashes(after: NodePorts, before: NodePorts) -> Iterator[Fault]:
+def clash_faults(after: NodePorts, before: NodePorts) -> Iterator[Fault]:
     """Yield a fault for each Service that newly has a number which it cannot have."""
     for ports in after.by_number.values():
         if len(ports) > 1:
@@ -145,7 +145,7 @@ def _left_outside(ports: list[NodePort], after: NodePorts) -> Fault:
     return Fault(node_port_out_of_range, about, violation, port if range_.source else None)
 
 
-def strays(after: NodePorts, before: NodePorts) -> Iterator[Fault]:
+def out_of_range_faults(after: NodePorts, before: NodePorts) -> Iterator[Fault]:
     """Yield the faults of ports that are newly outside the range, because they are new or because the range is."""
     left_out = []
     for ports in after.by_number.values():
@@ -162,8 +162,8 @@ def strays(after: NodePorts, before: NodePorts) -> Iterator[Fault]:
 
 def stored_faults(cluster: NodePorts) -> Iterator[Fault]:
     """Yield the faults among stored Services. Ports outside the default are one finding, as they share one cause."""
-    yield from clashes(cluster, NodePorts())
-    yield from strays(cluster, NodePorts())
+    yield from clash_faults(cluster, NodePorts())
+    yield from out_of_range_faults(cluster, NodePorts())
     outside = [] if cluster.ranges else [port for port in cluster.ports if cluster.excluding(port.number)]
     if outside:
         port = outside[0]

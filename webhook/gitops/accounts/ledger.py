@@ -13,7 +13,7 @@ from webhook.gitops.accounts.usage import Usage
 from webhook.gitops.request import Request
 from webhook.gitops.result import Judgement
 from webhook.model import net
-from webhook.repository.addresses import Written, addresses_written
+from webhook.repository.addresses import WrittenAddress, addresses_written
 from webhook.targets.samples import Samples
 
 Class = Literal["judged", "refers", "unknown"]
@@ -37,7 +37,7 @@ class Overlap(NamedTuple):
 class Account(NamedTuple):
     """An account says whether one address in a file was judged, what it seems to mean, and what it overlaps."""
 
-    written: Written
+    written: WrittenAddress
     class_: Class
     meaning: Meaning = "unclear"
     touch: Overlap | None = None
@@ -102,7 +102,7 @@ class Ledger:
         addresses = addresses_written(text, with_hidden=True)
         return [self.account(written, file) for written in addresses if written.span or meaning_of(written) in CLAIMS]
 
-    def account(self, written: Written, file: str, is_old: bool = False) -> Account:
+    def account(self, written: WrittenAddress, file: str, is_old: bool = False) -> Account:
         usage = self.before if is_old else self.after
         if written.is_comment or is_documentation_or_sample(PurePosixPath(file).name):
             return Account(written, "refers")

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from webhook.repository.addresses import Written
+from webhook.repository.addresses import WrittenAddress
 
 Meaning = Literal[
     "pool",  # addresses that something hands out
@@ -79,13 +79,13 @@ def is_documentation_or_sample(file_name: str) -> bool:
     return bool(_REFERRING_FILES.fullmatch(file_name))
 
 
-def _claim_in(words: str, written: Written) -> Meaning | None:
+def _claim_in(words: str, written: WrittenAddress) -> Meaning | None:
     claimed = next((meaning for meaning, pattern in _CLAIMING.items() if pattern.search(words)), None)
     is_wide = written.span is not None and written.span.size > 1
     return claimed or ("pool" if is_wide and _POOL.search(words) else None)
 
 
-def meaning_of(written: Written) -> Meaning:
+def meaning_of(written: WrittenAddress) -> Meaning:
     """Guess what an address is for. The innermost key with a known word decides, but a filter claims no address."""
     keys = [_words(key) for key in (written.words, *written.keys) if key]
     if written.is_comment or written.is_endpoint or _REFERRING_KINDS.fullmatch(written.header.kind):

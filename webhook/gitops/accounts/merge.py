@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from webhook.gitops.accounts.ledger import Ledger
-from webhook.gitops.accounts.scan import Unknown
+from webhook.gitops.accounts.scan import UnjudgedEdit
 from webhook.gitops.compare import Unjudged
 from webhook.gitops.judge import add_findings
 from webhook.gitops.not_judged import findings_for
@@ -20,7 +20,10 @@ def _by_file(gaps: Iterable[Unjudged], ledger: Ledger) -> dict[str, list[Unjudge
 
 
 def add_unjudged(
-    gaps: Mapping[Judgement, Sequence[Unjudged]], edits: Iterable[Unknown], unlisted: list[Unjudged], ledger: Ledger
+    gaps: Mapping[Judgement, Sequence[Unjudged]],
+    edits: Iterable[UnjudgedEdit],
+    unlisted: list[Unjudged],
+    ledger: Ledger,
 ) -> list[Unjudged]:
     """Add the gaps and the unknown edits to their targets' findings. Return what belongs to no one target.
 

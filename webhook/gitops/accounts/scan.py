@@ -35,7 +35,7 @@ from webhook.repository.tree import Tree
 _MOST_PER_FILE = 20
 
 
-class Unknown(NamedTuple):
+class UnjudgedEdit(NamedTuple):
     """An edit that may matter, and was not judged."""
 
     file: str
@@ -45,7 +45,7 @@ class Unknown(NamedTuple):
     judgement: Judgement | None = None  # the target that it is to be reported for, if that is known
 
 
-def _limited_per_file(unknowns: Iterable[Unknown]) -> Iterator[Unknown]:
+def _limited_per_file(unknowns: Iterable[UnjudgedEdit]) -> Iterator[UnjudgedEdit]:
     """Yield the first few edits of each file. The last one that is shown says how many were left out."""
     for _, group in groupby(sorted(unknowns, key=lambda unknown: unknown[:2]), lambda unknown: unknown.file):
         in_file = list(group)
@@ -82,7 +82,7 @@ class Scan:
         getting = [*self._ledger.after.receivers(file.name), *self._ledger.before.receivers(file.old_name)]
         if any(judgement.target.is_cluster for judgement in getting):
             return any(judgement.is_shown for judgement in getting)
-        if self._revisions.changed and not self._given.contains(file.path):
+        if self._revisions.changed and not self._given.is_in_paths(file.path):
             return False
         path, only = PurePosixPath(file.name), self._request.only
         if only and only not in (*path.parts, path.stem):
@@ -95,7 +95,7 @@ class Scan:
             return changed_in_git(changed, self._head, self._base) if self._head.top and self._base.top else ()
         return paired_by_name(self._given, Tree.of(self._request.base_paths, self._given))
 
-    def _unknown(self, edit: Edit) -> Unknown | None:
+    def _unknown(self, edit: Edit) -> UnjudgedEdit | None:
         file, ledger = edit.file, self._ledger
         before = edit.before and ledger.account(edit.before, file.old_name, is_old=True)
         after = edit.after and ledger.account(edit.after, file.name)
@@ -106,13 +106,15 @@ class Scan:
             return None
         is_read = bool(ledger.after.receivers(file.name) or ledger.before.receivers(file.old_name))
         what, why = what_happened(before, after), why_not_judged(relevant, file.name, is_read)
-        return Unknown(file.name, (after or relevant).written.line, what, why, self._target_for(relevant, file.name))
+        return UnjudgedEdit(
+            file.name, (after or relevant).written.line, what, why, self._target_for(relevant, file.name)
+        )
 
     def _target_for(self, account: Account, file: str) -> Judgement | None:
         targets = [account.touch.judgement] if account.touch else self._ledger.targets_for(file)
         return targets[0] if len(targets) == 1 and targets[0].is_shown else None
 
-    def unknown_edits(self) -> Iterator[Unknown]:
+    def unknown_edits(self) -> Iterator[UnjudgedEdit]:
         versions = []
         for file in self._files():
             if not self._is_wanted(file.name, file.path):
@@ -123,18 +125,20 @@ class Scan:
                     versions.append((file, old, new))
             elif self._is_in_scope(file) and not _are_equal(file):
                 what = f"it is over the limit of {MAX_SCANNED >> 20} MiB, and was not searched for addresses"
-                yield Unknown(file.name, 1, what, "if it has none, list it under `exclude` in the config")
+                yield UnjudgedEdit(file.name, 1, what, "if it has none, list it under `exclude` in the config")
         edits = edits_in(versions, counts=lambda written: meaning_of(written) in CLAIMS)
         yield from _limited_per_file(filter(None, map(self._unknown, edits)))
         yield from _limited_per_file(self._unknown_node_ports(versions))
 
-    def _unknown_node_ports(self, versions: list[tuple[FilePair, str, str]]) -> Iterator[Unknown]:
+    def _unknown_node_ports(self, versions: list[tuple[FilePair, str, str]]) -> Iterator[UnjudgedEdit]:
         unread = UnreadPorts(self._ledger)
         for file, old, new in versions:
             for port in unread.in_file(file.name, old, new) if old != new else ():
                 if self._is_in_scope(file):
                     what = f"{port.text if port.is_literal else 'a template'} is new here, and seems to set node ports"
-                    yield Unknown(file.name, port.line, what, "ipwarden does not read it there, so check it by hand")
+                    yield UnjudgedEdit(
+                        file.name, port.line, what, "ipwarden does not read it there, so check it by hand"
+                    )
 
     def _seems_to_claim(self, name: str, text: str) -> bool:
         """Return whether a file seems to have a pool or a pin that was not read.
@@ -153,7 +157,7 @@ class Scan:
         """With no base, name the files that seem to have a pool or a pin which was not read."""
         files = []
         for path in files_in(self._given).values():
-            name = self._given.shown(path)
+            name = self._given.display_name(path)
             text = (scanned_text(path) or "") if self._is_wanted(name, path) else ""
             if looks_like_snapshot(text) or not self._seems_to_claim(name, text):
                 continue

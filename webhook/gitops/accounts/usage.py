@@ -15,7 +15,7 @@ from webhook.model.gateway import Gateway
 from webhook.model.kind import Kind
 from webhook.model.net import Span
 from webhook.model.service import Service
-from webhook.repository.addresses import LIST, Header, Written
+from webhook.repository.addresses import LIST, Header, WrittenAddress
 from webhook.repository.contents import Contents
 from webhook.repository.judged import judged_kind
 from webhook.repository.literal import TEMPLATES
@@ -43,7 +43,7 @@ class Usage:
     def names_of(self, contents: Contents) -> list[str]:
         """Return the names of the files that a unit is made from."""
         if contents not in self._names:
-            self._names[contents] = [contents.tree.shown(file) for file in files_of(contents)]
+            self._names[contents] = [contents.tree.display_name(file) for file in files_of(contents)]
         return self._names[contents]
 
     @cached_property
@@ -65,7 +65,7 @@ class Usage:
             (opened.name, judgement)
             for judgement in self._judgements
             for installation in judgement.target.installations
-            if (group := installation.before if self._is_old else installation.after) and group.said
+            if (group := installation.before if self._is_old else installation.after) and group.statements
             for file in group.files
             for opened in (file, *file.opened.values())
         }
@@ -118,7 +118,7 @@ class Usage:
         if span.size > 1:
             yield from (claim for claim in by_end.get(span.first + _TRIMMED, ()) if claim.span.size > 1)
 
-    def _fed(self, written: Written, file: str, claim: Claim, judgement: Judgement) -> bool:
+    def _fed(self, written: WrittenAddress, file: str, claim: Claim, judgement: Judgement) -> bool:
         """Whether a claim got its address from this place in a file.
 
         A file may have an address under two keys, of which only one is read. So a pin must come from this very line.
@@ -144,7 +144,7 @@ class Usage:
         kind = self._kind(header)
         return kind is not None and kind.model not in (Service, Gateway) and self._is_manifest(file)
 
-    def _is_read_by_its_key(self, written: Written, file: str) -> bool:
+    def _is_read_by_its_key(self, written: WrittenAddress, file: str) -> bool:
         """Return whether a reader looks at this key, even if the value has no effect because a patch overrides it."""
         is_gateways = written.header.kind == "Gateway" and "addresses" in written.keys
         is_known = written.key.lower() in self._read_keys and LIST not in written.keys
@@ -152,7 +152,7 @@ class Usage:
             return True
         return self.reads_whole(written.header, file) or self._is_among_a_charts_pools(written, file)
 
-    def _is_among_a_charts_pools(self, written: Written, file: str) -> bool:
+    def _is_among_a_charts_pools(self, written: WrittenAddress, file: str) -> bool:
         charts = {name for name, keys in self._pool_keys.items() if keys.issubset(written.keys)}
         read = (contents for judgement in self.receivers(file) for contents in self._units(judgement)) if charts else ()
         return any(not charts.isdisjoint(values.charts) for contents in read for values in contents.values)
@@ -160,7 +160,7 @@ class Usage:
     def _units(self, judgement: Judgement) -> list[Contents]:
         return judgement.claims.sides.old if self._is_old else judgement.claims.sides.new
 
-    def is_judged(self, written: Written, file: str) -> bool:
+    def is_judged(self, written: WrittenAddress, file: str) -> bool:
         if self._is_read_by_its_key(written, file):
             return True
         if written.span is None:  # the units and installers that use a hidden value report it themselves

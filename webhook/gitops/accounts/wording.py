@@ -16,7 +16,7 @@ _HAVE_VALUES = ("HelmRelease", "Application", "ApplicationSet", "HelmChart", "He
 _BY_HAND = "Check it by hand."
 
 
-def touched(account: Account) -> str:
+def overlap_clause(account: Account) -> str:
     """Return a clause that names the claim which an address overlaps, or "" if there is none."""
     if account.touch is None:
         return ""
@@ -41,13 +41,13 @@ def what_happened(before: Account | None, after: Account | None) -> str:
     meaning = next((MEANINGS[side.meaning] for side in (after, before) if side and side.meaning in MEANINGS), "")
     subject += f", which seems to be {meaning}," if meaning else ""
     if not before:
-        return f"{subject} is new, with {value_of(latest)}{touched(latest)}"
+        return f"{subject} is new, with {value_of(latest)}{overlap_clause(latest)}"
     if not after:
-        return f"{subject} no longer has {value_of(before)}{touched(before)}"
+        return f"{subject} no longer has {value_of(before)}{overlap_clause(before)}"
     if not (before.written.span or after.written.span):
         return f"{subject} is {value_of(after)} that has changed"
-    was = f"{value_of(before)}{touched(before)}," if before.touch and not after.touch else value_of(before)
-    return f"{subject} was {was} and is now {value_of(after)}{touched(after)}"
+    was = f"{value_of(before)}{overlap_clause(before)}," if before.touch and not after.touch else value_of(before)
+    return f"{subject} was {was} and is now {value_of(after)}{overlap_clause(after)}"
 
 
 def why_not_judged(account: Account, file: str, is_read: bool) -> str:

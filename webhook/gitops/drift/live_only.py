@@ -7,7 +7,7 @@ from webhook.engine.claim import Claim
 from webhook.engine.finding import Reference
 from webhook.gitops.copies import are_related
 from webhook.gitops.drift.manifests import EITHER_SIDE
-from webhook.gitops.drift.sides import GitAndCluster, holding, in_full
+from webhook.gitops.drift.sides import GitAndCluster, addresses_clause, in_full
 from webhook.gitops.drift.values import makers_of, may_come_from
 from webhook.gitops.rules.drift import Difference
 from webhook.model import marks
@@ -71,14 +71,14 @@ class LiveOnly:
             if self._comes_from_values(service):
                 sides.unrendered.append(service)
             elif unit := self._unbuilt_with(service):
-                what = f"it is a load balancer in the cluster, where it {holding([service])}, and none in Git"
+                what = f"it is a load balancer in the cluster, where it {addresses_clause([service])}, and none in Git"
                 next_sync = sides.next_sync(unit, service, "puts back the type that Git has, if Git writes one")
                 yield Difference(Reference.to(service), "spec.type", what, next_sync, EITHER_SIDE)
             elif not service.gateway_names:
-                yield from self._difference(service, holding([service]))
+                yield from self._difference(service, addresses_clause([service]))
         for gateway in filter(self._is_undefined, sides.live.store(Gateway)):
             if services := sides.made_for_gateways.get(gateway.key):
-                yield from self._difference(gateway, holding(services))
+                yield from self._difference(gateway, addresses_clause(services))
 
     def _unbuilt_with(self, service: Service) -> Unit | None:
         """Return the unit that defines a Service in a kustomization that was not built, if there is one.

@@ -8,7 +8,7 @@ import msgspec
 
 from webhook.engine.claim import EXTERNAL_IPS, Claim
 from webhook.engine.kubectl import compact
-from webhook.gitops.drift.sides import GitAndCluster, holding, in_full
+from webhook.gitops.drift.sides import GitAndCluster, addresses_clause, in_full
 from webhook.gitops.manifest import Manifest
 from webhook.gitops.rules.drift import Difference
 from webhook.model import net
@@ -126,7 +126,7 @@ class _Pair:
             return
         services = [live] if isinstance(live, Service) else self._sides.made_for_gateways.get(live.key, [])
         pins, live_pins = self._sides.pins_of(wanted), self._sides.pins_of(live)
-        held = f", and {holding(services)}" if services else ""
+        held = f", and {addresses_clause(services)}" if services else ""
         if pins and _spans(pins) != _spans(live_pins):
             asked = in_full(pin.span for pin in live_pins) or "nothing"
             what = f"Git pins {in_full(pin.span for pin in pins)}. In the cluster it pins {asked}{held}"
@@ -151,7 +151,9 @@ class _Pair:
         has_only_a_hostname = not held and any(service.status.load_balancer.ingress for service in services)
         unheld = [pin for pin in pins if pin.span.first not in held]
         if unheld and services and not has_only_a_hostname:
-            what = f"Git pins {in_full(pin.span for pin in unheld)}, and {services[0].title} {holding(services)}"
+            what = (
+                f"Git pins {in_full(pin.span for pin in unheld)}, and {services[0].title} {addresses_clause(services)}"
+            )
             why = self._sides.why_not_held(services[0])
             next_sync = f"Syncing it changes nothing, since the cluster has the same pin. {why}"
             yield self._difference(unheld[0].field, what, next_sync, unheld_advice(services[0]), unheld[0])
@@ -159,7 +161,7 @@ class _Pair:
     def _of_service(self, wanted: Service, live: Service) -> Iterator[Difference]:
         types = wanted.spec.type, live.spec.type
         if types[0] != types[1] and "LoadBalancer" in types:
-            held = f", and {holding([live])}" if live.ingress_ips else ""
+            held = f", and {addresses_clause([live])}" if live.ingress_ips else ""
             what = f"its type is {plain(types[0])} in Git. In the cluster it is {plain(types[1])}{held}"
             yield self._edit("spec.type", what)
         if wanted.cluster_ips != live.cluster_ips[: len(wanted.cluster_ips)] and live.cluster_ips:

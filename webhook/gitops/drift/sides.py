@@ -6,7 +6,7 @@ from functools import cached_property
 
 from webhook.addressplan.allocation.forecast import current_forecast
 from webhook.addressplan.allocation.outcome import Outcome, format_ips
-from webhook.addressplan.allocation.stock import key_of
+from webhook.addressplan.allocation.pool_set import key_of
 from webhook.addressplan.outcomes import consequence, reason
 from webhook.addressplan.waiting import forecast_before
 from webhook.engine.claim import EXTERNAL_IPS, Claim
@@ -26,7 +26,7 @@ def in_full(items: Iterable[object]) -> str:
     return listing(words, shown=len(words))
 
 
-def holding(services: Iterable[Service]) -> str:
+def addresses_clause(services: Iterable[Service]) -> str:
     """Say which addresses some live Services have, as the end of a sentence about them."""
     entries = (entry for service in services for entry in service.status.load_balancer.ingress)
     addresses = in_full(plain(entry.ip or entry.hostname) for entry in entries)

@@ -7,7 +7,7 @@ from webhook.engine.finding import Reference
 from webhook.gitops.copies import are_related
 from webhook.gitops.declared import Declared
 from webhook.gitops.drift.manifests import EITHER_SIDE, unheld_advice
-from webhook.gitops.drift.sides import GitAndCluster, holding, in_full
+from webhook.gitops.drift.sides import GitAndCluster, addresses_clause, in_full
 from webhook.gitops.rules.drift import Difference
 from webhook.model import marks, net
 from webhook.model.meta import Object
@@ -56,11 +56,11 @@ def _of_pin(sides: GitAndCluster, declared: Declared, pin: Claim, pinned: set[in
     if any(pin.span.first in service.ingress_ips for service in askers):
         return
     if askers:
-        what = f"Git pins {pin.span}, and {askers[0].title} {holding(askers[:1])}"
+        what = f"Git pins {pin.span}, and {askers[0].title} {addresses_clause(askers[:1])}"
         next_sync = f"Syncing it changes nothing, since the cluster has the same pin. {sides.why_not_held(askers[0])}"
         yield _difference(sides, declared, pin, what, next_sync, unheld_advice(askers[0]))
     elif strays := [service for service in made if _is_stray(sides, service, pinned)]:
-        instead = in_full(f"{service.title} {holding([service])}" for service in strays)
+        instead = in_full(f"{service.title} {addresses_clause([service])}" for service in strays)
         what = f"Git pins {pin.span}, which nothing made from these values asks for in the cluster: {instead}"
         next_sync = sides.next_sync(declared.unit, strays[0], f"asks for {pin.span} in its place")
         yield _difference(sides, declared, pin, what, next_sync + _obstacle(sides, declared), EITHER_SIDE)

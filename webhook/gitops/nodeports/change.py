@@ -63,19 +63,19 @@ class PortChange:
         groups = [installation.after for installation in self.claims.installations]
         if stated := list(stated_ranges(groups)):
             return stated
-        said = [said for group in groups if group for said in group.said]
-        is_hidden = any(isinstance(fact, Fact) and fact.name == "node-port-range" for fact in said)
-        if old and Fact("is-whole") in said and not is_hidden:
+        statements = [statement for group in groups if group for statement in group.statements]
+        is_hidden = any(isinstance(fact, Fact) and fact.name == "node-port-range" for fact in statements)
+        if old and Fact("is-whole") in statements and not is_hidden:
             return [old[0]._replace(numbers=PortRange().numbers)]
         return [] if old else recorded_ranges(live)
 
     def manifest_of(self, service_key: str) -> Manifest | None:
         identity = (Service, service_key)
-        versions = self.definitions.found.get(identity) or self.definitions.old.get(identity)
+        versions = self.definitions.new.get(identity) or self.definitions.old.get(identity)
         return versions[-1] if versions else None
 
     def _doubt_about(self, service: Service, manifest: Manifest | None) -> str:
-        if manifest is None or manifest.identity in self.definitions.found:
+        if manifest is None or manifest.identity in self.definitions.new:
             return ""
         fate = self._pruning.fate(manifest.unit, service.marks, manifest.source, manifest.annotations)
         return "" if fate.outcome == "kept" else f"{service.title} has left the repository, and may be deleted"

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from webhook.addressplan.nodeports.findings import findings_of
 from webhook.addressplan.nodeports.ports import HEALTH_CHECK_FIELD, NodePort, has_health_check, ports_of
-from webhook.addressplan.nodeports.rules import Fault, clashes, node_port_taken, strays
+from webhook.addressplan.nodeports.rules import Fault, clash_faults, node_port_taken, out_of_range_faults
 from webhook.engine.finding import Finding, Reference
 from webhook.engine.policy import Policy
 from webhook.engine.rule import Violation
@@ -146,6 +146,6 @@ def _unread(change: PortChange, policy: Policy) -> Iterator[Finding]:
 def node_port_findings(change: PortChange, policy: Policy, refused: set[Reference]) -> Iterator[Finding]:
     """Yield the findings. The Services in `refused` are already denied for how they are written."""
     after, before = change.after, change.before
-    faults = [*clashes(after, before), *strays(after, before), *_order(change), *_of_steps(change)]
+    faults = [*clash_faults(after, before), *out_of_range_faults(after, before), *_order(change), *_of_steps(change)]
     yield from findings_of(faults, policy, change.locate)
     yield from (finding for finding in _unread(change, policy) if finding.object not in refused)

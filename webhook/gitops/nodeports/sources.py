@@ -46,7 +46,7 @@ class DeclaredPort(NamedTuple):
         return NodePort(int(text), self.declared.declaration, field, protocol, doubt=doubt)
 
 
-class Unread(NamedTuple):
+class UnreadPort(NamedTuple):
     """A node port whose number is not known. If `evidence` changes, the number may have."""
 
     reference: Reference
@@ -118,11 +118,17 @@ def declared_ports(read: Iterable[Contents], referred: Container[str]) -> Iterat
 
 def stated_ranges(groups: Iterable[Group | None]) -> Iterator[PortRange]:
     for group in filter(None, groups):
-        for said in group.said:
-            if isinstance(said, Fact) and said.name == "node-port-range" and (numbers := read_port_range(said.value)):
+        for statement in group.statements:
+            if (
+                isinstance(statement, Fact)
+                and statement.name == "node-port-range"
+                and (numbers := read_port_range(statement.value))
+            ):
                 places = Places(group.files)
-                source = reference_to(places.document(said.origin.field, said.value))
-                yield PortRange(numbers, source, said.origin.field, places.placed(said.origin, said.value).place)
+                source = reference_to(places.document(statement.origin.field, statement.value))
+                yield PortRange(
+                    numbers, source, statement.origin.field, places.placed(statement.origin, statement.value).place
+                )
 
 
 def _is_read_whole(manifest: Manifest) -> bool:
@@ -136,10 +142,10 @@ def _is_read_whole(manifest: Manifest) -> bool:
 
 def _behind(texts: Sequence[str], unit: Unit) -> tuple[str, ...]:
     """Return some texts together with what the variables in them depend on, such as a ciphertext."""
-    return (*texts, *(unit.variables.behind("".join(texts)) if unit.variables else ()))
+    return (*texts, *(unit.variables.fingerprint_for("".join(texts)) if unit.variables else ()))
 
 
-def unread_in_manifests(manifests: Iterable[Manifest]) -> Iterator[Unread]:
+def unread_in_manifests(manifests: Iterable[Manifest]) -> Iterator[UnreadPort]:
     for manifest in manifests:
         if manifest.kind.model is not Service or _is_read_whole(manifest):
             continue
@@ -151,11 +157,11 @@ def unread_in_manifests(manifests: Iterable[Manifest]) -> Iterator[Unread]:
             in_file = Place(item.document.file, item.document.first_line + port.line - 1)
             evidence = _behind([port.text for port in written], manifest.unit)
             place = in_file if is_in_its_file else manifest.place("spec.ports")
-            yield Unread(manifest.reference, "spec.ports", port.text, evidence, place)
+            yield UnreadPort(manifest.reference, "spec.ports", port.text, evidence, place)
 
 
-def unread_in_values(ports: Iterable[DeclaredPort]) -> Iterator[Unread]:
+def unread_in_values(ports: Iterable[DeclaredPort]) -> Iterator[UnreadPort]:
     for written, declared, near, _ in ports:
         if written.is_used and not written.text.isdecimal():
             evidence = _behind([written.text], declared.unit)
-            yield Unread(Reference.to(declared.declaration), written.field, written.text, evidence, near)
+            yield UnreadPort(Reference.to(declared.declaration), written.field, written.text, evidence, near)

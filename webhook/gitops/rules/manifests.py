@@ -27,7 +27,7 @@ _PINS = {"clusterip": "clusterIP", "clusterips": "clusterIPs"}
 _MOST_ANNOTATION_BYTES = 256 * 1024
 
 
-class Written(msgspec.Struct):
+class WrittenManifest(msgspec.Struct):
     """A manifest as these rules see it."""
 
     data: dict[str, Any]
@@ -77,7 +77,7 @@ def _templates(value: Any, is_pool: bool, path: str = "") -> Iterator[Violation]
 
 
 @inspection("unrendered-template", DENY, "check")
-def unrendered_template(written: Written) -> Iterator[Violation]:
+def unrendered_template(written: WrittenManifest) -> Iterator[Violation]:
     """A manifest would be applied with `{{ }}` or `${VAR}` in its name or its addresses. Give `--var` or `--render`,
     or leave templates out with `--exclude`. A Service that pins no address is not reported."""
     for error in written.errors:
@@ -89,7 +89,7 @@ def unrendered_template(written: Written) -> Iterator[Violation]:
 
 
 @inspection("unknown-field", DENY, "check")
-def unknown_field(written: Written) -> Iterator[Violation]:
+def unknown_field(written: WrittenManifest) -> Iterator[Violation]:
     """A manifest has a field that its kind does not have, which is usually a misspelling. kubectl refuses it, and other
     clients drop it silently. Every field of a ServiceCIDR, IPAddress or ExternalNode is checked. In a Service, only
     misspellings of `clusterIP` and `clusterIPs` are found.
@@ -102,7 +102,7 @@ def unknown_field(written: Written) -> Iterator[Violation]:
 
 
 @inspection("invalid-field", DENY, "check")
-def invalid_field(written: Written) -> Iterator[Violation]:
+def invalid_field(written: WrittenManifest) -> Iterator[Violation]:
     """A field has the wrong type, is required and missing, or has a value that the API server refuses. Of kinds other
     than ServiceCIDR, IPAddress and ExternalNode, only the types of what rules read are checked."""
     data, kind, obj = written.data, written.kind, written.obj
@@ -121,7 +121,7 @@ def invalid_field(written: Written) -> Iterator[Violation]:
 
 
 @inspection("invalid-name", DENY, "check")
-def invalid_name(written: Written) -> Iterator[Violation]:
+def invalid_name(written: WrittenManifest) -> Iterator[Violation]:
     """A name must be a lower-case DNS subdomain, a namespace a DNS label, and the name of an IPAddress the canonical
     spelling of its address."""
     if written.obj and not written.obj.name:
@@ -131,7 +131,7 @@ def invalid_name(written: Written) -> Iterator[Violation]:
 
 
 @inspection("invalid-cidr", DENY, "check")
-def invalid_cidr(written: Written) -> Iterator[Violation]:
+def invalid_cidr(written: WrittenManifest) -> Iterator[Violation]:
     """A ServiceCIDR's `spec.cidrs` must have one CIDR, or two of different families, in canonical form: no host bits,
     leading zeros, netmask, zone, IPv4-mapped address, or upper-case or uncompressed IPv6.
     """
@@ -140,7 +140,7 @@ def invalid_cidr(written: Written) -> Iterator[Violation]:
 
 
 @inspection("duplicate-key", WARN, "check")
-def duplicate_key(written: Written) -> Iterator[Violation]:
+def duplicate_key(written: WrittenManifest) -> Iterator[Violation]:
     """A mapping in a manifest has the same key twice. kubectl silently takes the last value."""
     for field, first, second in written.duplicates:
         yield Violation(
@@ -149,7 +149,7 @@ def duplicate_key(written: Written) -> Iterator[Violation]:
 
 
 @inspection("finalizer-in-manifest", WARN, "check")
-def finalizer_in_manifest(written: Written) -> Iterator[Violation]:
+def finalizer_in_manifest(written: WrittenManifest) -> Iterator[Violation]:
     """A ServiceCIDR's manifest lists the ServiceCIDR finalizer. That makes the GitOps tool the finalizer's owner, so
     the tool fights over it, or strips it when the line is removed.
     """

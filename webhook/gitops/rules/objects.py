@@ -19,7 +19,7 @@ def immutable_field(change: Change[Any], _: Context) -> Violations:
     """A change edits a ServiceCIDR's CIDRs or an IPAddress's parent, which are immutable. Only appending a CIDR of the
     other family is allowed.
     """
-    old, new = change.forms
+    old, new = change.versions
     if isinstance(old, IPAddress) and old.spec != new.spec:
         yield Violation("spec.parentRef", "the parent of an IPAddress cannot be changed")
     elif isinstance(old, ServiceCIDR) and new.spec.cidrs[: len(old.spec.cidrs)] != old.spec.cidrs:
@@ -36,7 +36,7 @@ def immutable_field(change: Change[Any], _: Context) -> Violations:
 class Duplicate(NamedTuple):
     """Two definitions of one object, of which one is new or has changed."""
 
-    forms: tuple[Object, Object]
+    objects: tuple[Object, Object]
     places: tuple[str, str]
 
 
@@ -44,7 +44,7 @@ class Duplicate(NamedTuple):
 def duplicate_object(duplicate: Duplicate) -> Iterator[Violation]:
     """An object is defined twice, differently, so the result depends on the order of files. Check each cluster's
     manifests by themselves. An old duplicate is not reported, nor a Service that pins no address."""
-    one, other = duplicate.forms
+    one, other = duplicate.objects
     differ = one != other
     if isinstance(one, Service) and isinstance(other, Service):
         differ = bool(one.cluster_ips or other.cluster_ips) and one.spec != other.spec

@@ -29,7 +29,7 @@ def argocd_force_replace(change: Change[ServiceCIDR], _: Context) -> Violations:
     """A ServiceCIDR has the sync options `Replace=true` and `Force=true`, so Argo CD deletes and recreates it at every
     sync. That is denied while the range is in use, and a deletion cannot be undone.
     """
-    *was_forced, is_forced = ({"Replace=true", "Force=true"} <= sync_options(form.marks) for form in change.forms)
+    *was_forced, is_forced = ({"Replace=true", "Force=true"} <= sync_options(form.marks) for form in change.versions)
     if is_forced and not any(was_forced):
         message = "with Replace=true and Force=true, Argo CD deletes this range at every sync; remove Force=true"
         yield Violation(f"metadata.annotations[{SYNC_OPTIONS}]", message)

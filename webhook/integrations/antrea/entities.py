@@ -122,7 +122,7 @@ def keys(state: State) -> set[str]:
 
 def affected(change: Change[Any], state: State) -> Iterator[str]:
     """Yield the keys of the ExternalNodes that must be reconciled after a change of a node or an entity."""
-    for form in change.forms:
+    for form in change.versions:
         if isinstance(form, ExternalNode):
             yield form.key
         else:

@@ -68,7 +68,7 @@ def name_taken(entity: ExternalEntity, ctx: Context) -> Violations:
 def edited(change: Change[ExternalEntity], ctx: Context) -> Violations:
     """An entity that is derived from an ExternalNode should not be changed or pruned by a manifest. Antrea does
     not watch entities, so it never repairs one."""
-    if (key := node_key(change.forms[0])) and (node := ctx.state.store(ExternalNode).get(key)):
+    if (key := node_key(change.versions[0])) and (node := ctx.state.store(ExternalNode).get(key)):
         yield Violation(
             "metadata.name", f"it is derived from {node.title}, and Antrea would not repair it; change the node"
         )

@@ -235,7 +235,7 @@ def cluster_address(node: ExternalNode, ctx: Context) -> Violations:
 def interface_renamed(change: Change[ExternalNode], _: Context) -> Violations:
     """Renaming the interface renames the ExternalEntity, and Antrea deletes the old one before it creates
     the new one. In between, policies do not select the machine."""
-    old, new = (entity_name(form) for form in change.forms)
+    old, new = (entity_name(form) for form in change.versions)
     if old and new and old != new:
         yield Violation(
             "spec.interfaces[0].name",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from webhook.engine.allocator import Allocator, Balancer, cidr_errors, parsed, range_errors
+from webhook.engine.allocator import Allocator, Balancer, cidr_errors, parse_pins, range_errors
 from webhook.engine.claim import Claim, Use, assigned, pool
 from webhook.engine.claimant import claimant
 from webhook.engine.context import Context
@@ -79,7 +79,7 @@ ALLOCATOR = Allocator(
     annotations=(_POOL,),
     pin_keys=(),
     serves_class=lambda _: False,
-    asked=lambda balancer: parsed(balancer.plain),
+    requested_pins=lambda balancer: parse_pins(balancer.generic_pin_texts),
     conflict=_conflict,
     named_pools=lambda balancer: [balancer.annotation(_POOL)],
     skips=is_broadcast,

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
-from webhook.engine.allocator import Allocator, Balancer, RequestedPins, Written, cidr_errors, parsed
+from webhook.engine.allocator import Allocator, Balancer, PinText, RequestedPins, cidr_errors, parse_pins
 from webhook.engine.claim import Claim, assigned, pool
 from webhook.engine.claimant import POOLS, Claimant, claimant
 from webhook.engine.context import Caveat
@@ -82,11 +82,11 @@ def _json_list(text: str) -> list[str] | None:
 
 
 def _asked(balancer: Balancer) -> RequestedPins:
-    if (written := balancer.annotated(_PIN)) is None:
-        return parsed(balancer.plain)  # Calico reads spec.loadBalancerIP from version 3.33
+    if (written := balancer.pin_annotation(_PIN)) is None:
+        return parse_pins(balancer.generic_pin_texts)  # Calico reads spec.loadBalancerIP from version 3.33
     if (texts := _json_list(written.text)) is None:
         return RequestedPins(error=FieldError(written.field, 'it is not a JSON array, such as ["192.0.2.1"]'))
-    return parsed((Written(written.field, text) for text in texts), one_per_family=True)
+    return parse_pins((PinText(written.field, text) for text in texts), one_per_family=True)
 
 
 def _named_pools(balancer: Balancer) -> list[str]:
@@ -101,7 +101,7 @@ ALLOCATOR = Allocator(
     annotations=PROVIDER.annotations,
     pin_keys=(_PIN,),
     serves_class=lambda name: name == "calico",
-    asked=_asked,
+    requested_pins=_asked,
     conflict=lambda *_: "Calico lets no two Services share one",
     named_pools=_named_pools,
     pool_errors=lambda obj: cidr_errors("spec.cidr", obj.spec.cidr) if isinstance(obj, CalicoIPPool) else (),

@@ -8,10 +8,10 @@ from webhook.engine.allocator import (
     Namespaces,
     RequestedPins,
     cidr_errors,
-    parsed,
+    parse_pins,
     range_errors,
     repeated_port,
-    split,
+    split_pins,
 )
 from webhook.engine.claim import Claim, pool
 from webhook.engine.claimant import claimant
@@ -76,8 +76,8 @@ def _keys(name: str) -> tuple[str, str]:
 
 def _asked(balancer: Balancer) -> RequestedPins:
     """Read the pins of both `spec.loadBalancerIP` and the annotation. An entry that cannot be read is skipped."""
-    written = (*balancer.plain, *split(balancer.annotated(*_keys("ips"))))
-    entries = [parsed([entry]) for entry in written if entry.text]
+    written = (*balancer.generic_pin_texts, *split_pins(balancer.pin_annotation(*_keys("ips"))))
+    entries = [parse_pins([entry]) for entry in written if entry.text]
     pins = {pin.ip: pin for entry in entries for pin in entry.pins}
     return RequestedPins(tuple(pins.values()), next((entry.error for entry in entries if entry.error), None))
 
@@ -136,7 +136,7 @@ ALLOCATOR = Allocator(
     _keys(""),
     _keys("ips"),
     serves_class=CLASSES.__contains__,
-    asked=_asked,
+    requested_pins=_asked,
     conflict=_conflict,
     sharing_key=_sharing_key,
     serves=_serves,

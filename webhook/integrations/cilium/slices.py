@@ -210,7 +210,7 @@ def keys(state: State) -> set[str]:
 
 def affected(change: Change[Any], _: State) -> Iterator[str]:
     if isinstance(change.subject, CiliumEndpointSlice):
-        yield from (form.scope for form in change.forms)
+        yield from (form.scope for form in change.versions)
     elif (change.old and core_of(change.old)) != (change.new and core_of(change.new)):
         yield change.subject.namespace
 

@@ -149,7 +149,7 @@ def keys(state: State) -> set[str]:
 
 
 def affected(change: Change[Any], state: State) -> Iterator[str]:
-    for form in change.forms:
+    for form in change.versions:
         if isinstance(form, Work):
             if _relevant(form):
                 yield from (form.key, f"#{form.permanent_id}", *state.index(BY_ID).keys(f"#{form.permanent_id}")[:1])

@@ -136,7 +136,7 @@ def labels_disagree(work: Work, _: Context) -> Violations:
 @change_rule("work-address-type", Work, default=DENY, on=("UPDATE",), integration="karmada")
 def address_type(change: Change[Work], _: Context) -> Violations:
     """A slice's `addressType` cannot be changed, so Karmada's update of the imported one fails for ever."""
-    before = {entry.slice.key: entry.slice.address_type for entry in imports(change.forms[0]) if not entry.errors}
+    before = {entry.slice.key: entry.slice.address_type for entry in imports(change.versions[0]) if not entry.errors}
     for field, _written, imported, errors in imports(change.subject):
         if not errors and (was := before.get(imported.key, imported.address_type)) != imported.address_type:
             message = f"{imported.title} is {was}, which cannot be changed, so {_RETRIES}; use a new name"
@@ -147,7 +147,7 @@ def address_type(change: Change[Work], _: Context) -> Violations:
 def label_removed(change: Change[Work], ctx: Context) -> Violations:
     """Karmada ignores a Work that loses both name labels, so its slices leak and its finalizer stays for ever.
     ipwarden's own controller does clean up, and with that enabled this rule is silent."""
-    old, new = change.forms
+    old, new = change.versions
     ignored = not new.service and not new.metadata.labels.get(karmada.MULTICLUSTER_NAME)
     is_stuck = karmada.FINALIZER in new.metadata.finalizers and DERIVATION.name not in ctx.config.controllers
     if old.service and ignored and is_stuck:
@@ -162,7 +162,7 @@ def label_removed(change: Change[Work], ctx: Context) -> Violations:
 def manifest_removed(change: Change[Work], ctx: Context) -> Violations:
     """Karmada keeps the slice of a removed or renamed manifest until the Work goes. ipwarden's own controller
     deletes it, and with that enabled this rule is silent."""
-    old, new = change.forms
+    old, new = change.versions
     removed = sorted(set(slice_keys(old)) - set(slice_keys(new)))
     if removed and new.service and DERIVATION.name not in ctx.config.controllers:
         message = f"Karmada will go on serving EndpointSlice {listing(map(plain, removed))}; delete that too"

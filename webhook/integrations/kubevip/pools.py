@@ -8,7 +8,15 @@ import json
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from webhook.engine.allocator import OWN_SHARING_KEY, Allocator, Balancer, RequestedPins, parsed, repeated_port, split
+from webhook.engine.allocator import (
+    OWN_SHARING_KEY,
+    Allocator,
+    Balancer,
+    RequestedPins,
+    parse_pins,
+    repeated_port,
+    split_pins,
+)
 from webhook.engine.claim import Claim, Declaration, Fact, Origin, Problem, pool
 from webhook.engine.declarer import chart
 from webhook.engine.settings import Settings, Statement
@@ -134,7 +142,7 @@ def _is_anothers(annotation: str) -> bool:
 def _configured(owner: Object, balancer: Balancer) -> Balancer | None:
     """Apply `allow-share`, and leave out a Service that gets its address by DHCP."""
     config, namespace = _config_of(owner), balancer.obj.namespace
-    written = split(balancer.annotated(PIN)) or balancer.plain
+    written = split_pins(balancer.pin_annotation(PIN)) or balancer.generic_pin_texts
     if written and all(pin.text == _DHCP_PIN for pin in written):
         return None
     asks_another = balancer.class_name not in ("", _CLASS) or any(map(_is_anothers, balancer.annotations))
@@ -146,7 +154,7 @@ def _configured(owner: Object, balancer: Balancer) -> Balancer | None:
 
 
 def _asked(balancer: Balancer) -> RequestedPins:
-    return parsed(split(balancer.annotated(PIN)) or balancer.plain)
+    return parse_pins(split_pins(balancer.pin_annotation(PIN)) or balancer.generic_pin_texts)
 
 
 def _conflict(one: Balancer, other: Balancer) -> str:
@@ -160,7 +168,7 @@ ALLOCATOR = Allocator(
     annotations=PROVIDER.annotations,
     pin_keys=(PIN,),
     serves_class=lambda name: name == _CLASS,
-    asked=_asked,
+    requested_pins=_asked,
     conflict=_conflict,
     sharing_key=lambda balancer: balancer.annotation(OWN_SHARING_KEY),
     configured=_configured,

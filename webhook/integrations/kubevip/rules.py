@@ -14,7 +14,7 @@ from webhook.model.templates import UNKNOWN
 
 def _spaced_pin(obj: Object, ctx: Context) -> Violations:
     balancer = ctx.balancer(obj)
-    written = balancer.annotated(pools.PIN) if balancer else None
+    written = balancer.pin_annotation(pools.PIN) if balancer else None
     if written is None or written.text == "".join(written.text.split()) or UNKNOWN.search(written.text):
         return
     pins = (pin for pin in ctx.plan.claims_of(obj, ("pin",)) if pin.product == "kube-vip")

@@ -32,8 +32,8 @@ class Push(NamedTuple):
     new: MeshService | None
 
     @property
-    def forms(self) -> list[MeshService]:
-        return [form for form in (self.old, self.new) if form]
+    def versions(self) -> list[MeshService]:
+        return [version for version in (self.old, self.new) if version]
 
 
 def _pods_sought(slice_: EndpointSlice) -> Iterator[object]:
@@ -94,7 +94,7 @@ class Registry:
     def apply(self, change: Change[Any]) -> list[Push]:
         kind = type(change.subject)
         change = Change(self._state.store(kind).get(change.subject.key), change.new)
-        if not change.forms:
+        if not change.versions:
             return []
         self._state.apply(change)
         if (
@@ -103,7 +103,7 @@ class Registry:
             and change.old.with_meta(resource_version=change.new.metadata.resource_version) == change.new
         ):
             return []  # most events of a pod change no field that the cache keeps
-        reconfigured = kind is Service and _settings(change.forms[0]) != _settings(change.subject)
+        reconfigured = kind is Service and _settings(change.versions[0]) != _settings(change.subject)
         return self._refresh(self._affected(change), kind.__name__, reconfigured)
 
     def configure(self, mesh: Mesh) -> list[Push]:
@@ -116,7 +116,7 @@ class Registry:
             if was != now and change.subject.name == self._modeller.mesh.system_namespace:
                 yield from self.services
             return
-        for form in change.forms:
+        for form in change.versions:
             if isinstance(form, Pod):
                 for sought in (form.key, *((form.namespace, ip) for ip in form.ips)):
                     yield from (

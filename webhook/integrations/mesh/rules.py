@@ -159,7 +159,7 @@ def slice_ignored(slice_: EndpointSlice, ctx: Context) -> Violations:
 @change_rule("mesh-slice-moved", EndpointSlice, default=WARN, on=("UPDATE",), entry_points=("check",), reads=(Service,))
 def slice_moved(change: Change[EndpointSlice], ctx: Context) -> Violations:
     """When a slice's Service label changes, the mesh leaves its endpoints with the old Service too."""
-    old, new = change.forms
+    old, new = change.versions
     if old.service_key not in (None, new.service_key) and _meshed(old, ctx):
         message = f"Service {plain(old.service_key or '')} would keep these endpoints; give the slice a new name too"
         yield Violation(f"metadata.labels[{SERVICE_LABEL}]", message)

@@ -8,10 +8,10 @@ from webhook.engine.allocator import (
     Namespaces,
     RequestedPins,
     cidr_errors,
-    parsed,
+    parse_pins,
     range_errors,
     repeated_port,
-    split,
+    split_pins,
 )
 from webhook.engine.claim import Claim, Fact, pool
 from webhook.engine.claimant import claimant
@@ -77,11 +77,11 @@ def _keys(name: str) -> tuple[str, ...]:
 
 
 def _asked(balancer: Balancer) -> RequestedPins:
-    annotated = balancer.annotated(*_keys("loadBalancerIPs"))
-    asked = parsed(split(annotated) or balancer.plain, one_per_family=True)
+    annotated = balancer.pin_annotation(*_keys("loadBalancerIPs"))
+    asked = parse_pins(split_pins(annotated) or balancer.generic_pin_texts, one_per_family=True)
     if (
         annotated
-        and any(written.field in ("", "spec.loadBalancerIP") for written in balancer.plain)
+        and any(written.field in ("", "spec.loadBalancerIP") for written in balancer.generic_pin_texts)
         and not asked.error
     ):
         return asked._replace(error=FieldError(annotated.field, "it has loadBalancerIP too; remove that"))
@@ -143,7 +143,7 @@ ALLOCATOR = Allocator(
     PROVIDER.annotations,
     _keys("loadBalancerIPs"),
     serves_class=lambda name: "metallb" in name,
-    asked=_asked,
+    requested_pins=_asked,
     conflict=_conflict,
     sharing_key=_sharing_key,
     named_pools=lambda balancer: list(filter(None, [balancer.annotation(*_keys("address-pool"))])),

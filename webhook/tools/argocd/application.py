@@ -25,7 +25,7 @@ from webhook.tools.argocd import helm_secrets
 from webhook.tools.argocd.clusters import destination_of, registered
 from webhook.tools.argocd.lifecycle import APPLICATION
 from webhook.tools.fields import unknown_fields
-from webhook.tools.references import DEFAULT_BRANCHES, ENCRYPTED, REMOTE_CHART, Elsewhere, References
+from webhook.tools.references import DEFAULT_BRANCHES, ENCRYPTED, REMOTE_CHART, ExternalSource, References
 from webhook.tools.render import helm, kustomize, reuse
 from webhook.tools.render.kustomization import kustomization_in
 
@@ -167,7 +167,7 @@ class _Application:
     def overridden(self, written: dict[str, Any], folder: Path) -> AppSource:
         """Return a source with the overrides from the `.argocd-source*.yaml` files in its folder."""
         for name in (".argocd-source.yaml", f".argocd-source-{self.obj.metadata.name}.yaml"):
-            if self._reading.tree.follows(folder / name):
+            if self._reading.tree.may_read(folder / name):
                 written = merged(written, settings_in(folder / name) or {})
         # Argo CD drops a block that has only default values, so such a block does not choose the renderer.
         blocks = {
@@ -181,7 +181,7 @@ class _Application:
         chosen = source.directory or source.kustomize or source.helm
         if source.kustomize or (not chosen and kustomization_in(folder)):
             build = partial(_kustomize, folder, source.kustomize or argocd.Kustomize(), self._reading)
-            rendering = reuse.once([folder], source.kustomize, None, self._reading, build)
+            rendering = reuse.render_once([folder], source.kustomize, None, self._reading, build)
         elif source.helm or (not chosen and (folder / CHART).is_file()):
             release = self.release(source, (root, folder))
             rendering = helm.render(folder, release, self._reading)
@@ -202,7 +202,7 @@ class _Application:
         files = [file for file in tree.files_below(folder) if file.suffix != ".md"]
         has_a_tool = kustomization_in(folder) or (folder / CHART).is_file()
         is_wrapper = has_a_tool and not source.directory and all(gap.partial for gap in rendering.gaps)
-        opaque = [] if is_wrapper else [rough_text(file) for file in files if tree.shown(file) not in judged]
+        opaque = [] if is_wrapper else [rough_text(file) for file in files if tree.display_name(file) not in judged]
         settings = searchable(source.plugin)
         fingerprint = (*(part for gap in rendering.gaps for part in gap.fingerprint), *map(without_versions, opaque))
         texts = [settings, *(rough_text(file) for file in sorted({*files, *rendering.inputs}) if file.is_file())]
@@ -264,7 +264,7 @@ def application(applier: Applier, parent: Unit, references: References) -> Itera
             continue
         revision = str(source.target_revision)
         place = REMOTE_CHART if source.chart else references.locate(source.repo_url, revision, source.path)
-        if isinstance(place, Elsewhere):
+        if isinstance(place, ExternalSource):
             values = application.release(source, None).given_to(source.chart or source.path)
             render = partial(
                 place.rendering, fingerprint_of([searchable(written.get("kustomize"))]), values, values.files
@@ -276,7 +276,7 @@ def application(applier: Applier, parent: Unit, references: References) -> Itera
             is_decrypted = any(helm_secrets.values_file(name).is_encrypted for name in value_files)
             yield Unit(
                 "argocd",
-                reading.tree.shown(place[1]),
+                reading.tree.display_name(place[1]),
                 partial(application.render, source, *place),
                 APPLICATION,
                 link,

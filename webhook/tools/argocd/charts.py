@@ -73,7 +73,9 @@ def for_each_cluster(chart: Path, reading: Reading) -> list[ChartForCluster]:
     if not any(_APPLICATION.search(text) and "argoproj.io/" in text for text in map(rough_text, templates)):
         return []
     if len(values_files) > MOST_CLUSTERS:
-        raise OverBudget(f"{reading.tree.shown(chart)}: it has more values files than the limit of {MOST_CLUSTERS}")
+        raise OverBudget(
+            f"{reading.tree.display_name(chart)}: it has more values files than the limit of {MOST_CLUSTERS}"
+        )
     clusters, result = _rivals(values_files), []
     layers = [file for name, file in values_files.items() if name not in clusters]
     for name, file in clusters.items():

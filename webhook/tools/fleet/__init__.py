@@ -34,7 +34,7 @@ def _as_applier(file: Path, neighbours: Sequence[Path], reading: Reading) -> Ren
 def _own_files(listing: Mapping[Path, Sequence[str]], reading: Reading) -> Iterator[OwnFile]:
     """Yield each fleet.yaml. It is followed by itself only if no GitRepo deploys its bundle."""
     files = [folder / name for folder, names in listing.items() for name in _FLEET_FILES if name in names]
-    files = [file for file in files if reading.tree.follows(file) and file.is_file()]
+    files = [file for file in files if reading.tree.may_read(file) and file.is_file()]
     places = {
         file: reading.tree.resolved(str(file.parent)) / file.name
         for file in files

@@ -32,12 +32,12 @@ class Bundle:
 
     def __init__(self, folder: Path, file: Path | None, reading: Reading) -> None:
         self.folder, self.file, self._reading = folder, file, reading
-        self.name = reading.tree.shown(folder)
+        self.name = reading.tree.display_name(folder)
         self.settings, self.error = FleetFile(), ""
         self.unknown: dict[str, str] = {}
         try:
             if file:
-                self._read(file, reading.tree.shown(file))
+                self._read(file, reading.tree.display_name(file))
         except OverBudget:
             raise
         except UserError as error:

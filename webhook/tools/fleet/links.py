@@ -22,7 +22,7 @@ from webhook.tools.fleet import options
 from webhook.tools.fleet.bundles import Bundle, bundle_at, bundles_below, folders_matching
 from webhook.tools.fleet.clusters import DEFAULT_TARGETS, Cluster, Inventory, text_of
 from webhook.tools.fleet.render import render
-from webhook.tools.references import DEFAULT_BRANCHES, Elsewhere, References
+from webhook.tools.references import DEFAULT_BRANCHES, ExternalSource, References
 from webhook.tools.release import RELEASE
 
 _API_VERSION = f"{fleet.GROUP}/v1alpha1"
@@ -97,11 +97,11 @@ class _Deployer:
         return replace(rendering, inputs=rendering.inputs - self._own_file)
 
 
-def _bundles(spec: fleet.GitRepoSpec, references: References) -> Iterator[tuple[str, Bundle | Elsewhere]]:
+def _bundles(spec: fleet.GitRepoSpec, references: References) -> Iterator[tuple[str, Bundle | ExternalSource]]:
     reading, revision = references.reading, text_of(spec.revision or spec.branch)
     for path in spec.bundles or [fleet.BundlePath(path) for path in spec.paths or ["."]]:
         place = references.locate(spec.repo, revision, fixed_part(path.base) or ".")
-        if isinstance(place, Elsewhere):
+        if isinstance(place, ExternalSource):
             yield path.base, place
             continue
         for name, folder in folders_matching(place[0], path.base, reading):
@@ -197,7 +197,7 @@ def git_repo(applier: Applier, parent: Unit, references: References) -> Iterator
             if (count := count + 1) > _MOST_DEPLOYMENTS:
                 raise OverBudget(f"it has more bundle deployments than the limit of {_MOST_DEPLOYMENTS:,}")
             name = _bundle_name(applier.reference.name, path)
-            if isinstance(source, Elsewhere):
+            if isinstance(source, ExternalSource):
                 link = replace(deployer.link(name, cluster), cascades=not spec.keep_resources)
                 yield Unit("fleet", applier.file, partial(source.rendering, ()), RELEASE, link)
             elif unit := deployer.unit(name, source, cluster, is_sure=bool(answer)):
@@ -219,7 +219,7 @@ def stand_in_for(file: Path, neighbours: Sequence[Path], reading: Reading) -> Re
     name = _bundle_name(reading.tree.key(file.parent))
     data = _LoneBundle(apiVersion=_API_VERSION, kind="Bundle", metadata={"name": name})
     data.bundle, data.neighbours = bundle_at(file.parent, reading), neighbours
-    applier = Applier(data, "", reading.tree.shown(file), 1)
+    applier = Applier(data, "", reading.tree.display_name(file), 1)
     return Rendering(inputs=frozenset({reading.tree.resolved(str(file))}), appliers=(applier,))
 
 

@@ -28,7 +28,7 @@ class _Unpatchable(Exception):
 
 def _first_document(file: Path, reading: Reading) -> Any:
     """Parse the first document of a file. Fleet patches only that one, and drops the rest of the file."""
-    name = reading.tree.shown(file)
+    name = reading.tree.display_name(file)
     for document in documents(read_text(str(file), name), name):
         try:
             if document.value is not None:
@@ -83,9 +83,9 @@ def _output(file: Path, patches: Sequence[Path], reading: Reading) -> Output | G
         try:
             data = _patched(data, _first_document(patch, reading))
         except _Unpatchable as error:
-            why = f"{reading.tree.shown(patch)} cannot be applied: {error}"
+            why = f"{reading.tree.display_name(patch)} cannot be applied: {error}"
             return Gap("failed", why, fingerprint_of(map(rough_text, (file, *patches))))
-    return Output(reading.tree.shown(patches[-1]), json.dumps(data, indent=1), origin=lambda text, data: file)
+    return Output(reading.tree.display_name(patches[-1]), json.dumps(data, indent=1), origin=lambda text, data: file)
 
 
 def render(bundle: Bundle, overlays: Sequence[str], reading: Reading) -> Rendering:
@@ -114,7 +114,7 @@ def render(bundle: Bundle, overlays: Sequence[str], reading: Reading) -> Renderi
             elif target in files:
                 files[target].append(file)
             else:
-                why = f"{reading.tree.shown(file)} patches {target}, which the bundle does not have"
+                why = f"{reading.tree.display_name(file)} patches {target}, which the bundle does not have"
                 gaps.append(Gap("broken", why, fingerprint_of([rough_text(file)])))
     nested = tuple(
         f"{folder}/" for folder, name in map(posixpath.split, bundle.files) if folder and name in (*FLEET_FILES, CHART)

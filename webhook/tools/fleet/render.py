@@ -142,7 +142,7 @@ def _render(bundle: Bundle, deployment: Deployment, reading: Reading) -> Renderi
 def _once(bundle: Bundle, deployment: Deployment, reading: Reading) -> Rendering:
     render = partial(_render, bundle, deployment, reading)
     with reading.parsed.setdefault((bundle, deployment), Lock()):  # units are rendered in parallel
-        return reuse.once([bundle.folder], (bundle.file, deployment), None, reading, render)
+        return reuse.render_once([bundle.folder], (bundle.file, deployment), None, reading, render)
 
 
 def _texts(outputs: Sequence[Output]) -> list[str]:

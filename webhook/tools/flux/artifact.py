@@ -16,7 +16,7 @@ from webhook.repository.plain import rough_text
 from webhook.repository.reading import Reading
 from webhook.repository.unit import Unit
 from webhook.tools.fields import unknown_fields
-from webhook.tools.references import Elsewhere, References
+from webhook.tools.references import ExternalSource, References
 
 # These are the entries of Flux's default ignore list that could hold a manifest. Any pattern of the user's replaces the
 # whole list.
@@ -48,7 +48,7 @@ class Artifact(NamedTuple):
         return reading.ignorers[key]
 
 
-def locate(ref: SourceRef, path: str, namespace: str, near: Unit, references: References) -> Artifact | Elsewhere:
+def locate(ref: SourceRef, path: str, namespace: str, near: Unit, references: References) -> Artifact | ExternalSource:
     """Find the folder `path` of a source in this checkout, or say why it is not here."""
     if ref.kind == "ExternalArtifact" and (copied := _copied_from(ref.name, path, references)):
         ref, path = copied
@@ -57,13 +57,13 @@ def locate(ref: SourceRef, path: str, namespace: str, near: Unit, references: Re
     ):
         return Artifact(*own)  # Flux was set up from it
     if ref.kind != "GitRepository":
-        return Elsewhere(f"its {ref.kind or 'unit'} {ref.name} is not in this checkout")
+        return ExternalSource(f"its {ref.kind or 'unit'} {ref.name} is not in this checkout")
     written = (references.find(ref.kind, ref.namespace or namespace, ref.name, near) or {}).get("spec") or {}
     spec = convert(written, flux.GitRepositorySpec)
     # Flux was set up from the flux-system source, so its branch is taken to be this one.
     revision = "" if ref.name == "flux-system" else spec.ref.revision
     place = references.locate(spec.url, revision, path)
-    if isinstance(place, Elsewhere):
+    if isinstance(place, ExternalSource):
         return place
     unknown = unknown_fields(written, flux.GitRepositorySpec, "its GitRepository's spec")
     # The content of another revision is not in the checkout.
@@ -95,7 +95,7 @@ def _ignorer(root: Path, patterns: str, reading: Reading) -> Callable[[Path], bo
     @cache
     def specs_down_to(folder: Path) -> list[tuple[Path, GitIgnoreSpec]]:
         file = folder / ".sourceignore"
-        own = ignore_patterns(rough_text(file).splitlines() if reading.tree.follows(file) else ())
+        own = ignore_patterns(rough_text(file).splitlines() if reading.tree.may_read(file) else ())
         above = [] if folder == root else specs_down_to(folder.parent)
         return [*above, (folder, own)] if len(own) else above
 

@@ -26,7 +26,7 @@ from webhook.tools.flux import instance
 from webhook.tools.flux.artifact import Artifact, locate
 from webhook.tools.flux.lifecycle import KUSTOMIZATION
 from webhook.tools.flux.values import Entry, targeted
-from webhook.tools.references import ENCRYPTED, REMOTE_CHART, Elsewhere, References
+from webhook.tools.references import ENCRYPTED, REMOTE_CHART, ExternalSource, References
 from webhook.tools.release import RELEASE
 from webhook.tools.render import helm, kustomize, reuse
 from webhook.tools.render.build import fault_in
@@ -37,7 +37,7 @@ _NO_SUBSTITUTION = re.compile(r"""kustomize\.toolkit\.fluxcd\.io/substitute["']?
 
 
 def _link(
-    applier: Applier, obj: Kustomization | HelmRelease, place: Artifact | Elsewhere, parent: Unit, **policy: Any
+    applier: Applier, obj: Kustomization | HelmRelease, place: Artifact | ExternalSource, parent: Unit, **policy: Any
 ) -> Link:
     marks = obj.metadata.labels | obj.metadata.annotations
     unknown = unknown_fields(applier.data.get("spec"), type(obj.spec), "spec")
@@ -113,7 +113,7 @@ def _build(place: Artifact, spec: flux.KustomizationSpec, variables: Variables |
 def _render(place: Artifact, spec: flux.KustomizationSpec, variables: Variables | None, reading: Reading) -> Rendering:
     build = partial(_build, place, spec, variables, reading)
     settings = (place.ignore, place.sparse, replace(spec, post_build=None))
-    return reuse.once([place.root, place.folder], settings, variables, reading, build)
+    return reuse.render_once([place.root, place.folder], settings, variables, reading, build)
 
 
 def _variables(
@@ -150,7 +150,7 @@ def kustomization(applier: Applier, parent: Unit, references: References) -> Ite
     cascades = spec.prune if spec.deletion_policy == "MirrorPrune" else spec.deletion_policy != "Orphan"
     place = locate(spec.source_ref, spec.path, applier.namespace, parent, references)
     link = _link(applier, obj, place, parent, prunes=spec.prune, cascades=cascades, forces=spec.force)
-    if isinstance(place, Elsewhere):
+    if isinstance(place, ExternalSource):
         fingerprint = fingerprint_of([searchable(spec.patches)])
         if "${" in spec.path:
             fingerprint += (spec.path,)
@@ -159,7 +159,7 @@ def kustomization(applier: Applier, parent: Unit, references: References) -> Ite
         variables = _variables(spec.post_build, applier, parent, references)
         yield Unit(
             "flux",
-            reading.tree.shown(place.folder),
+            reading.tree.display_name(place.folder),
             partial(_render, place, spec, variables, reading),
             KUSTOMIZATION,
             replace(link, variables=variables),
@@ -238,7 +238,7 @@ def _chart_of(obj: HelmRelease, applier: Applier, parent: Unit, references: Refe
     return flux.ChartSpec(url.rstrip("/") if isinstance(url, str) else ref.name), namespace
 
 
-def _of_a_remote_chart(place: Elsewhere, patches: Fingerprint, values: Values, applier: Applier) -> Rendering:
+def _of_a_remote_chart(place: ExternalSource, patches: Fingerprint, values: Values, applier: Applier) -> Rendering:
     return replace(place.rendering(patches, values), appliers=instance.in_values(values, applier))
 
 
@@ -250,7 +250,7 @@ def helm_release(applier: Applier, parent: Unit, references: References) -> Iter
     place = locate(chart.source_ref, chart.chart, namespace, parent, references) if local else REMOTE_CHART
     link = _link(applier, obj, place, parent, prunes=True, cascades=True, release=_release_names(obj, applier))
     names = list(filter(None, [chart.values_file, *chart.values_files]))
-    if isinstance(place, Elsewhere):
+    if isinstance(place, ExternalSource):
         release = _release(obj, [], applier, parent, references)
         release = replace(release, may_have_more=release.may_have_more or bool(names))
         patches = fingerprint_of(
@@ -269,7 +269,7 @@ def helm_release(applier: Applier, parent: Unit, references: References) -> Iter
             release = replace(release, unknown="its GitRepository's sparseCheckout leaves out its chart; fix that")
         yield Unit(
             "helm",
-            reading.tree.shown(place.folder),
+            reading.tree.display_name(place.folder),
             partial(_template, place.folder, release, obj.spec.post_renderers, reading),
             RELEASE,
             link,

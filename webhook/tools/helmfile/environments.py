@@ -12,7 +12,7 @@ from webhook.repository.reading import Reading
 from webhook.repository.unit import Applier, Rendering, unrendered
 from webhook.tools.helmfile.files import Files
 from webhook.tools.helmfile.releases import Release, release_of, unread
-from webhook.tools.helmfile.state import DEFAULT, State, Written
+from webhook.tools.helmfile.state import DEFAULT, ListEntry, State
 from webhook.tools.interface import OwnFile
 
 _MOST_ENVIRONMENTS = 200
@@ -22,7 +22,7 @@ class ReleaseInstance(NamedTuple):
     """A release in one environment, with the entry of the helmfile that it comes from."""
 
     release: Release
-    entry: Written
+    entry: ListEntry
     environment: str
 
 
@@ -42,7 +42,7 @@ def _is_selected(release: Release, selectors: Sequence[Any]) -> bool:
 def _environments(state: State) -> Iterator[str]:
     yield from state.environments
     for child in state.children():
-        if not isinstance(child, Written):
+        if not isinstance(child, ListEntry):
             yield from _environments(child[0])
 
 
@@ -51,7 +51,7 @@ def releases_in(state: State, selectors: Sequence[Any] = ()) -> Iterator[Release
     if name != DEFAULT and state.environments and name not in state.environments and not state.unread:
         return
     for child in state.children():
-        if isinstance(child, Written):
+        if isinstance(child, ListEntry):
             yield ReleaseInstance(
                 unread(child, state, "one of its helmfiles is remote, missing or computed"), child, name
             )
@@ -145,7 +145,7 @@ def own_file(
     try:
         instances = _all_releases(real, files, shared)
     except OverBudget as error:
-        raise OverBudget(f"{reading.tree.shown(real)}: {error}") from None
+        raise OverBudget(f"{reading.tree.display_name(real)}: {error}") from None
     except UserError as error:
         return OwnFile(str(listed), partial(unrendered, "invalid", str(error)), frozenset(files.named - {real}))
     appliers = tuple(

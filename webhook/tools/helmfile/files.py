@@ -59,7 +59,7 @@ class Files:
         return files
 
     def parts(self, file: Path) -> tuple[Document, ...]:
-        name = self.reading.tree.shown(file)
+        name = self.reading.tree.display_name(file)
         text = read_text(str(file), name)
         self.computed.spend(len(text) + _COST_OF_A_FILE)
         return shared_documents(text, name)

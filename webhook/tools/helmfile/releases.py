@@ -15,7 +15,7 @@ from webhook.repository.plain import merged, rough_text
 from webhook.tools.helmfile.computed import TOKEN, is_computed
 from webhook.tools.helmfile.expressions import Steps
 from webhook.tools.helmfile.files import Parsed
-from webhook.tools.helmfile.state import State, Written, allows_missing, listed, mapping
+from webhook.tools.helmfile.state import ListEntry, State, allows_missing, listed, mapping
 from webhook.tools.render.helm import set_flag
 
 _CHANGE_THE_OUTPUT = ("jsonPatches", "strategicMergePatches", "transformers", "postRenderer", "forceNamespace")
@@ -109,7 +109,7 @@ def _context(release: dict[str, Any], state: State) -> Any:
 class _Reader:
     """This reads one entry of `releases` into a Release."""
 
-    def __init__(self, entry: Written, state: State) -> None:
+    def __init__(self, entry: ListEntry, state: State) -> None:
         self._entry, self._state, self._computed = entry, state, state.files.computed
         self._settings = settings = _inherited(entry.value, state)
         defaults = mapping(state.settings.get("helmDefaults"))
@@ -269,7 +269,7 @@ class _Reader:
             files.named.add(Path(self.release.folder))
 
 
-def release_of(entry: Written, state: State) -> Release | None:
+def release_of(entry: ListEntry, state: State) -> Release | None:
     """Return the release of an entry, or None if its condition switches it off."""
     if isinstance(entry.value, dict):
         release = _Reader(entry, state).read()
@@ -282,7 +282,7 @@ def release_of(entry: Written, state: State) -> Release | None:
     )
 
 
-def unread(entry: Written, state: State, why: str) -> Release:
+def unread(entry: ListEntry, state: State, why: str) -> Release:
     """Return a placeholder release without a chart, which stands for any number of releases that could not be read."""
     text = searchable(entry.value)
     name = f"{state.file.name}:{entry.field or 'releases'}"

@@ -23,7 +23,7 @@ _SHAPES = {"environments": dict, "templates": dict, "helmDefaults": dict, "commo
 _LISTS = ("releases", "helmfiles", "bases", "values")
 
 
-class Written(NamedTuple):
+class ListEntry(NamedTuple):
     """An entry of a list, with the part of a helmfile that has it."""
 
     value: Any
@@ -51,10 +51,10 @@ def mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _entries(value: Any, part: Parsed, field: str) -> list[Written]:
+def _entries(value: Any, part: Parsed, field: str) -> list[ListEntry]:
     entries = listed(value)
     return [
-        Written(entry, part, f"{field}[{index}]", f"{field}[{index + 1}]" if index + 1 < len(entries) else "")
+        ListEntry(entry, part, f"{field}[{index}]", f"{field}[{index + 1}]" if index + 1 < len(entries) else "")
         for index, entry in enumerate(entries)
     ]
 
@@ -68,8 +68,8 @@ class State:
         self.file, self.environment, self.files = file, environment, files
         self._overrides, self._above = overrides, above
         self.settings: dict[str, Any] = {}
-        self.lists: dict[str, list[Written]] = {"releases": [], "helmfiles": []}
-        self.unread: list[Written] = []  # whatever may add or change releases, and could not be read
+        self.lists: dict[str, list[ListEntry]] = {"releases": [], "helmfiles": []}
+        self.unread: list[ListEntry] = []  # whatever may add or change releases, and could not be read
         self.sources: set[Path] = set()
         self.parent: State | None = None
         self._defaults: list[Layer] = []
@@ -126,7 +126,7 @@ class State:
                 return layer.part.file, layer.part.line(".".join(filter(None, [layer.field, *steps])))
         return None
 
-    def _layers(self, entries: list[Written], may_be_missing: bool = False) -> Iterator[Layer]:
+    def _layers(self, entries: list[ListEntry], may_be_missing: bool = False) -> Iterator[Layer]:
         for entry in entries:
             if isinstance(entry.value, dict):
                 yield Layer(entry.value, entry.part, entry.field)
@@ -191,14 +191,14 @@ class State:
         if is_template and file.suffix != ".gotmpl":  # before helmfile 1.0, a part also saw its own environments
             part = self.files.parse(file, text, self.scope())
         if part.unplaced:
-            self.unread.append(Written(part.unplaced, part, ""))
+            self.unread.append(ListEntry(part.unplaced, part, ""))
         self.settings = merged(self.settings, {key: value for key, value in part.data.items() if value is not None})
         for key, entries in self.lists.items():
             entries += _entries(part.data.get(key), part, key)
             if not is_base and len(entries) > earlier[key]:  # a part replaces the lists of the parts before it
                 del entries[: earlier[key]]
 
-    def children(self) -> Iterator[tuple["State", list[Any]] | Written]:
+    def children(self) -> Iterator[tuple["State", list[Any]] | ListEntry]:
         """Yield each sub-helmfile with its selectors, or its entry if it cannot be read."""
         for entry in self.lists["helmfiles"]:
             settings = entry.value if isinstance(entry.value, dict) else {"path": entry.value}

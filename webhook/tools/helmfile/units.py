@@ -101,11 +101,11 @@ def unit_of(applier: Applier, parent: Unit, reading: Reading) -> Iterator[Unit]:
     )
     yield Unit(
         "helmfile",
-        tree.shown(folder) if folder else applier.file,
+        tree.display_name(folder) if folder else applier.file,
         partial(_render, release, folder, files, reading),
         RELEASE,
         link,
         folder,
         namespace=release.namespace,
-        places={address: (tree.shown(Path(file)), line) for address, (file, line) in release.places.items()},
+        places={address: (tree.display_name(Path(file)), line) for address, (file, line) in release.places.items()},
     )

@@ -92,7 +92,7 @@ class _Chart:
         self.name = self._add(folder, folder)
 
     def settings(self, file: Path) -> dict[str, Any]:
-        return (settings_in(file) if self._reading.tree.follows(file) else None) or {}
+        return (settings_in(file) if self._reading.tree.may_read(file) else None) or {}
 
     def _add(self, folder: Path, place: Path) -> str:
         self._charts += 1
@@ -130,7 +130,7 @@ class _Chart:
         return False
 
     def _is_near(self, folder: Path) -> bool:
-        return self._reading.tree.top is None or self._reading.tree.holds(folder)
+        return self._reading.tree.top is None or self._reading.tree.is_in_checkout_or_paths(folder)
 
     def texts(self, templates: bool, but: Path | None = None) -> list[str]:
         """Return the texts of the chart's values, and optionally of its templates.
@@ -169,7 +169,7 @@ def render(folder: Path, release: Release, reading: Reading) -> Rendering:
             file_output(file, reading, unrendered=True) for file in templates if file.suffix in (".yaml", ".yml")
         ]
         return Rendering(written, inputs, (_failure(error, chart, release),), (values,))
-    outputs = [Output(reading.tree.shown(folder / CHART), text, origin=partial(_origin, folder, chart))]
+    outputs = [Output(reading.tree.display_name(folder / CHART), text, origin=partial(_origin, folder, chart))]
     gaps = _encrypted_switches(chart, release)
     if not chart.missing:
         return Rendering(outputs, inputs, gaps)

@@ -138,7 +138,7 @@ class Inputs:
             return
         if settings is None or depth > _MOST_NESTED:
             why = "is not valid YAML" if settings is None else f"is nested over {_MOST_NESTED} deep"
-            self.broken.append(f"the kustomization in {self._reading.tree.shown(folder)} {why}")
+            self.broken.append(f"the kustomization in {self._reading.tree.display_name(folder)} {why}")
             settings = {}
         settings = self.kustomizations[folder] = dict(settings)
         namespace = namespace or str(settings.get("namespace") or "")
@@ -187,7 +187,7 @@ class Inputs:
         is_absent = not os.path.exists(path) or self._ignored(path) or self._reading.tree.ignores(path)  # noqa: PTH110
         if is_absent or "://" in entry:
             if not REMOTE.match(entry):
-                self.broken.append(f"{self._reading.tree.shown(path)} is missing")
+                self.broken.append(f"{self._reading.tree.display_name(path)} is missing")
             elif self._local_only:
                 self.left_out["remote resource", entry] = (
                     "" if is_upstream(entry, self._reading.tree.remotes) else entry
@@ -217,7 +217,7 @@ class Inputs:
             if self._builds[folder] > _MOST_INCLUDED:
                 raise OverBudget(f"it includes more kustomizations than the limit of {_MOST_INCLUDED:,}")
         else:
-            self.broken.append(f"{self._reading.tree.shown(target)} has no kustomization")
+            self.broken.append(f"{self._reading.tree.display_name(target)} has no kustomization")
         if key not in PLUGINS:
             return entry
         making_them = (self.kustomizations[added] for added in self.kustomizations.keys() - kustomizations)
@@ -293,10 +293,10 @@ class Inputs:
             return True  # the usual case, handled here because resolving a path is slow
         tree, real = self._reading.tree, self._reading.tree.resolved(str(path))
         self._named.update((path, real))
-        is_inside = tree.holds(real) or (real.is_relative_to(folder) and ".git" not in real.parts)
+        is_inside = tree.is_in_checkout_or_paths(real) or (real.is_relative_to(folder) and ".git" not in real.parts)
         if is_inside or (real == path and (tree.top is None or kustomization_in(path))):
             return True
-        self.broken.append(f"{tree.shown(path)} is outside the repository")
+        self.broken.append(f"{tree.display_name(path)} is outside the repository")
         return False
 
     def _add_file(self, folder: Path, path: Path) -> None:

@@ -55,7 +55,7 @@ def tool() -> list[str]:
 
 def settings_of(folder: Path, reading: Reading) -> dict[str, Any] | None:
     file = kustomization_in(folder)
-    return settings_in(file) if file and reading.tree.follows(file) else None
+    return settings_in(file) if file and reading.tree.may_read(file) else None
 
 
 def annotated(settings: Any, annotations: dict[str, Any]) -> Any:
@@ -97,7 +97,7 @@ def render(whole: Inputs, reading: Reading, variables: Variables | None = None) 
     If that fails too, the resources are returned as they are written. Both fallbacks come with a gap.
     """
     watched = whole.watched
-    if not reading.tree.names(whole.folder):
+    if not reading.tree.is_given_folder(whole.folder):
         if skipped := shortcut.skipped(whole, variables, reading):
             return Rendering(inputs=whole.accounted_for, skipped=skipped, watched=watched)
         is_reusable = reading.base is None and watched is not None and reuse.is_unchanged(watched, reading)
@@ -167,9 +167,9 @@ def _chart_values(local: Inputs) -> tuple[Values, ...]:
 def render_alone(folder: Path, inputs: Callable[[], Inputs], reading: Reading) -> Rendering:
     """Render a kustomization that no delivery tool names."""
     if not tool():
-        raise UserError(f"{reading.tree.shown(folder)}: {NO_TOOL}; or pipe the output to `check -`")
+        raise UserError(f"{reading.tree.display_name(folder)}: {NO_TOOL}; or pipe the output to `check -`")
     variables = Variables(dict(reading.options.variables))
-    return reuse.once([folder], None, variables, reading, lambda: render(inputs(), reading, variables))
+    return reuse.render_once([folder], None, variables, reading, lambda: render(inputs(), reading, variables))
 
 
 def patched(text: str, patches: list[Any], folder: Path, reading: Reading) -> str:
@@ -225,7 +225,7 @@ def _build(inputs: Inputs, reading: Reading, more: Mapping[Path, bytes] = {}) ->
         }
         files = {file: file.read_bytes() for file in near} | files
     text = build([*tool(), ".", "--load-restrictor=LoadRestrictionsNone", *options], folder, files, reading)
-    name = reading.tree.shown(kustomization_in(folder) or folder)
+    name = reading.tree.display_name(kustomization_in(folder) or folder)
     return Output(name, text, origin=partial(_origin, folder))
 
 

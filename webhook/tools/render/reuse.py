@@ -19,7 +19,7 @@ def is_unchanged(paths: Iterable[Path], reading: Reading) -> bool:
     return changed is not None and top is not None and not changed.touch(paths, top)
 
 
-def mover(base: Reading, head: Reading) -> Callable[[Path], Path]:
+def path_mapper(base: Reading, head: Reading) -> Callable[[Path], Path]:
     """Return a function that maps a path in the base's checkout to the same path in the working tree."""
     length, top = len(str(base.tree.top)), str(head.tree.top)
     return lambda path: Path(top + str(path)[length:])
@@ -42,7 +42,7 @@ def _from_the_base(key: str, reading: Reading) -> Rendering | None:
     old = base.renderings.get(key) if base else None
     if not (base and old and old.watched is not None and is_unchanged(old.watched, base)):
         return None
-    move = mover(base, reading)
+    move = path_mapper(base, reading)
     outputs = [_moved_output(output, move) for output in old.outputs]
     return Rendering(outputs, frozenset(map(move, old.inputs)), skipped=old.skipped)
 
@@ -57,7 +57,7 @@ def included_by(folder: Path, list_inputs: Callable[[], Inputs], reading: Readin
     key, base = _key([folder], None, reading), reading.base
     old = base.included.get(key) if base else None
     if base and old and old.watched is not None and is_unchanged(old.watched, base):
-        move = mover(base, reading)
+        move = path_mapper(base, reading)
         return Included(frozenset(map(move, old.paths)), frozenset(map(move, old.bases)), None)
     inputs = list_inputs()
     reading.included[key] = Included(inputs.accounted_for - {folder}, inputs.bases, inputs.watched)
@@ -71,7 +71,7 @@ def watching(rendering: Rendering, folder: Path, names: Iterable[str]) -> Render
     return replace(rendering, watched=rendering.watched | {Path(os.path.normpath(folder / name)) for name in names})
 
 
-def once(
+def render_once(
     folders: Sequence[Path],
     settings: object,
     variables: Variables | None,

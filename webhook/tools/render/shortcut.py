@@ -164,7 +164,7 @@ def listed_files(inputs: Inputs, reading: Reading) -> list[Output] | None:
     outputs: list[Output] = []
     identities: list[object] = []
     for file, namespace in inputs.resources.items():
-        name = reading.tree.shown(file)
+        name = reading.tree.display_name(file)
         try:
             text = read_text(str(file), name)
             all_documents = shared_documents(text, name)

@@ -7,15 +7,15 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from webhook.addressplan.allocation.stock import Key, key_of
-from webhook.addressplan.announcements.status import Sight
-from webhook.engine.allocator import Balancer, Written
+from webhook.addressplan.allocation.pool_set import Key, key_of
+from webhook.addressplan.announcements.status import RepositoryView
+from webhook.engine.allocator import Balancer, PinText
 from webhook.engine.claim import Declaration, Place
 from webhook.engine.feature import Features
 from webhook.engine.finding import Reference
 from webhook.gitops.claims import Claimed, Claims
+from webhook.gitops.embedded_settings import settings_by_service
 from webhook.gitops.manifest import Manifest
-from webhook.gitops.templates import settings_by_service
 from webhook.model.meta import Meta
 from webhook.model.providers import LOAD_BALANCER_ANNOTATIONS
 from webhook.model.shape import value_at
@@ -52,7 +52,7 @@ def _balancer(path: str, settings: Mapping[str, Any], common: dict[str, str], va
     name = f"{unit.identity} {values.variant} {path}"
     meta = Meta(name, values.namespace or unit.namespace, labels=labels, annotations=annotations)
     reference = unit.link.reference if unit.link else Reference("", "Source", None, unit.name)
-    pins = (Written("", settings["loadBalancerIP"]),) if isinstance(settings.get("loadBalancerIP"), str) else ()
+    pins = (PinText("", settings["loadBalancerIP"]),) if isinstance(settings.get("loadBalancerIP"), str) else ()
     declaration = Declaration(meta, astuple(reference), path=path)
     class_name = str(settings.get("loadBalancerClass") or "")
     return Balancer(declaration, annotations, frozenset(), tuple(pin for pin in pins if pin.text), class_name)
@@ -170,14 +170,14 @@ def _why_unread(files: Mapping[str, str]) -> str:
     return f"{plain(min(files.values()))} seems to have an advertisement or a peer that cannot be read"
 
 
-def sights_of(claims: Claims, live: State, features: Features) -> tuple[Sight, Sight]:
+def repository_views_of(claims: Claims, live: State, features: Features) -> tuple[RepositoryView, RepositoryView]:
     """Return what the repository shows after the change, and before it."""
     new, old = claims.sides
     unread_after, unread_before = _unread(new, claims.after), _unread(old, claims.before)
     revisions = claims.after, claims.before
     owners = [manifest.obj for claimed in revisions for manifest in claimed.manifests if manifest.obj]
     owners += [found.declaration for claimed in revisions for found in claimed.declared]
-    after = Sight(
+    after = RepositoryView(
         pools={key_of(obj) for obj in owners if type(obj) in features.pool_kinds or isinstance(obj, Declaration)},
         incomplete="" if claims.is_complete else "some of this cluster's objects may be in what was not read",
         unread=_why_unread(unread_after),

@@ -20,8 +20,8 @@ _SHARING_KEY = re.compile(r"(?i)shar(?:ing|ed?)[-_]?(?:key|ip)")
 _MOST_NESTED_STRINGS = 3
 
 
-class Template(NamedTuple):
-    """A template is what a document says about one Service, or about one pod's network attachments."""
+class EmbeddedSettings(NamedTuple):
+    """What a document says about one Service, or about one pod's network attachments."""
 
     path: str
     claims: list[Claim]
@@ -154,7 +154,7 @@ def settings_by_service(data: Any) -> dict[str, dict[str, Any]]:
     return {path: {key: field.value for key, field in fields.items()} for path, fields in by_service.items()}
 
 
-def templates_in(data: Any, allocators: Sequence[Allocator], namespace: str) -> Iterator[Template]:
+def embedded_settings_in(data: Any, allocators: Sequence[Allocator], namespace: str) -> Iterator[EmbeddedSettings]:
     products = {key: allocator.product for allocator in allocators for key in allocator.pin_keys}
     by_service: dict[str, dict[str, _Field]] = {}
     _gather(data, "", "", 0, by_service)
@@ -178,4 +178,4 @@ def templates_in(data: Any, allocators: Sequence[Allocator], namespace: str) -> 
             if sharing_key := _own_sharing_key(path, by_service):
                 annotations[OWN_SHARING_KEY] = sharing_key
             in_a_string = any(field.depth for field in fields.values())
-            yield Template(path, claims, annotations, frozenset(_ports(fields)), in_a_string)
+            yield EmbeddedSettings(path, claims, annotations, frozenset(_ports(fields)), in_a_string)

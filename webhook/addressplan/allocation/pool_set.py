@@ -57,7 +57,7 @@ class Refusal(Struct):
     other: Claim | None = None  # the entry that the pool overlaps
 
 
-class Stock:
+class PoolSet:
     """All the pools of one allocator.
 
     A pool that the allocator refuses gives out nothing. If it refuses an edit, the pool stays as it was before.
@@ -68,7 +68,7 @@ class Stock:
         allocator: Allocator,
         objects: Mapping[Key, tuple[Object, list[Claim]]],
         home: str,
-        earlier: "Stock | None",
+        earlier: "PoolSet | None",
         settings: Mapping[str, str],
     ) -> None:
         """`home` is the namespace that the allocator is installed in, if that is known."""
@@ -137,13 +137,13 @@ class Stock:
         Its own namespace and those of its stored pools count. If neither is known, use those of its pools before the
         change, or else those of its present pools, preferring namespaces that are named after the product.
         """
-        for stock in filter(None, (self.earlier, self)):
-            known = [obj for obj, _ in stock.objects.values() if _has_a_namespace(obj)]
+        for pool_set in filter(None, (self.earlier, self)):
+            known = [obj for obj, _ in pool_set.objects.values() if _has_a_namespace(obj)]
             stored = {obj.namespace for obj in known if obj.metadata.creation_timestamp}
             if (
                 namespaces := stored
                 or ({home} if home else set())
-                or {obj.namespace for obj in known if stock is not self}
+                or {obj.namespace for obj in known if pool_set is not self}
             ):
                 return namespaces | {home}
         counts = Counter(obj.namespace for obj, _ in self.objects.values() if _has_a_namespace(obj))
