@@ -7,7 +7,7 @@ from webhook.targets import alternatives
 from webhook.targets.candidates import Candidate
 from webhook.targets.variants import by_variant
 
-WEB, OTHER_WEB, LAN, OTHER_LAN = {"web": "1"}, {"web": "2"}, {"lan": "1/8"}, {"lan": "2/8"}
+WEB, OTHER_WEB, LAN = {"web": "1"}, {"web": "2"}, {"lan": "1/8"}
 PAIRS = {
     "one object, differently": (entry("a/s.yaml", WEB), entry("b/s.yaml", OTHER_WEB), True),
     "one object, alike": (entry("a/s.yaml", WEB), entry("b/s.yaml", WEB), False),

@@ -35,7 +35,6 @@ class View(NamedTuple):
     is_applied: bool = True  # otherwise it is a folder that nothing is seen to apply
     # The remaining fields are set only if the view comes from a repository.
     findings: Sequence[Finding] = ()
-    notices: Sequence[str] = ()  # these are about the whole run, not this cluster alone
     target: Target | None = None
 
     @property
@@ -73,7 +72,7 @@ def of_result(result: Result) -> list[View]:
         target, ctx = judged.target, judged.check.context
         if target.is_cluster or judged.claims.has_addresses:
             name = target.name if target.is_cluster else target.label
-            views.append(View(ctx, name, judged.has_state, target.is_cluster, judged.findings, result.notices, target))
+            views.append(View(ctx, name, judged.has_state, target.is_cluster, judged.findings, target))
         if judged.has_state:
             require_addresses(ctx.state)
     return views

@@ -127,10 +127,6 @@ class Cache:
             for informer in self.informers.values():
                 group.create_task(informer.watcher.run())
 
-    @property
-    def synced(self) -> bool:
-        return all(informer.synced for informer in self.informers.values())
-
     def watching(self, kinds: Iterable[type[Object]]) -> bool:
         return all(self.informers[kind].watching for kind in kinds)
 
