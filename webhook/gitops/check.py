@@ -319,11 +319,13 @@ def _undone(change: Change[Any], after: State) -> AbstractContextManager[None]:
 @contextmanager
 def _replaced(store: Store[Any], key: str, old: Object | None) -> Iterator[None]:
     final = store.put(old) if old else store.remove(key)
-    yield
-    if final:
-        store.put(final)
-    else:
-        store.remove(key)
+    try:
+        yield
+    finally:
+        if final:
+            store.put(final)
+        else:
+            store.remove(key)
 
 
 def _placed(findings: list[Finding], manifest: Manifest) -> Iterator[Finding]:
