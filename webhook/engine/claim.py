@@ -79,8 +79,7 @@ FactName = Literal[
     "replaces-kube-proxy",
     "dns-unpinned",
     "allocator",  # the allocator that a release installs in its namespace
-    "kube-vip-config",  # the entries of kube-vip's ConfigMap, as JSON
-    "allocator-settings",  # the entries that a release writes in its allocator's ConfigMap, as a JSON object
+    "allocator-settings",  # the entries that a release writes in its allocator's ConfigMap; see `allocator_settings`
     "announcer-switches",  # the values of a release that turn announcements on or off, as a JSON object
     "mesh-id",
     "mesh-name",

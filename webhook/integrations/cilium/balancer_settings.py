@@ -1,9 +1,9 @@
 """The settings that decide which Services Cilium's LB-IPAM looks at, from `cilium-config` and the chart's values."""
 
-import json
 from collections.abc import Iterator, Mapping
 
 from webhook.engine.allocator import Balancer, Ignored
+from webhook.engine.allocator_settings import declared_settings, settings_fact
 from webhook.engine.claim import Declaration, Fact
 from webhook.engine.settings import Settings
 from webhook.model.providers.cilium import CiliumConfig
@@ -38,7 +38,7 @@ def settings_in_values(values: Settings) -> Iterator[Fact]:
         if value is not None
     }
     if settings:
-        yield Fact("allocator-settings", json.dumps(settings))
+        yield settings_fact("cilium", settings)
 
 
 def settings_of(state: State) -> Mapping[str, str]:
@@ -50,7 +50,7 @@ def settings_of(state: State) -> Mapping[str, str]:
             settings |= dict.fromkeys(CLASSES.values(), "false")
         settings |= config.data
     for declaration in state.store(Declaration):
-        settings |= json.loads(declaration.facts.get("allocator-settings", "{}"))
+        settings |= declared_settings(declaration, "cilium")
     return {key: value for key, value in settings.items() if not UNKNOWN.search(value)}
 
 

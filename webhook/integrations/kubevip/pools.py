@@ -4,7 +4,6 @@ A Service is served by the first of `cidr-NAMESPACE`, `cidr-global`, `range-NAME
 and by no other, even if that one is full or cannot be parsed. A pin is never checked against a pool.
 """
 
-import json
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
@@ -17,7 +16,8 @@ from webhook.engine.allocator import (
     repeated_port,
     split_pins,
 )
-from webhook.engine.claim import Claim, Declaration, Fact, Origin, Problem, pool
+from webhook.engine.allocator_settings import declared_settings, settings_fact
+from webhook.engine.claim import Claim, Declaration, Origin, Problem, pool
 from webhook.engine.declarer import chart
 from webhook.engine.settings import Settings, Statement
 from webhook.model import net
@@ -99,16 +99,12 @@ def provider_values(values: Settings) -> Iterator[Statement]:
     if config:
         yield from _claims(config, data.path)
         yield from (Problem(Origin(error.field), error.message) for error in errors(config, data.path))
-        yield Fact("kube-vip-config", json.dumps(config))
-
-
-_decoded = lru_cache(maxsize=16)(json.loads)
+        yield settings_fact("kube-vip", config)
 
 
 def _config_of(owner: Object | None) -> Config:
     if isinstance(owner, Declaration):
-        config: Config = _decoded(owner.facts.get("kube-vip-config", "{}"))
-        return config
+        return declared_settings(owner, "kube-vip")
     return owner.data if isinstance(owner, KubeVipConfig) else {}
 
 
