@@ -28,28 +28,22 @@ the run if several Services in a row are left without an address.
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from webhook.engine.kubectl import compact, kubectl
 from webhook.kube.api import Api
 from webhook.kube.errors import ApiError
 from webhook.model.moves import RECORD, Record, helper_name, record_on
 from webhook.model.net import IPFamily
-from webhook.model.text import listing, plain
-from webhook.move import addresses, bodies, node_ports
+from webhook.move import addresses, bodies, node_ports, outcome
 from webhook.move.bodies import Json, addresses_of
 from webhook.move.client import Client, is_refusal
 from webhook.move.helper import Helper
 from webhook.move.plan import Stay
 from webhook.move.planner import Job
-from webhook.servicecidr import commands, moving
+from webhook.move.retries import Phase, retry
 
-Phase = Callable[[], Awaitable[None]]
-
-_RETRY_WAITS = (0, 0.1, 0.5, 1, 2, 4)
-_RESTART_WAITS = (4,) * 15  # further waits, used if the API server is unreachable while the Service has no address
 _LOST_NODE_PORT = re.compile(r"spec\.ports\[([0-9]+)\]\.nodePort")
 
 
@@ -146,30 +140,8 @@ class Mover:
 
         This never raises, because other Services may be in mid-swap.
         """
-        failure = await self._retry(phase, patient, stale)
+        failure = await retry(phase, self.load, patient, stale)
         self.failure = self.failure or failure
-
-    async def _retry(self, phase: Phase, patient: bool, stale: bool = False) -> str:
-        """Run a phase, and retry it after transient errors. Return why it failed, or an empty string on success.
-
-        The objects are read again before each retry and, if `stale` is true, before the first try. If `patient` is
-        true, the retries go on for longer while the API server is unreachable.
-        """
-        waits = list(_RETRY_WAITS)
-        restart_waits = list(_RESTART_WAITS) if patient else []
-        while True:
-            try:
-                if stale:
-                    await self.load()
-                await phase()
-                return ""
-            except Exception as error:
-                is_transient = isinstance(error, ApiError) and not is_refusal(error)
-                left = waits or (restart_waits if isinstance(error, ApiError) and error.status in (0, 503) else [])
-                if not (is_transient and left):
-                    return str(error) or repr(error)
-                await asyncio.sleep(left.pop(0))
-                stale = True
 
     async def prepare(self, spares: Sequence[str]) -> None:
         """Write the record, and create the standby and the bridge.
@@ -222,7 +194,7 @@ class Mover:
         """
         await self.attempt(self._give_up_address, patient=True)
         if not self.failure:
-            self._why_no_bridge = await self._retry(self._bridge_the_old_address, patient=True)
+            self._why_no_bridge = await retry(self._bridge_the_old_address, self.load, patient=True)
             await self.attempt(self._put_back, patient=True, stale=bool(self._why_no_bridge))
 
     @property
@@ -342,28 +314,12 @@ class Mover:
         """Write the outcome of the move, and any difference from the plan, into the Service's entry."""
         entry, ips = self.entry, addresses_of(self.service)
         if self._record:
-            entry.outcome = "half-moved"
-            entry.notes = [
-                f"{'It has no ClusterIP now' if self.aliased else 'Its move is unfinished'}: {plain(failure)}\n"
-                f"When that is fixed, finish it:\n{commands.finish_moves(entry.service)}"
-            ]
+            outcome.half_moved(entry, self.aliased, failure)
             return
-        if self.unmoved or not ips:
-            if failure or not self.is_starting:
-                why = failure or "another writer has changed it"
-                entry.stays(self.job.undo or Stay("failed", f"It was not moved: {why}"))
-        else:
-            entry.outcome, entry.new = "moved", ips
-            if tuple(ips) != self.move.new:
-                why = plain(failure) or f"{'the API server' if self._was_put_back else 'another writer'} gave it that"
-                entry.deviates(f"It has {listing(ips)}, not {listing(self.move.new)} as planned: {why}")
-            if entry.bridge and not self.bridge.stored:
-                why = plain(self._why_no_bridge or failure) or "another writer removed it"
-                entry.deviates(f"It has no bridge, so {listing(self.move.leaving)} no longer leads to it: {why}")
-            entry.bridge = self.move.bridge if self.bridge.stored else None
-        if record and ips and (lost := bodies.lost_node_ports(self.service, record)):
-            patch = compact(bodies.node_ports_back(self.service, record))
-            entry.deviates(
-                f"A node port has changed: by its record it had {moving.node_ports_text(lost)}. If that is right, take "
-                "it back once it is free:\n" + kubectl("patch", self.job.service, "--type=merge", "-p", patch)
-            )
+        if ips and not self.unmoved:
+            outcome.moved(entry, self.move, ips, failure, self._was_put_back)
+            outcome.note_bridge(entry, self.move, bool(self.bridge.stored), self._why_no_bridge or failure)
+        elif failure or not self.is_starting:
+            outcome.not_moved(entry, self.job.undo, failure)
+        if record and ips:
+            outcome.note_lost_node_ports(entry, self.job.service, self.service, record)
