@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 from webhook.model.config import Cluster
 from webhook.model.text import listing
-from webhook.targets import alternatives, bootstraps, paths
+from webhook.targets import alternatives, bootstraps, build_sources, paths
 from webhook.targets.alternatives import Combination, Rivalry
 from webhook.targets.bindings import all_bound, bound
 from webhook.targets.candidates import Candidate
 from webhook.targets.declared import IN_CLUSTER, declared_targets
 from webhook.targets.leftovers import Leftovers
+from webhook.targets.root_groups import group_roots
 from webhook.targets.roots import Root, Roots
 from webhook.targets.samples import Samples
-from webhook.targets.target import MAIN, NEVER_APPLIED, Basis, Target
+from webhook.targets.target import MAIN, Basis, Target
 from webhook.targets.variants import by_variant, repeated_by_symlinks
 
 
@@ -86,14 +87,11 @@ class _Decision:
         local = [candidate for candidate in self._found if not candidate.destination]
         root_by_key = {candidate.key: self._roots.of(candidate.outline) for candidate in self._found}
         self._bind_rooted([(candidate, root) for candidate in local if (root := root_by_key[candidate.key])])
+        unrooted = [candidate for candidate in local if not (root_by_key[candidate.key] or self._is_sample(candidate))]
         if not any(target.is_cluster and not self._samples.of(target.root or ".", ".") for target in self._members):
-            self._bind_unrooted(
-                [candidate for candidate in local if not (root_by_key[candidate.key] or self._is_sample(candidate))]
-            )
+            self._bind_unrooted(unrooted)
         elif self._listed:
-            self._bind_declared_sources(
-                [candidate for candidate in local if not (root_by_key[candidate.key] or self._is_sample(candidate))]
-            )
+            build_sources.bind_declared_sources(self._members, unrooted, self._given.has_base)
         self._bind_destinations(root_by_key)
         placed = {candidate for members in self._members.values() for candidate in members}
         self._name_the_hub()
@@ -123,11 +121,8 @@ class _Decision:
         self._members |= declared_targets(self._listed, given.declared, given.configured, given.is_always_remote)
 
     def _bind_rooted(self, rooted: Sequence[tuple[Candidate, Root]]) -> None:
-        by_root: defaultdict[Root, list[Candidate]] = defaultdict(list)
-        for candidate, root in rooted:
-            by_root[root].append(candidate)
-        _follow_a_rename(by_root)
-        for roots in _of_one_cluster(by_root):
+        for by_root in group_roots(rooted):
+            roots = list(by_root)
             root, members = roots[0], [candidate for root in roots for candidate in by_root[root]]
             name = root.name if len(roots) == 1 else paths.short_name(root.folder)
             if len(roots) > 1:
@@ -216,36 +211,7 @@ class _Decision:
                         basis, reason = "traced", "its link deploys it to the current context"
                     target.bindings.append(bound(member, basis, reason))
         if sources:
-            self._bind_sources(sources, members)
-
-    def _bind_declared_sources(self, unlisted: Sequence[Candidate]) -> None:
-        """Judge the sources of the builds that the config lists as they would be judged without a config.
-
-        A source is either unlisted, or lies in the same listed folder as its build, as with `paths: [.]`.
-        """
-        for target, members in list(self._members.items()):
-            all_sources = alternatives.sources_of_builds([*members, *unlisted]) if target.basis == "declared" else {}
-            sources = {
-                source: builds for source, builds in all_sources.items() if _is_beside(source, builds & set(members))
-            }
-            if sources:
-                keys = {source.key for source in sources}
-                self._members[target] = [member for member in members if member not in sources]
-                target.bindings = [binding for binding in target.bindings if binding.key not in keys]
-                self._bind_sources(sources, self._members[target])
-
-    def _bind_sources(self, sources: dict[Candidate, set[Candidate]], members: Sequence[Candidate]) -> None:
-        """Bind the sources of committed builds.
-
-        A source that changes is checked in place of its build, since the build will be regenerated from it.
-        """
-        builds = set().union(*sources.values())
-        is_edited = self._given.has_base and any(source.changes_addresses for source in sources)
-        beside = [member for member in members if member not in builds and member.objects] if is_edited else []
-        reason = f"its output seems to be committed in {paths.common_folder(build.folder for build in builds)}"
-        bindings = all_bound([*sources, *beside], "guessed", reason, NEVER_APPLIED)
-        label = paths.common_folder(source.folder for source in sources)
-        self._members[Target("", "guessed", bindings, label, is_cluster=False)] = [*sources, *beside]
+            build_sources.bind_sources(self._members, sources, members, self._given.has_base)
 
     def _split(
         self, members: Sequence[Candidate], name: str = "", destination: str = "", variants: Rivalry | None = None
@@ -332,36 +298,3 @@ def _inputs_of(candidate: Candidate) -> set[object]:
 
 def _is_a_path(candidate: Candidate) -> bool:
     return candidate.key == candidate.outline.given
-
-
-def _is_beside(source: Candidate, builds: set[Candidate]) -> bool:
-    """Return whether, going by the config, one of these listed builds may be deployed in place of the source."""
-    return any(not source.listed_by or source.outline.given == build.outline.given for build in builds)
-
-
-def _follow_a_rename(by_root: dict[Root, list[Candidate]]) -> None:
-    """Treat a root that goes and a root that comes as one cluster whose folder has moved.
-
-    This applies only if they share an address, or if either has no address at all.
-    """
-    removed = [root for root, members in by_root.items() if not any(member.after for member in members)]
-    added = [root for root, members in by_root.items() if not any(member.before for member in members)]
-    if len(removed) == len(added) == 1:
-        old, new = (frozenset().union(*(member.addresses for member in by_root[root])) for root in (*removed, *added))
-        if old & new or not (old and new):
-            by_root[added[0]] += by_root.pop(removed[0])
-
-
-def _of_one_cluster(by_root: dict[Root, list[Candidate]]) -> list[list[Root]]:
-    """Group the roots. web/overlays/prod and mail/overlays/prod are taken for one cluster, unless they contradict."""
-    namesakes: defaultdict[object, list[Root]] = defaultdict(list)
-    for root in by_root:
-        is_a_cluster = root.is_synced or paths.variant_folder(root.folder, paths.HOLDS_CLUSTERS)
-        namesakes[root if is_a_cluster else paths.short_name(root.folder)].append(root)
-    groups = []
-    for roots in namesakes.values():
-        links = [link for root in roots for link in {link for member in by_root[root] for link in member.outline.links}]
-        members = [member for root in roots for member in by_root[root]]
-        is_one = len(roots) == 1 or (len(links) == len(set(links)) and not alternatives.rivalries(members, True))
-        groups += [roots] if is_one else [[root] for root in roots]
-    return groups
