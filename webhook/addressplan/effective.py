@@ -23,12 +23,12 @@ def node_cidrs_unused(span: net.Span, ctx: Context) -> bool:
     plan, everything = ctx.plan, family_around(span)
     products = {pool.product for pool in plan.sample_pools(everything, "pods") if pool.enabled and pool.block}
     products.discard(NODE_IPAM)
-    return bool(products) and any(plan.taken(everything, "pods", where=lambda sort: sort.product in products))
+    return bool(products) and any(plan.taken(everything, "pods", where=lambda group: group.product in products))
 
 
 def pods_in(span: net.Span, ctx: Context, required: bool = False) -> Iterator[Claim]:
     if node_cidrs_unused(span, ctx):
-        return ctx.plan.taken(span, "pods", where=lambda sort: sort.product != NODE_IPAM)
+        return ctx.plan.taken(span, "pods", where=lambda group: group.product != NODE_IPAM)
     return ctx.plan.taken(span, "pods", required=required)
 
 
@@ -36,6 +36,8 @@ def is_withdrawn(pool: Claim, ctx: Context) -> bool:
     """Whether the commit drops the entry that declares this pool, so that its operator deletes it."""
 
     def is_declared(when: Context) -> bool:
-        return any(when.plan.pools_at(pool.span, pool.use, lambda sort: sort.declared and sort.product == pool.product))
+        return any(
+            when.plan.pools_at(pool.span, pool.use, lambda group: group.declared and group.product == pool.product)
+        )
 
     return ctx.base is not None and not is_declared(ctx) and is_declared(ctx.before)

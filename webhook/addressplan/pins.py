@@ -38,7 +38,7 @@ def _sharers(pin: Claim, ctx: Context) -> Iterator[tuple[Claim, Object]]:
     """Yield the other objects that have or pin the address of a pin, each with its claim."""
     assert pin.owner is not None
     obj, external = pin.owner, pin.product == EXTERNAL_IPS
-    claims = ctx.plan.taken(pin.span, pin.use, where=lambda sort: (sort.product == EXTERNAL_IPS) == external)
+    claims = ctx.plan.taken(pin.span, pin.use, where=lambda group: (group.product == EXTERNAL_IPS) == external)
     seen = {(type(obj), obj.key)}
     for claim in islice(claims, _MOST_SHARERS):
         if (other := claim.owner) and (type(other), other.key) not in seen:

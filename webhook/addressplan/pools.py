@@ -43,7 +43,7 @@ def _looks_stale(pool: Claim, ctx: Context) -> bool:
     """Return whether kubeadm's record of the pod range seems out of date: Nodes have pod CIDRs, and none is in it."""
 
     def has_node_cidrs(span: net.Span) -> bool:
-        return any(ctx.plan.taken(span, "pods", where=lambda sort: sort.product == NODE_IPAM))
+        return any(ctx.plan.taken(span, "pods", where=lambda group: group.product == NODE_IPAM))
 
     return pool.product == NODE_IPAM and has_node_cidrs(family_around(pool.span)) and not has_node_cidrs(pool.span)
 
@@ -76,7 +76,7 @@ def range_overlaps_pool(range_: ServiceCIDR, ctx: Context) -> Violations:
     for field, prefix in range_.fields:
         taken = () if fixed else ctx.plan.taken(prefix.span, "load-balancers", "egress")
         overlaps = [(claim, not claim.is_certain) for claim in islice(taken, _MOST_POOLS)]
-        candidates = ctx.plan.pools(prefix.span, *POOL_USES, where=lambda sort: sort.enabled)
+        candidates = ctx.plan.pools(prefix.span, *POOL_USES, where=lambda group: group.enabled)
         pools = list(islice((pool for pool in candidates if _is_enabled(pool, ctx)), _MOST_POOLS))
         overlaps += [(pool, _is_only_a_risk(pool, prefix.span, ctx)) for pool in pools]
         if overlaps:
@@ -99,7 +99,9 @@ def _ignored_products(pool: Claim, ctx: Context) -> tuple[str, ...]:
 def _collision(pool: Claim, other: Claim, ctx: Context) -> Claim | None:
     """Return an address or block that the other pool has handed out, and that this pool could hand out again."""
     unused = (pool.product, *_ignored_products(pool, ctx))
-    taken = ctx.plan.taken(pool.span.common(other.span), *uses_of(other), where=lambda sort: sort.product not in unused)
+    taken = ctx.plan.taken(
+        pool.span.common(other.span), *uses_of(other), where=lambda group: group.product not in unused
+    )
     return next((claim for claim in taken if claim.is_certain), None)
 
 
@@ -112,7 +114,7 @@ def _against_ranges(pool: Claim, ctx: Context) -> Violations:
 
 
 def _against_pools(pool: Claim, ctx: Context) -> Violations:
-    others = ctx.plan.pools(pool.span, *POOL_USES, where=lambda sort: sort.enabled and sort.product != pool.product)
+    others = ctx.plan.pools(pool.span, *POOL_USES, where=lambda group: group.enabled and group.product != pool.product)
     rivals = (other for other in others if _is_enabled(other, ctx))
     for other in islice(rivals, _MOST_POOLS):
         if NODE_IPAM in (pool.product, other.product) and pool.use == other.use:
@@ -137,7 +139,7 @@ def _against_pools(pool: Claim, ctx: Context) -> Violations:
 def _against_pods(pool: Claim, ctx: Context) -> Violations:
     """Compare a pool with the addresses that pods already have, since Flannel and k3s have no pod pool to compare."""
     ignored = _ignored_products(pool, ctx)
-    for claim in islice(ctx.plan.taken(pool.span, "pods", where=lambda sort: sort.product not in ignored), 1):
+    for claim in islice(ctx.plan.taken(pool.span, "pods", where=lambda group: group.product not in ignored), 1):
         yield from confirm(claim)
         message = f"{pool.span} overlaps {claim}, so a load balancer could take a pod's traffic"
         yield Violation(pool.field, message, claim.span, False, "use addresses outside the pod network", pool, (claim,))

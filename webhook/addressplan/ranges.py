@@ -97,7 +97,7 @@ def reserved(range_: ServiceCIDR, ctx: Context) -> Violations:
     """A range must stay out of the networks that the configuration lists under `reserved`, unless
     their `against` leaves out `services`."""
     for field, prefix in range_.fields:
-        if touched := tuple(ctx.plan.overlapping(prefix.span, "reserved", where=lambda sort: sort.enabled)):
+        if touched := tuple(ctx.plan.overlapping(prefix.span, "reserved", where=lambda group: group.enabled)):
             message = f"{prefix} overlaps {listing(map(str, touched))}, whose hosts pods could no longer reach"
             yield Violation(field, message, prefix, fix=elsewhere(prefix), against=touched)
 

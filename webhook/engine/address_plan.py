@@ -114,8 +114,8 @@ class AddressPlan(NamedTuple):
         """
         uses = uses or _OTHER_USES
 
-        def wanted(sort: ClaimGroup) -> bool:
-            return sort.use in uses and sort.role in roles and where(sort)
+        def wanted(group: ClaimGroup) -> bool:
+            return group.use in uses and group.role in roles and where(group)
 
         for claimant, store in self._stores(uses, roles, required):
             claims = claimant.overlapping(store, span, wanted)
@@ -139,7 +139,7 @@ class AddressPlan(NamedTuple):
 
     def _pools_by_sort(self, use: Use, where: Where) -> Iterator[Intervals]:
         for claimant, store in self._stores((use,), POOLS):
-            yield from claimant.by_sort(store, lambda sort: (sort.use, sort.role) == (use, "pool") and where(sort))
+            yield from claimant.by_group(store, lambda group: (group.use, group.role) == (use, "pool") and where(group))
 
     def sample_pools(self, span: Span, use: Use) -> Iterator[Claim]:
         """Yield one pool of each sort that overlaps a span."""
@@ -173,11 +173,11 @@ class AddressPlan(NamedTuple):
 
     def similar_pools(self, pool: Claim) -> Iterator[Claim]:
         """Yield the pools that have the same product, use and IP family as this one."""
-        return self.pools(family_around(pool.span), pool.use, where=lambda sort: sort.product == pool.product)
+        return self.pools(family_around(pool.span), pool.use, where=lambda group: group.product == pool.product)
 
     def _handed_out(self, pool: Claim, span: Span) -> Iterator[Span]:
         products = (pool.product,) if pool.use == "pods" else ("", pool.product)
-        return (claim.span for claim in self.taken(span, *uses_of(pool), where=lambda sort: sort.product in products))
+        return (claim.span for claim in self.taken(span, *uses_of(pool), where=lambda group: group.product in products))
 
     def fullness(self, pools: list[Claim]) -> Fullness:
         """Return how full some pools are together.

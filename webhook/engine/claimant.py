@@ -33,22 +33,22 @@ class ClaimGroup(NamedTuple):
 Where = Callable[[ClaimGroup], bool]
 
 
-class _BySort:
-    """An index of claims, grouped by Sort and then ordered by span."""
+class _ByGroup:
+    """An index of claims, grouped by ClaimGroup and then ordered by span."""
 
     def __init__(self) -> None:
-        self._sorts: dict[ClaimGroup, Intervals] = {}
+        self._groups: dict[ClaimGroup, Intervals] = {}
 
     def add(self, value: IntervalEntry, key: str) -> None:
-        if (sort := ClaimGroup.of(value.item)) not in self._sorts:
-            self._sorts[sort] = Intervals()
-        self._sorts[sort].add(value, key)
+        if (group := ClaimGroup.of(value.item)) not in self._groups:
+            self._groups[group] = Intervals()
+        self._groups[group].add(value, key)
 
     def remove(self, value: IntervalEntry, key: str) -> None:
-        self._sorts[ClaimGroup.of(value.item)].remove(value, key)
+        self._groups[ClaimGroup.of(value.item)].remove(value, key)
 
     def where(self, wanted: Where) -> list[Intervals]:
-        return [self._sorts[sort] for sort in sorted(self._sorts) if wanted(sort)]
+        return [self._groups[group] for group in sorted(self._groups) if wanted(group)]
 
 
 class Claimant(Generic[T]):
@@ -70,7 +70,7 @@ class Claimant(Generic[T]):
         """
         self.kind, self.uses, self.roles, self._claims = kind, uses, roles, claims
         self.product, self.required = product, required
-        self.index: Index[T, Any] = Index(kind, _BySort, self._filed)
+        self.index: Index[T, Any] = Index(kind, _ByGroup, self._filed)
 
     def _filed(self, obj: T) -> Iterator[IntervalEntry]:
         return (IntervalEntry(claim.span, position, claim) for position, claim in enumerate(self.claims(obj)))
@@ -85,7 +85,7 @@ class Claimant(Generic[T]):
                 evidence="rendered" if is_planned else claim.evidence,
             )
 
-    def by_sort(self, store: Store[T], where: Where) -> list[Intervals]:
+    def by_group(self, store: Store[T], where: Where) -> list[Intervals]:
         indexes: list[Intervals] = store.index(self.index).where(where)
         return indexes
 
@@ -94,7 +94,7 @@ class Claimant(Generic[T]):
 
         Taking the first few costs nothing for the rest, even for claims of the same object.
         """
-        results = [index.overlapping(span) for index in self.by_sort(store, where)]
+        results = [index.overlapping(span) for index in self.by_group(store, where)]
         if len(results) < 2:
             return results[0] if results else ()
         return merge(*results, key=lambda claim: max(claim.span.first, span.first))

@@ -46,7 +46,7 @@ class Setup(Struct, frozen=True, eq=False):
         return self.after or self.before or Ranges(frozenset(), None)
 
 
-class _Home(NamedTuple):
+class _Placement(NamedTuple):
     target: Target
     basis: Basis
     reason: str
@@ -105,48 +105,50 @@ class _Joiner:
         """Whether a setup lies in the folder of a cluster that another file sets up, and names a different cluster."""
         return setup.named in self._self_named and setup.given_name not in ("", setup.named)
 
-    def _by_its_name(self, setup: Setup) -> _Home | None:
+    def _by_its_name(self, setup: Setup) -> _Placement | None:
         target = self._by_name.get(setup.named) or self._new_by_name.get(setup.named) if setup.named else None
         if target is None:
             return None
         if setup.given_name == setup.named and not target.is_alternative:
-            return _Home(target, "traced", "it gives its cluster this name")
+            return _Placement(target, "traced", "it gives its cluster this name")
         if target.is_only_installed:
-            return _Home(target, "sole", "it is in the folder of this cluster's other files")
-        return _Home(target, "guessed", "its path has the name of this cluster")
+            return _Placement(target, "sole", "it is in the folder of this cluster's other files")
+        return _Placement(target, "guessed", "its path has the name of this cluster")
 
-    def _the_only_cluster(self) -> _Home | None:
+    def _the_only_cluster(self) -> _Placement | None:
         if self._only is None:
             return None
         if self._only.basis in ("declared", "guessed"):
-            return _Home(self._only, "guessed", "nothing says which cluster it sets up, and no other is known")
-        return _Home(self._only, "sole", "the repository shows no other cluster")
+            return _Placement(self._only, "guessed", "nothing says which cluster it sets up, and no other is known")
+        return _Placement(self._only, "sole", "the repository shows no other cluster")
 
-    def _described_by(self, setup: Setup) -> _Home | None:
+    def _described_by(self, setup: Setup) -> _Placement | None:
         """Find the cluster that a Cluster API setup describes.
 
         A cluster that manages itself holds its own description.
         """
-        if (home := self._by_its_name(setup)) and not any(binding.installation for binding in home.target.bindings):
-            return home
+        if (placement := self._by_its_name(setup)) and not any(
+            binding.installation for binding in placement.target.bindings
+        ):
+            return placement
         if setup is not self._lone_remote or self._only is None:
             return None
         texts = (layer for contents in self._only.after for values in contents.values for layer in values.layers)
         if setup.applied_in is None or any(address in text for text in texts for address in setup.addresses):
-            return _Home(
+            return _Placement(
                 self._only, "guessed", "it is the only description of a cluster, and no other cluster is known"
             )
         return None
 
-    def _home_of(self, setup: Setup) -> _Home | None:
+    def _placement_of(self, setup: Setup) -> _Placement | None:
         if setup.is_remote:
             return None if setup.is_sample else self._described_by(setup)
         if setup.applied_in and (target := self._by_contents.get(setup.applied_in)):
-            return _Home(
+            return _Placement(
                 target, "guessed" if target.basis == "guessed" else "traced", "a link of this cluster applies it"
             )
         if setup.listed_by:
-            return _Home(
+            return _Placement(
                 self._by_name[setup.listed_by], "declared", f"the config lists it for cluster {setup.listed_by}"
             )
         if setup.is_sample or self._is_stray(setup):
@@ -162,14 +164,14 @@ class _Joiner:
             if new.is_cluster and paths.is_below(setup.folder, paths.parent_of(new.bindings[0].key))
         ]
         if len(around) == 1:
-            return _Home(around[0], "sole", "it is in the folder of this cluster's other files")
+            return _Placement(around[0], "sole", "it is in the folder of this cluster's other files")
         return self._the_only_cluster()
 
-    def _new_target(self, setup: Setup) -> _Home:
+    def _new_target(self, setup: Setup) -> _Placement:
         if not setup.makes_a_cluster:
             target = Target("", "guessed", label=setup.folder, is_cluster=False)
             self.new.append(target)
-            return _Home(target, "guessed", "nothing says which cluster it is for")
+            return _Placement(target, "guessed", "nothing says which cluster it is for")
         name = setup.given_name if self._is_stray(setup) else setup.named or setup.given_name
         basis: Basis = "traced" if name and name == setup.given_name else "guessed"
         name = name or paths.short_name(_outside_roles(setup.folder)) or "default"
@@ -178,10 +180,10 @@ class _Joiner:
             name = setup.key
         target = self._new_by_name[name] = Target(name, basis)
         self.new.append(target)
-        return _Home(target, "traced", "it sets up this cluster")
+        return _Placement(target, "traced", "it sets up this cluster")
 
     def join(self, setup: Setup) -> None:
-        target, basis, reason = self._home_of(setup) or self._new_target(setup)
+        target, basis, reason = self._placement_of(setup) or self._new_target(setup)
         part = NEVER_APPLIED if setup.is_sample else f"installer {setup.key}" if basis == "guessed" else MAIN
         target.bindings.append(Binding(setup.key, basis, plain(reason), part, installation=setup.installation))
         name = setup.given_name if setup.is_remote else setup.named

@@ -25,14 +25,14 @@ def _overlap(view: Networks, claim: Claim, other: Claim, harm: str, fix: str, ad
 
 
 def _balancer_pools(view: Networks, near: Claim) -> Iterator[Claim]:
-    return view.plan.pools(near.span, "load-balancers", where=lambda sort: sort.enabled)
+    return view.plan.pools(near.span, "load-balancers", where=lambda group: group.enabled)
 
 
 def _is_only_a_risk(view: Networks, pods: Claim, other: Claim) -> bool:
     """Return whether an overlap may stay harmless, because pods may never be given the overlapping addresses."""
     if pods not in view.in_effect:
         return True
-    if any(view.plan.taken(pods.span.common(other.span), "pods", where=lambda sort: sort.product == pods.product)):
+    if any(view.plan.taken(pods.span.common(other.span), "pods", where=lambda group: group.product == pods.product)):
         return False
     if pods.product == NODE_IPAM:
         return False
@@ -42,7 +42,7 @@ def _is_only_a_risk(view: Networks, pods: Claim, other: Claim) -> bool:
 def _has_its_object(view: Networks, network: Claim) -> bool:
     """Whether a declared network also exists as a ServiceCIDR or a pool. If so, the rules for those check it."""
     return network.role == "pool" or any(
-        view.plan.pools_at(network.span, network.use, lambda sort: sort.product == network.product)
+        view.plan.pools_at(network.span, network.use, lambda group: group.product == network.product)
     )
 
 
@@ -101,7 +101,7 @@ def _subnets(view: Networks, network: Claim) -> Iterator[Violation]:
 
 def _pins(view: Networks, network: Claim) -> Iterator[Violation]:
     """Warn of load-balancer pins inside a network. A pin that is in a pool is skipped, since the pool is reported."""
-    for pin in view.plan.taken(network.span, "load-balancers", where=lambda sort: sort.product != EXTERNAL_IPS):
+    for pin in view.plan.taken(network.span, "load-balancers", where=lambda group: group.product != EXTERNAL_IPS):
         if not (_has_its_object(view, network) or any(view.plan.pools(pin.span, pin.use))):
             who = "a pod" if network.use == "pods" else "a Service"
             yield _overlap(view, network, pin, f"{who} could get that address", "pin one outside it", True)
@@ -193,7 +193,7 @@ def _reserved(view: Networks) -> Iterator[Violation]:
         pools = _balancer_pools(view, reserved)
         pods = [
             *view.in_effect,
-            *view.plan.pools(reserved.span, "pods", where=lambda sort: sort.enabled and sort.product != NODE_IPAM),
+            *view.plan.pools(reserved.span, "pods", where=lambda group: group.enabled and group.product != NODE_IPAM),
         ]
         services = [range_ for range_ in view.declared("services") if not _has_its_object(view, range_)]
         others = [*services, *pods, *pools]

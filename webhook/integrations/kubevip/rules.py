@@ -20,7 +20,7 @@ def _spaced_pin(obj: Object, ctx: Context) -> Violations:
     pins = (pin for pin in ctx.plan.claims_of(obj, ("pin",)) if pin.product == "kube-vip")
     if pin := next(pins, None):
         has_provider = any(
-            any(ctx.plan.pools(family, "load-balancers", where=lambda sort: sort.product == "kube-vip"))
+            any(ctx.plan.pools(family, "load-balancers", where=lambda group: group.product == "kube-vip"))
             for family in net.FAMILIES.values()
         )
         message = "kube-vip's cloud provider cannot parse a pin with a space, and then gives no new Service an address"
