@@ -8,15 +8,15 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from webhook.addressplan.allocation.forecast import Forecast
-from webhook.addressplan.allocation.stock import key_of
-from webhook.addressplan.announcements.change import sights_in
+from webhook.addressplan.allocation.pool_set import key_of
+from webhook.addressplan.announcements.change import repository_views_in
 from webhook.addressplan.outcomes import pending
 from webhook.engine.allocator import Allocator, Balancer
 from webhook.engine.context import Context
 from webhook.engine.finding import Finding, Reference
 from webhook.engine.policy import Policy
 from webhook.engine.rule import Violation
-from webhook.gitops.announcement_sight import place_of
+from webhook.gitops.announcement_views import place_of
 from webhook.repository.contents import Contents
 
 
@@ -31,7 +31,7 @@ def _partner(own: Balancer, others: Sequence[Balancer], allocator: Allocator) ->
 
 
 def _violations(forecast: Forecast, ctx: Context) -> Iterator[tuple[Balancer, Violation]]:
-    after, before = (sight.in_values for sight in sights_in(ctx))
+    after, before = (view.in_values for view in repository_views_in(ctx))
     earlier = {key: outcome.balancer for key, outcome in forecast.before.items()} | dict(before)
     remaining = [balancer for key, balancer in earlier.items() if key in after or key in forecast.after]
     for allocator in ctx.policy.allocators:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from webhook.addressplan.allocation.ledger import Ledger
 from webhook.addressplan.allocation.outcome import Flaw
+from webhook.addressplan.allocation.pool_set import key_of
 from webhook.addressplan.allocation.requests import Request
-from webhook.addressplan.allocation.stock import key_of
 
 _MOST_COMPARED = 100  # of the Services that had one sharing key
 
@@ -18,16 +18,16 @@ def _before(request: Request) -> Request:
 
 def _may_have_shared(one: Request, other: Request, ledger: Ledger) -> bool:
     """Return whether two Services with one key may have had one address. Known addresses are judged as holders."""
-    assert one.stock is not None
+    assert one.pool_set is not None
     if one is other or (one.assigned and other.assigned):
         return False
-    has_common_pool = one.stock.allocator.finds_by_key or not set(one.had_pools).isdisjoint(other.had_pools)
+    has_common_pool = one.pool_set.allocator.finds_by_key or not set(one.had_pools).isdisjoint(other.had_pools)
     return has_common_pool and ledger.can_share(_before(one), _before(other))
 
 
 def _asks_for_another_address(request: Request) -> bool:
-    assert request.stock is not None
-    named_pools = request.stock.allocator.named_pools
+    assert request.pool_set is not None
+    named_pools = request.pool_set.allocator.named_pools
     is_repinned = bool(request.pins) and request.ips != request.assigned
     return is_repinned or named_pools(request.balancer) != named_pools(_before(request).balancer)
 
@@ -49,8 +49,12 @@ def judge_parted_sharers(requests: Sequence[Request], ledger: Ledger) -> None:
     groups: defaultdict[object, list[Request]] = defaultdict(list)
     for request in requests:
         is_comparable = request.had_pools and not request.is_switched
-        if request.stock and is_comparable and (key := request.stock.allocator.sharing_key(_before(request).balancer)):
-            groups[request.stock, key].append(request)
+        if (
+            request.pool_set
+            and is_comparable
+            and (key := request.pool_set.allocator.sharing_key(_before(request).balancer))
+        ):
+            groups[request.pool_set, key].append(request)
     for group in groups.values():
         edited = (request for request in group if request.is_edited and not _asks_for_another_address(request))
         for request in sorted(edited, key=lambda request: bool(request.pins)):

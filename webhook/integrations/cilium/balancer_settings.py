@@ -1,10 +1,10 @@
 """The settings that decide which Services Cilium's LB-IPAM looks at, from `cilium-config` and the chart's values."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 
 from webhook.engine.allocator import Balancer, Ignored
+from webhook.engine.allocator_settings import declared_settings, settings_fact
 from webhook.engine.claim import Declaration, Fact
 from webhook.engine.settings import Settings
 from webhook.model.providers.cilium import CiliumConfig
@@ -49,7 +49,7 @@ def settings_in_values(values: Settings) -> Iterator[Fact]:
         if value is not None
     }
     if settings:
-        yield Fact("allocator-settings", json.dumps(settings))
+        yield settings_fact("cilium", settings)
 
 
 def settings_of(state: State) -> Mapping[str, str]:
@@ -61,7 +61,7 @@ def settings_of(state: State) -> Mapping[str, str]:
             settings |= dict.fromkeys(CLASSES.values(), "false")
         settings |= config.data
     for declaration in state.store(Declaration):
-        settings |= json.loads(declaration.facts.get("allocator-settings", "{}"))
+        settings |= declared_settings(declaration, "cilium")
     versions = {release.facts.get("cilium-version") for release in state.store(Declaration)} - {None}
     if len(versions) == 1 and (version := versions.pop()):
         settings[MINOR_VERSION] = version

@@ -4,12 +4,20 @@ A Service is served by the first of `cidr-NAMESPACE`, `cidr-global`, `range-NAME
 and by no other, even if that one is full or cannot be parsed. A pin is never checked against a pool.
 """
 
-import json
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from webhook.engine.allocator import OWN_SHARING_KEY, Allocator, Balancer, RequestedPins, parsed, repeated_port, split
-from webhook.engine.claim import Claim, Declaration, Fact, Origin, Problem, pool
+from webhook.engine.allocator import (
+    OWN_SHARING_KEY,
+    Allocator,
+    Balancer,
+    RequestedPins,
+    parse_pins,
+    repeated_port,
+    split_pins,
+)
+from webhook.engine.allocator_settings import declared_settings, settings_fact
+from webhook.engine.claim import Claim, Declaration, Origin, Problem, pool
 from webhook.engine.declarer import chart
 from webhook.engine.settings import Settings, Statement
 from webhook.model import net
@@ -91,16 +99,12 @@ def provider_values(values: Settings) -> Iterator[Statement]:
     if config:
         yield from _claims(config, data.path)
         yield from (Problem(Origin(error.field), error.message) for error in errors(config, data.path))
-        yield Fact("kube-vip-config", json.dumps(config))
-
-
-_decoded = lru_cache(maxsize=16)(json.loads)
+        yield settings_fact("kube-vip", config)
 
 
 def _config_of(owner: Object | None) -> Config:
     if isinstance(owner, Declaration):
-        config: Config = _decoded(owner.facts.get("kube-vip-config", "{}"))
-        return config
+        return declared_settings(owner, "kube-vip")
     return owner.data if isinstance(owner, KubeVipConfig) else {}
 
 
@@ -134,7 +138,7 @@ def _is_anothers(annotation: str) -> bool:
 def _configured(owner: Object, balancer: Balancer) -> Balancer | None:
     """Apply `allow-share`, and leave out a Service that gets its address by DHCP."""
     config, namespace = _config_of(owner), balancer.obj.namespace
-    written = split(balancer.annotated(PIN)) or balancer.plain
+    written = split_pins(balancer.pin_annotation(PIN)) or balancer.generic_pin_texts
     if written and all(pin.text == _DHCP_PIN for pin in written):
         return None
     asks_another = balancer.class_name not in ("", _CLASS) or any(map(_is_anothers, balancer.annotations))
@@ -146,7 +150,7 @@ def _configured(owner: Object, balancer: Balancer) -> Balancer | None:
 
 
 def _asked(balancer: Balancer) -> RequestedPins:
-    return parsed(split(balancer.annotated(PIN)) or balancer.plain)
+    return parse_pins(split_pins(balancer.pin_annotation(PIN)) or balancer.generic_pin_texts)
 
 
 def _conflict(one: Balancer, other: Balancer) -> str:
@@ -160,7 +164,7 @@ ALLOCATOR = Allocator(
     annotations=PROVIDER.annotations,
     pin_keys=(PIN,),
     serves_class=lambda name: name == _CLASS,
-    asked=_asked,
+    requested_pins=_asked,
     conflict=_conflict,
     sharing_key=lambda balancer: balancer.annotation(OWN_SHARING_KEY),
     configured=_configured,
