@@ -98,7 +98,7 @@ JOBS = {
 
 
 def calls(job, objects):
-    with cProfile.Profile() as profile:
+    with cProfile.Profile(subcalls=False) as profile:
         job(objects)
     return sum(entry.callcount for entry in profile.getstats())
 

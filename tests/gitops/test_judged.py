@@ -1,6 +1,7 @@
 """A pass means that it was judged, and a denial means harm."""
 
 import random
+import shutil
 
 import pytest
 
@@ -19,6 +20,7 @@ SPLINTERS = [
     *["\n---\n", "\n...\n", "{{ .x }}", "${X}", "\n{{- if .on }}\n", "\nsops: {a: b}\n", "\nkind: Service\n", "null"],
     *["\nunknown: 1\n", "\n  labels: {a: 1}\n", "ENC[AES256_GCM,data:x]", "\nmetadata: 7\n", "\nspec: []\n"],
 ]
+USED_TEXT = dump(USED)
 CLASH = ["deny service-cluster-ip"]
 
 
@@ -27,24 +29,32 @@ def damaged(rng, text):
     return text[:at] + rng.choice(SPLINTERS) + text[at + rng.choice([0, 0, 1, 3]) :]
 
 
-def test_whatever_is_done_to_its_text_pruning_a_range_in_use_never_passes(repo):
+@pytest.fixture
+def compared(repo):
+    """Checks the folder `after` against `before`. Thousands of runs need no git, and share one state file."""
+    shutil.rmtree(repo.folder / ".git")
+    state = write_state(repo.folder.parent / "state.json", *LIVE)
+    return lambda files: repo.write(files).check("after", "--base=before", "--strict", f"--state={state}", live=None)
+
+
+def test_whatever_is_done_to_its_text_pruning_a_range_in_use_never_passes(repo, compared):
     rng, statuses = random.Random(11), []
     repo.write({"before/keep.yaml": KEEP, "after/keep.yaml": KEEP})
     for _ in range(1500):
-        text = damaged(rng, dump(USED))
-        result = repo.write({"before/range.yaml": text}).check("after", "--base=before", "--strict")
+        text = damaged(rng, USED_TEXT)
+        result = compared({"before/range.yaml": text})
         assert result.status == 1, text
         statuses.append(result.findings[0]["rule"])
     assert set(statuses) == {"orphaned-addresses", "not-judged"}
 
 
-def test_damage_passes_only_if_the_range_is_still_applied_as_it_was(repo):
+def test_damage_passes_only_if_the_range_is_still_applied_as_it_was(repo, compared):
     rng, passed = random.Random(12), 0
     repo.write({"before/range.yaml": USED, "after/keep.yaml": KEEP})
     for _ in range(1000):
-        text = damaged(rng, dump(USED))
+        text = damaged(rng, USED_TEXT)
         try:
-            result = repo.write({"after/range.yaml": text}).check("after", "--base=before", "--strict")
+            result = compared({"after/range.yaml": text})
         except UserError:
             continue
         if result.status == 0:

@@ -20,6 +20,13 @@ LIVE = [
     *allocated("shop/web", "10.12.0.9"),
     *allocated("dns/resolver", "10.96.0.11"),
 ]
+_GIT_SETTINGS = (
+    "user.name=t",
+    "user.email=t@example.com",
+    "protocol.file.allow=always",
+    "commit.gpgsign=false",
+    "maintenance.auto=false",
+)
 PRUNED, UNJUDGED, UNUSABLE = ["deny orphaned-addresses"], ["unchecked not-judged"], ["deny range-unusable"]
 
 
@@ -65,8 +72,7 @@ class Repository:
         self.git("init", "-q", "-b", "main")
 
     def git(self, *args):
-        settings = ["user.name=t", "user.email=t@example.com", "protocol.file.allow=always", "commit.gpgsign=false"]
-        argv = ["git", *(word for setting in settings for word in ("-c", setting)), *map(str, args)]
+        argv = ["git", *(word for setting in _GIT_SETTINGS for word in ("-c", setting)), *map(str, args)]
         return subprocess.run(argv, cwd=self.folder, check=True, capture_output=True, text=True).stdout.strip()
 
     def write(self, files, below=""):

@@ -45,17 +45,21 @@ def _joined(argv: list[str]) -> list[str]:
     return [f"{word}={next(words, '')}" if word == "--kustomize-options" else word for word in words]
 
 
-def run_command(argv: list[str]) -> int:
+def _overview() -> _Parser:
+    """Return the parser for arguments that start with no command: `--help`, `--version`, or a mistake."""
     parser = _Parser(prog="ipwarden", description="Keeps a Kubernetes cluster's addresses sound.", epilog=_EXIT_STATUS)
     parser.add_argument("--version", action="version", version=f"ipwarden {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    parsers = {
-        name: commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        for name, summary in COMMANDS.items()
-    }
-    if not argv or argv[0] not in parsers:
-        parser.parse_args(argv[:1])
-    chosen, module = parsers[argv[0]], import_module(f"webhook.cli.{argv[0]}")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def run_command(argv: list[str]) -> int:
+    if not argv or argv[0] not in COMMANDS:
+        _overview().parse_args(argv[:1])  # this exits
+    chosen = _Parser(prog=f"ipwarden {argv[0]}", description=COMMANDS[argv[0]], allow_abbrev=False)
+    module = import_module(f"webhook.cli.{argv[0]}")
     chosen.add_argument("--config", metavar="FILE", help="read ipwarden's configuration from this file")
     module.add_arguments(chosen)
     args = chosen.parse_intermixed_args(_joined(argv[1:]))

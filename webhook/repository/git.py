@@ -65,6 +65,8 @@ def ignored_paths(top: Path) -> list[str]:
 @cache
 def merge_base(top: Path, revision: str) -> tuple[str, bool]:
     """Return the commit to use as the base, and whether it is a merge base of the revision and HEAD."""
+    with suppress(ToolError):
+        return git(top, "merge-base", "--end-of-options", revision, "HEAD").strip(), True
     # Fail here if git refuses the repository, so that this is not reported as an unknown revision.
     git(top, "rev-parse", "--git-dir")
     try:
@@ -73,10 +75,7 @@ def merge_base(top: Path, revision: str) -> tuple[str, bool]:
     except ToolError:
         hint = "is not a revision of this repository; see `git branch -a`. A shallow clone must fetch it first"
         raise UserError(f"--base-ref {quoted(revision)} {hint}") from None
-    try:
-        return git(top, "merge-base", name, "HEAD").strip(), True
-    except ToolError:
-        return name, False
+    return name, False
 
 
 def forget_answers() -> None:
