@@ -44,6 +44,8 @@ _ADDRESS_KINDS = ("servicecidr", "ipaddress", "externalnode")
 _ADDRESS_KIND = re.compile(rf"(?i)kind\W{{1,6}}(?:{'|'.join(_ADDRESS_KINDS)})\b")
 _POOL_KIND = re.compile(rf"kind\W{{1,6}}(?:{'|'.join(_POOL_KINDS)})\b")
 _POOL_KEY = re.compile(r"(?i)(?:ip|address|lb|cluster|balancer)[-_]?pool.*(?:\n.*){0,6}|(?:cidr|range)-global.*")
+# This matches an annotation that picks a pool by its name, such as `metallb.io/address-pool: main`. It defines none.
+_POOL_CHOICE = re.compile(r"""\.\w{1,20}(?:/|~1)[\w-]{0,20}pool\b(?!["']?[ \t]*[:=].{0,200}[0-9][.:][0-9:])""")
 _NETWORK_KEY = re.compile(
     r"(?i)(?:pod|service|svc|cluster)s?[-_]?(?:subnet|cidr|net|network|addresses|dns)s?(?:_v?[46])?\b"
 )
@@ -59,12 +61,16 @@ _CLUSTER_IP = re.compile(
     (?: ({_ADDRESS}(?:[\s,\-"']{{1,80}}{_ADDRESS})? | [$%<@_][^\s"',]{{0,200}} | ENC\[[^\]]*) | \{{\{{ | \* )"""
 )
 _PIN_KEYS = "|".join(["loadBalancerIP", *map(re.escape, LOAD_BALANCER_ANNOTATIONS)])
-# This matches a load balancer's pin. The group is the rest of the line, or the next line in a JSON patch.
+# This matches a load balancer's pin. The group is the rest of the line, or the `value` of a patch or a parameter.
 _PIN = re.compile(
-    rf"""(?i)(?:{_PIN_KEYS}|/loadBalancerIP)(?![\w.-]*(?:shar|pool))[\w.-]*["']?(\s*value:.*|\s*[:=].*)"""
+    rf"""(?i)(?:{_PIN_KEYS}|/loadBalancerIP)(?![\w.-]*(?:shar|pool))[\w.-]*["']?(,?\s*"?value"?:.*|\s*[:=].*)"""
 )
 _COMPUTED = re.compile(r"\{\{|\*\w|ENC\[|[:=]\s*[A-Za-z_$]")
 _TEMPLATE = re.compile(r"\{\{.*\}\}|<path:[^>]*>")
+# The groups are the pieces of an address on either side of a variable or a template, as in `${LAN}.20`.
+_PIECES = re.compile(
+    r"(?i)((?<![\w.:])[0-9a-f][0-9a-f.:]{0,40})?(?:\$\{[^{}]*\}|\{\{[^{}]*\}\}|<path:[^<>]*>)([0-9a-f.:/-]{0,90})"
+)
 _ENCRYPTED = re.compile(r"ENC\[[^\]]*")
 _SIGNS_OF_A_RANGE = [
     re.compile(sign) for sign in (r"(?i)servicecidr\b", r"networking\.k8s\.io", r"\bcidrs\b", r"(?m)^spec:\s+cidrs:")
@@ -112,18 +118,24 @@ def addresses_in(text: str) -> list[str]:
     return [text for ip, text in literals if ip and text not in ("127.0.0.1", "::", "::1", "::/0")]
 
 
+def _pieces_in(texts: Iterable[str]) -> list[str]:
+    """Return what is written out of each address that a variable or a template completes, such as `*.20`."""
+    pieces = (f"{before}*{after}" for text in texts for before, after in _PIECES.findall(text))
+    return [piece for piece in pieces if re.search(r"[0-9]|:[a-fA-F]", piece)]
+
+
 def pools_in(texts: Iterable[str]) -> Fingerprint:
     """Return the part of a fingerprint that may describe pools.
 
     If the texts name a pool's kind, that is every address, variable and encrypted value in them. Otherwise it is the
-    addresses that closely follow a key such as `addressPool`.
+    addresses that closely follow a key such as `addressPool`. The pieces of a computed address count as an address.
     """
     texts = [without_versions(without_comments(text)) for text in texts]
     kinds = [kind for text in texts for kind in _POOL_KIND.findall(text)]
-    near = texts if kinds else [match for text in texts for match in _POOL_KEY.findall(text)]
+    near = texts if kinds else [match for text in texts for match in _POOL_KEY.findall(_POOL_CHOICE.sub("", text))]
     parts = (part for text in near for part in (*addresses_in(text), *(_VARIABLE.findall(text) if kinds else ())))
     encrypted = [match for text in near for match in _ENCRYPTED.findall(text)] if kinds else []
-    return tuple(_POOL + part for part in (*kinds, *parts, *encrypted))
+    return tuple(_POOL + part for part in (*kinds, *parts, *encrypted, *_pieces_in(near)))
 
 
 def names_a_pool_kind(text: str) -> bool:
@@ -142,6 +154,7 @@ def _pins_in(texts: tuple[str, ...]) -> Iterator[str]:
     """
     values = [value for text in texts for value in _PIN.findall(text)]
     yield from (part for value in values for part in (*addresses_in(value), *re.findall(r"\$\{.*\}|ENC\[.*", value)))
+    yield from _pieces_in(value for value in values if "${" in value)
     if any(_COMPUTED.search(value) and not re.search(r"\$\{|true|false|null", value) for value in values):
         yield from (f"may be {address}" for text in texts for address in addresses_in(text))
 
@@ -149,7 +162,7 @@ def _pins_in(texts: tuple[str, ...]) -> Iterator[str]:
 def computed_pins(text: str) -> Fingerprint:
     """Return the templates that stand for load balancers' pins, other than variables and encrypted values."""
     templates = (_TEMPLATE.search(value) for value in _PIN.findall(without_comments(text)))
-    return tuple(template[0] for template in templates if template)
+    return tuple("".join([template[0], *_pieces_in([template.string])]) for template in templates if template)
 
 
 def fingerprint_of(texts: Iterable[str]) -> Fingerprint:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec.structs import replace
 
 from webhook.repository.contents import Contents
+from webhook.repository.gaps import addresses_in
 from webhook.targets import paths
 from webhook.targets.bindings import bound
 from webhook.targets.candidates import Candidate
@@ -19,22 +20,47 @@ def _is_from_outside(contents: Contents) -> bool:
     return contents.unit.type in RUN_FROM_OUTSIDE
 
 
-def _names(contents: Contents) -> set[object]:
-    """Return the names by which another tool may know a release: its own, its chart's, and its chart's folder."""
+def _charts(contents: Contents) -> set[object]:
+    return {name for values in contents.values for name in values.charts}
+
+
+def _own_names(contents: Contents) -> set[object]:
+    """Return a release's own names and its chart's folder. A kustomization's releases go by their charts' names."""
     link = contents.unit.link
-    names: set[object] = {name for values in contents.values for name in values.charts}
+    names = _charts(contents) if link is None or contents.unit.type == "kustomize" else set()
     if link:
         names |= {link.reference.name, *link.release[:1], contents.unit.folder}
     return names - {None}
 
 
-def _lasting_names(read: Iterable[Contents]) -> set[object]:
-    """Return the names of the releases that a cluster's own tool manages.
+def _names(contents: Contents) -> set[object]:
+    """Return the names by which another tool may know a release: its own, its chart's, and its chart's folder."""
+    return _own_names(contents) | _charts(contents)
+
+
+def _addresses(contents: Contents) -> set[str]:
+    return {address for values in contents.values for layer in values.layers for address in addresses_in(layer)}
+
+
+def _is_same_release(bootstrap: Contents, lasting: Contents, singletons: Collection[str]) -> bool:
+    """Return whether two tools seem to install the same release.
+
+    Unrelated releases can have one chart, such as app-template. So a common chart is enough only if a cluster has one
+    release of it, or if the two also have an address in common.
+    """
+    if _own_names(bootstrap) & _names(lasting) or _names(bootstrap) & _own_names(lasting):
+        return True
+    charts = _charts(bootstrap) & _charts(lasting)
+    return bool(charts) and bool(charts.intersection(singletons) or _addresses(bootstrap) & _addresses(lasting))
+
+
+def _lasting(read: Iterable[Contents]) -> list[Contents]:
+    """Return the releases that a cluster's own tool manages.
 
     A chart or a values file that nothing is seen to apply does not count.
     """
     applied = (contents for contents in read if contents.unit.link or contents.unit.type == "kustomize")
-    return {name for contents in applied if not _is_from_outside(contents) for name in _names(contents)}
+    return [contents for contents in applied if not _is_from_outside(contents)]
 
 
 def _contents(candidates: Iterable[Candidate]) -> list[Contents]:
@@ -53,7 +79,7 @@ def bootstraps_among(candidates: Sequence[Candidate]) -> list[Candidate]:
     if not (outside and any(other.outline.links or other.outline.synced for other in others)):
         return []
     is_applying = any(other.outline.applies or other.outline.synced for other in others)
-    lasting = _lasting_names(_contents(others))
+    lasting = {name for contents in _lasting(_contents(others)) for name in _names(contents)}
     bootstraps = []
     for key in dict.fromkeys(candidate.key for candidate in outside):
         same_file = [candidate for candidate in outside if candidate.key == key]
@@ -105,15 +131,19 @@ def join(bootstraps: Sequence[Candidate], targets: Sequence[Target], singletons:
     return alone
 
 
-def drop_taken_over(target: Target) -> None:
+def drop_taken_over(target: Target, singletons: Collection[str]) -> None:
     """Remove from a target each bootstrap release that the cluster's own tool also installs, since that tool wins."""
     if not any(_is_from_outside(read) for binding in target.bindings for read in (*binding.after, *binding.before)):
         return
-    lasting_after = _lasting_names(target.after)
-    lasting_before = _lasting_names(contents for binding in target.bindings for contents in binding.before)
+    lasting_after = _lasting(target.after)
+    lasting_before = _lasting(contents for binding in target.bindings for contents in binding.before)
 
-    def kept(read: Sequence[Contents], lasting: set[object]) -> list[Contents]:
-        return [contents for contents in read if not _is_from_outside(contents) or lasting.isdisjoint(_names(contents))]
+    def kept(read: Sequence[Contents], lasting: list[Contents]) -> list[Contents]:
+        return [
+            contents
+            for contents in read
+            if not (_is_from_outside(contents) and any(_is_same_release(contents, own, singletons) for own in lasting))
+        ]
 
     target.bindings = [
         replace(binding, after=kept(binding.after, lasting_after), before=kept(binding.before, lasting_before))

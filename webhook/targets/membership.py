@@ -104,7 +104,7 @@ class _Decision:
         alone = leftovers.place([candidate for candidate in self._found if candidate not in placed])
         alone += bootstraps.join(self._bootstraps, list(self._members), given.singleton_charts)
         for target in self._members:
-            bootstraps.drop_taken_over(target)
+            bootstraps.drop_taken_over(target, given.singleton_charts)
         return Membership([*self._members, *alone], self._doubt, self._is_doubt_new)
 
     def _is_sample(self, candidate: Candidate) -> bool:

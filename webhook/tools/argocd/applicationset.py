@@ -13,7 +13,7 @@ from webhook.model.argocd import ApplicationSet
 from webhook.model.errors import OverBudget
 from webhook.model.selectors import Selector
 from webhook.model.shape import value_at, without_nulls
-from webhook.repository.gaps import Gap, fingerprint_of, searchable
+from webhook.repository.gaps import Fingerprint, Gap, computed_pins, fingerprint_of, searchable
 from webhook.repository.plain import merged, yaml_in
 from webhook.repository.reading import Reading
 from webhook.repository.unit import Applier, Lifecycle, Link, Rendering, Unit
@@ -181,6 +181,12 @@ def _under_policy(
     return (*wanted, *kept)
 
 
+def _fingerprint(applier: Applier) -> Fingerprint:
+    """Return the parts of an unexpanded set that could affect an address, including the pins that it fills in."""
+    text = searchable(applier.data)
+    return fingerprint_of([text]) + computed_pins(text)
+
+
 def _rendering(applier: Applier, spec: argocd.ApplicationSetSpec, parent: Unit, references: References) -> Rendering:
     reading, expansion = references.reading, _Expansion(applier, spec, parent, references)
     place = repr([reading.tree.key(unit.folder) if unit.folder else unit.key for unit in parent.lineage()])
@@ -197,12 +203,12 @@ def _rendering(applier: Applier, spec: argocd.ApplicationSetSpec, parent: Unit, 
         policy, name = applier.data["spec"].get("syncPolicy"), value_at(applier.data, "metadata.name")
         written = searchable([name, spec.generators, spec.template, spec.template_patch, policy, expansion.clusters()])
         parts = [written, *Generators(False, references, expansion.select).finds(spec.generators)]
-        unexpanded = Gap("not-expanded", why, fingerprint_of([searchable(applier.data)]))
+        unexpanded = Gap("not-expanded", why, _fingerprint(applier))
         return Rendering(gaps=(unexpanded, *(Gap("generators", changed, (part,)) for part in parts)))
     generated[place] = _under_policy(
         applier, spec.sync_policy.applications_sync, wanted, _at_the_base(applier, place, reading)
     )
-    fingerprint = () if generated[place] else fingerprint_of([searchable(applier.data)])
+    fingerprint = () if generated[place] else _fingerprint(applier)
     gaps = tuple(Gap("unsupported", why, fingerprint, partial=True) for why in sorted(expansion.omissions))
     return Rendering(gaps=gaps, appliers=generated[place])
 
