@@ -15,6 +15,7 @@ SPLINTERS = [
 ]
 VALUES = [None, True, -1, 1.5, 2**70, "", "x", "\ud800", "::", "0.0.0.0/0", "a/b", [], [None], [[]], [{}], {}, {"a": 1}]
 SAMPLES = [path.read_text() for path in sorted((ROOT / "examples").glob("*/after/*.yaml"))]
+DOCUMENTS = [json.dumps(document) for text in SAMPLES for document in yaml.safe_load_all(text)]
 STATE = (ROOT / "examples/state.json").read_text()
 
 
@@ -29,7 +30,7 @@ def damaged_text(rng):
 def damaged_value(rng):
     """Well-formed, with a value of the wrong shape somewhere."""
 
-    node = root = rng.choice([*(d for text in SAMPLES for d in yaml.safe_load_all(text)), json.loads(STATE)])
+    node = root = json.loads(rng.choice([*DOCUMENTS, STATE]))
     while True:
         key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
         if rng.random() < 0.2 or not (node[key] and isinstance(node[key], dict | list)):

@@ -15,7 +15,7 @@ from webhook.telemetry import metrics
 
 
 def by_name(text):
-    return {(doc["kind"], doc["metadata"]["name"]): doc for doc in yaml.safe_load_all(text)}
+    return {(doc["kind"], doc["metadata"]["name"]): doc for doc in yaml.load_all(text, yaml.CSafeLoader)}
 
 
 def kustomize(folder):
