@@ -59,6 +59,7 @@ class Outline(Struct, frozen=True):
     is_open: bool = False  # it applies folders that cannot be listed, as an ApplicationSet may
     alias_of: str = ""  # its real path, if a symbolic link to a folder leads to it
     is_from_outside: bool = False  # it is the file of a tool that runs outside the cluster, such as helmfile
+    is_own_file: bool = False  # it is a tool's own file, such as a fleet.yaml, and not an object in a cluster
 
     def merged(self, other: "Outline") -> "Outline":
         """Combine what both revisions show, so that the entry is in the same cluster before and after."""
@@ -74,6 +75,7 @@ class Outline(Struct, frozen=True):
             self.is_open or other.is_open,
             self.alias_of or other.alias_of,
             self.is_from_outside or other.is_from_outside,
+            self.is_own_file or other.is_own_file,
         )
 
 
@@ -179,6 +181,7 @@ def outline_of(entry: Entry) -> Outline:
         synced=entry.synced_folders,
         is_open=any(gap.cause == "not-expanded" for contents in entry.contents for gap in contents.gaps),
         is_from_outside=entry.start.unit.type in RUN_FROM_OUTSIDE,
+        is_own_file=entry.start.is_own_file,
     )
 
 

@@ -28,6 +28,12 @@ def _own_destination(
     return ""
 
 
+def _without_copies(candidates: Sequence[Candidate], own: Sequence[Candidate]) -> list[Candidate]:
+    """Drop the copy that a fleet.yaml has for an unknown cluster, if the config says which cluster gets its bundle."""
+    placed = {candidate.key for candidate in own if candidate.outline.is_own_file and not candidate.outline.links}
+    return [candidate for candidate in candidates if candidate.key not in placed]
+
+
 def declared_targets(
     candidates: Sequence[Candidate],
     read: Sequence[Cluster],
@@ -61,6 +67,8 @@ def declared_targets(
                 continue
             hubs = (other for other in read if not owned[other.name] and set(cluster.paths) <= set(other.paths))
             owner = by_destination.get(destination) if destination else next(hubs, by_destination.get(IN_CLUSTER))
+            if not destination and not owner:
+                included = _without_copies(included, by_cluster[cluster.name].get(owned[cluster.name], ()))
             if not included or (owner and set(cluster.paths) <= set(owner.paths)):
                 continue  # that cluster lists these paths too, and gets this in its own turn
             has_no_hub = all(

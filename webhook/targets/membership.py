@@ -286,10 +286,28 @@ class _Decision:
             self._members.setdefault(target, []).extend(members)
 
     def _name_the_hub(self) -> None:
-        """Name the cluster that a delivery tool runs in, if the tool also deploys to other clusters."""
+        """Name the cluster that a delivery tool runs in, if the tool also deploys to other clusters.
+
+        If only helmfiles or fleet.yaml files name those clusters, the repository may show no such hub. What has no
+        destination is then still judged together, but is not called a cluster.
+        """
         unnamed = [target for target in self._members if target.is_cluster and not target.title]
-        if len(unnamed) == 1 and any(target.destination for target in self._members):
-            unnamed[0].name = IN_CLUSTER
+        deployed = [member for target, members in self._members.items() if target.destination for member in members]
+        if len(unnamed) != 1 or not deployed:
+            return
+        target, members = unnamed[0], self._members[unnamed[0]]
+        if any(map(_shows_a_cluster, members)) or not all(member.outline.is_own_file for member in deployed):
+            target.name = IN_CLUSTER
+            return
+        target.is_cluster = target.is_whole = False
+        with_addresses = [member for member in members if member.bears_on_addresses]
+        target.label = paths.common_folder(member.folder for member in with_addresses or members)
+
+
+def _shows_a_cluster(candidate: Candidate) -> bool:
+    """Return whether an entry has a delivery tool's objects, or gives addresses to helmfile's current context."""
+    outline = candidate.outline
+    return bool(candidate.objects if outline.is_from_outside else outline.links or outline.synced)
 
 
 def _inputs_of(candidate: Candidate) -> set[object]:

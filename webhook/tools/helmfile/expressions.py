@@ -50,6 +50,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "required": lambda message, value: value,
     "toYaml": lambda value: dump(value).removesuffix("...\n"),
     "toJson": json.dumps,
+    "lower": lambda text: _known(text).lower(),
+    "upper": lambda text: _known(text).upper(),
     "indent": _indent,
     "nindent": lambda width, text: "\n" + _indent(width, text),
     "eq": lambda first, *others: _known(first) in [_known(other) for other in others],
