@@ -8,6 +8,7 @@ import pytest
 from tests.harness import pools as p
 from tests.harness.objects import manifest
 from tests.harness.repository import KEEP, URL, application
+from webhook.output.reports.report import FORMATS
 from webhook.output.writer import dump
 
 LOCAL = "https://kubernetes.default.svc"
@@ -112,6 +113,36 @@ def test_a_name_and_a_server_are_one_cluster(repo, written, destination):
     result = repo.check(".", live=None)
     assert result.rules == DUPLICATED
     assert "hunter2" not in json.dumps(result.report)
+
+
+TOKEN = "Zq7bearer9Xw"
+CREDENTIALS = json.dumps({"bearerToken": TOKEN, "proxyUrl": "http://172.29.9.9:3128"})
+
+
+@pytest.mark.parametrize("written", [dict, encoded, external])
+def test_only_the_name_server_labels_and_annotations_of_a_cluster_secret_are_read(repo, written, monkeypatch):
+    monkeypatch.setattr("webhook.model.secrets.remember", lambda value: None)  # so that masking hides no leak
+
+    def registered(address, config):
+        plain = secret("oslo", {"web": address}, env="prod")
+        return written(plain | {"stringData": plain["stringData"] | {"config": config}})
+
+    hub = {
+        "hub/set.yaml": application_set(selecting(env="prod")),
+        "hub/web.yaml": application_set(selecting(env="prod"), "web", VALUES, key="web"),
+        "hub/thief.yaml": application_set(selecting(env="prod"), "absent/{{.config}}", key="thief"),
+        "hub/oslo.yaml": registered("172.20.0.2", "{}"),
+    }
+    repo.commit(hub | {"sites/oslo/all.yaml": [POOL, pin("shop")]})
+    repo.write({"hub/oslo.yaml": registered("172.20.0.1", CREDENTIALS)})
+    checks = [repo.command("check", ".", "--base-ref=HEAD", "--all", "-o", form) for form in FORMATS]
+    assert all(status == 1 and "pin-duplicated" in output for status, output, _ in checks)
+    views = ["init", "audit --repo=. -o json", "ranges --repo=. -o html", "explain 172.20.0.1 --repo=."]
+    said = [*checks, *(repo.command(*view.split()) for view in views)]
+    assert all("oslo" in output for _, output, _ in said)
+    printed = "".join(output + errors for _, output, errors in said)
+    for hidden in (TOKEN, "bearerToken", "172.29.9.9", b64encode(CREDENTIALS.encode()).decode()[:24]):
+        assert hidden not in printed
 
 
 def test_secrets_are_found_in_a_kustomization_that_has_nothing_else(repo):

@@ -214,3 +214,55 @@ def test_a_file_outside_the_checkout_is_not_read(repo):
 def test_a_broken_or_runaway_helmfile_is_a_clear_error(repo, text, error):
     status, _, message = repo.write({FILE: text}).command("check", ".")
     assert (status, error in message) == (2, True), message
+
+
+def test_a_helmfile_of_any_name_gives_its_chart_the_values(repo):
+    pool = "releases:\n" + POOL.replace("}", ", values: [range: 10.9.0.0/24]}")
+    repo.write(CHARTS | {"charts/pool/values.yaml": "range:\n", "metallb.yaml": pool, "web.yaml": f"releases:\n{WEB}"})
+    assert found(repo.check(".", live=None)) == []
+    outcome = repo.change({"dns.yaml": "releases:\n" + release("dns", "10.9.0.1")}, live=None)
+    assert found(outcome) == [("pin-duplicated", "deny")]
+
+
+@pytest.mark.parametrize(
+    ("files", "is_helmfile"),
+    [
+        ({"apps.yaml": f"repositories: []\nreleases:\n{WEB}"}, True),
+        ({"apps.yaml": "releases:\n- {name: web, chart: a/b}\n"}, True),
+        ({"apps.yaml": f"project: shop\nreleases:\n{WEB}"}, False),
+        ({"apps.yaml": "releases:\n- {name: web, version: 1}\n"}, False),
+        ({"apps.yaml": "releases:\n- name: web\n  chart: {name: b}\n"}, False),
+        ({"values-prod.yaml": f"releases:\n{WEB}"}, False),
+        (
+            {"charts/app/ci/prod.yaml": f"releases:\n{WEB}", "charts/app/Chart.yaml": CHARTS["charts/app/Chart.yaml"]},
+            False,
+        ),
+    ],
+)
+def test_another_tools_list_of_releases_is_no_helmfile(repo, files, is_helmfile):
+    sources = repo.write(files | LAN).check(".", live=None).report["sources"]
+    assert any(source["type"] == "helmfile" for source in sources) == is_helmfile
+
+
+@pytest.mark.parametrize(
+    ("metallb", "level"),
+    [("", "deny"), (", values: [loadBalancerClass: lan]", "warn"), (", installed: false", "warn")],
+)
+def test_a_release_of_metallb_shows_the_allocator_when_no_pool_is_in_sight(repo, metallb, level):
+    allocator = f"  - {{name: metallb, namespace: lb, chart: metallb/metallb{metallb}}}\n"
+    assert found(repo.write(helmfile(allocator, WEB)).check(".", live=None)) == []
+    outcome = repo.change(helmfile(allocator, WEB, release("dns", "10.9.0.1")), live=None)
+    assert found(outcome) == [("pin-duplicated", level)]
+
+
+def test_a_values_file_may_be_named_in_lower_case(repo):
+    dns = "  - {name: dns, namespace: apps, chart: repo/app, values: ['{{ .Environment.Name | lower }}.yaml']}\n"
+    files = helmfile(POOL, WEB, dns, top="environments: {AMS: {}}\n---\n") | {"ams.yaml": "loadBalancerIP: 10.9.0.1\n"}
+    assert is_denied(repo.write(CHARTS | files).check(".", live=None))
+
+
+def test_a_helmfile_that_cannot_be_read_is_reported_and_is_no_cluster(repo):
+    sites = {f"{name}/{FILE}": f"helmDefaults: {{kubeContext: {name}}}\nreleases:\n{WEB}" for name in ("ams", "fra")}
+    root = {FILE: "helmfiles:\n- path: '{{ env \"SITE\" }}/helmfile.yaml.gotmpl'\n"}
+    assert clusters(repo.write(sites | root).check(".", live=None)) == [("ams", "traced"), ("fra", "traced")]
+    assert "one of its helmfiles is remote, missing or computed" in repo.run(".")[1]

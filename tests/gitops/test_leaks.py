@@ -212,3 +212,15 @@ def test_a_signal_leaves_no_checkout_and_no_program_behind(repo, tmp_path, numbe
     for pid in (tmp_path / "started").read_text().split():
         with pytest.raises(ProcessLookupError):
             os.kill(int(pid), 0)
+
+
+@pytest.mark.parametrize("end", ["", ".", ";", "),"])
+def test_punctuation_that_may_end_a_token_is_masked(end):
+    assert secrets.without_url_credentials(f"https://host/a?token=t0p{end} b") == "https://host/a?token=*** b"
+    assert secrets.without_url_credentials(f"https://host/a?token=***{end}t0p b") == "https://host/a?token=*** b"
+
+
+def test_a_sentence_keeps_its_punctuation_after_a_masked_url(repo):
+    remote = {"kustomization.yaml": {"resources": [f"http://127.0.0.1:1/a.yaml?token={SECRET}."]}}
+    (source,) = repo.write(remote).check(".", "--offline").report["sources"]
+    assert "http://127.0.0.1:1/a.yaml?token=***; " in source["problem"]

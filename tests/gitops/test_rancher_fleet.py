@@ -252,3 +252,26 @@ def test_the_base_has_the_bundles_that_lie_outside_the_path(repo):
     shrunk = [pools.metallb_pool("10.1.0.128/25"), pinned("web", TAKEN)]
     result = repo.commit(BASE).write({"bundles/base/all.yaml": shrunk}).check("gitrepos", "--base-ref=HEAD", live=None)
     assert set(result.rules) == {"deny pool-in-use"}
+
+
+@pytest.mark.parametrize("plain", [[], BASE["bundles/base/all.yaml"]], ids=["idle", "with-addresses"])
+def test_without_a_git_repo_a_bundle_that_names_no_cluster_adds_none(repo, plain):
+    repo.write({"base/fleet.yaml": {"defaultNamespace": "apps"}, "base/all.yaml": plain} | dns(AMS, FRA))
+    config = repo.command("init")[1]
+    assert "in-cluster" not in config
+    for files in ({}, {".ipwarden.yaml": config}):
+        report = check(repo, files).report
+        pins = 2 if plain else 1
+        assert {cluster["name"]: cluster["pins"] for cluster in report["clusters"]} == {"ams": pins, "fra": pins}
+        assert "unnamedClusters" not in report
+
+
+def test_without_a_git_repo_bundles_that_name_no_cluster_are_judged_together(repo):
+    more = {"bundles/more/fleet.yaml": {"defaultNamespace": "apps"}, "bundles/more/a.yaml": pinned("more", TAKEN)}
+    files = {name: content for name, content in BASE.items() if name.startswith("bundles/")}
+    assert "deny pin-duplicated" in repo.write(files | dns(AMS, FRA)).change(more, live=None).rules
+
+
+def test_without_a_git_repo_naming_the_first_cluster_deletes_nothing(repo):
+    files = {name: content for name, content in BASE.items() if name.startswith("bundles/")}
+    assert repo.write(files | dns()).change(dns(AMS), live=None).rules == []

@@ -191,7 +191,7 @@ def pin_duplicated(change: Change[Any], ctx: Context) -> Violations:
     network. It only warns if a sharing key or merged Gateways could explain the duplicate. It also only warns if the
     result depends on the order of events, as when pins are swapped or a Service with no pin may get the address first.
     Two pins without an equal sharing key only warn if one chart's values have both, or if their allocator is not known,
-    as when its pools are in another repository. An external IP clashes only on the same port.
+    as when its release and its pools are in another repository. An external IP clashes only on the same port.
     """
     yield from _blamed(change, ctx, "taken", "race")
     old = {violation.value for violation in static_address_clashes(change.old, ctx.before)} if change.old else set()

@@ -79,6 +79,7 @@ FactName = Literal[
     "replaces-kube-proxy",
     "dns-unpinned",
     "allocator",  # the allocator that a release installs in its namespace
+    "default-allocator",  # the same, if it is set up to serve the Services that have no load-balancer class
     "allocator-settings",  # the entries that a release writes in its allocator's ConfigMap; see `allocator_settings`
     "cilium-version",  # the minor version that a release installs, such as "19"; empty if it is not known
     "announcer-switches",  # the values of a release that turn announcements on or off, as a JSON object

@@ -72,7 +72,7 @@ class Judge:
 
     def _may_be_unjudged(self, target: Target) -> bool:
         """Return whether to report what was not judged. With no base, that is done only for what a cluster gets."""
-        return target.is_cluster or self._request.has_base
+        return target.is_applied or self._request.has_base
 
     def gaps(self, judgement: Judgement) -> list[Unjudged]:
         """Return what could not be read of a target, and bears on the change."""

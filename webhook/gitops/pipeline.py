@@ -74,7 +74,7 @@ def _judge_each(
     blank = policy.plan_of(State())
     claims = {
         target: Claims(
-            target.bindings, target.is_cluster, target.is_whole, revisions.comparison, policy.features, blank
+            target.bindings, target.is_applied, target.is_whole, revisions.comparison, policy.features, blank
         )
         for target in membership.targets
         # Advice to one cluster also avoids the addresses of the folders that no cluster is seen to apply.

@@ -112,7 +112,7 @@ class Transport:
                         return
                     refusal = _refusal(response, await response.read())
             except (aiohttp.ClientError, OSError) as error:
-                message = f"no answer from the API server at {access.server}: {_cause(error)}"
+                message = f"no answer from the API server at {without_url_credentials(access.server)}: {_cause(error)}"
                 raise ApiError(without_url_credentials(message)) from error
             if refusal.status == 401 and not renewed:  # the token may have rotated
                 renewed = True

@@ -23,8 +23,10 @@ _WORD = re.compile(r"[A-Za-z0-9]+")
 _URL_USER = re.compile(r"://[^/\s]*@")
 # The parameters that kustomize defines for a remote base are kept, since they say which version is meant.
 _URL_PARAMETER = re.compile(
-    r"""((?<=[\w/])\?|&(?:amp;)?)(?!(?:ref|version|timeout|submodules)=)([\w.%-]+=)[^\s&"'<\\]+"""
+    r"""((?<=[\w/])\?|&(?:amp;)?)(?!(?:ref|version|timeout|submodules)=)([\w.%-]+=)([^\s&"'<\\]+)"""
 )
+
+_MASK_AND_PUNCTUATION = re.compile(rf"{re.escape(MASK)}[.,;:)]+")
 
 _values: set[str] = set()
 
@@ -77,9 +79,17 @@ def _pattern_for_all(values: frozenset[str]) -> re.Pattern[str]:
     return re.compile("|".join(pattern for value in longest_first for pattern in _patterns_for(value)), re.IGNORECASE)
 
 
+def _masked_parameter(match: re.Match[str]) -> str:
+    return match[0] if _MASK_AND_PUNCTUATION.fullmatch(match[3]) else f"{match[1]}{match[2]}{MASK}"
+
+
 def without_url_credentials(text: str) -> str:
-    """Remove the user and password from each URL in the text, and mask the values in its query."""
-    return _URL_PARAMETER.sub(rf"\1\2{MASK}", _URL_USER.sub("://", text))
+    """Remove the user and password from each URL in the text, and mask the values in its query.
+
+    A value may end in punctuation, so punctuation after a URL is masked with it. To keep that of a sentence, pass the
+    URL through this function before it goes into the sentence. A value that is already masked is left as it is.
+    """
+    return _URL_PARAMETER.sub(_masked_parameter, _URL_USER.sub("://", text))
 
 
 def masked(text: str) -> str:

@@ -28,10 +28,19 @@ def _own_destination(
     return ""
 
 
-def _without_copies(candidates: Sequence[Candidate], own: Sequence[Candidate]) -> list[Candidate]:
-    """Drop the copy that a fleet.yaml has for an unknown cluster, if the config says which cluster gets its bundle."""
-    placed = {candidate.key for candidate in own if candidate.outline.is_own_file and not candidate.outline.links}
-    return [candidate for candidate in candidates if candidate.key not in placed]
+def _place_lone_bundles(by_destination: dict[str, list[Candidate]], own: str) -> None:
+    """Give a cluster each fleet.yaml that the config lists for it, and that names no cluster itself.
+
+    Such a bundle has no destination, but that does not put it in a hub. It may have a copy for this cluster already.
+    """
+    if not own:
+        return
+    has_a_destination = {member.key for name, members in by_destination.items() if name for member in members}
+    for candidate in list(by_destination.get("", ())):
+        if candidate.outline.is_own_file and not candidate.outline.is_from_outside:
+            by_destination[""].remove(candidate)
+            if candidate.key not in has_a_destination:
+                by_destination[own].append(candidate)
 
 
 def declared_targets(
@@ -52,6 +61,8 @@ def declared_targets(
         cluster.name: _own_destination(cluster, by_cluster[cluster.name], set(by_destination), is_always_remote)
         for cluster in read
     }
+    for name, own in owned.items():
+        _place_lone_bundles(by_cluster[name], own)
     members: dict[Target, list[Candidate]] = {target: [] for target in targets.values()}
     in_hubs = {candidate.key for name in owned if not owned[name] for candidate in by_cluster[name].get("", ())}
     others: dict[str, Target] = {}
@@ -67,8 +78,6 @@ def declared_targets(
                 continue
             hubs = (other for other in read if not owned[other.name] and set(cluster.paths) <= set(other.paths))
             owner = by_destination.get(destination) if destination else next(hubs, by_destination.get(IN_CLUSTER))
-            if not destination and not owner:
-                included = _without_copies(included, by_cluster[cluster.name].get(owned[cluster.name], ()))
             if not included or (owner and set(cluster.paths) <= set(owner.paths)):
                 continue  # that cluster lists these paths too, and gets this in its own turn
             has_no_hub = all(

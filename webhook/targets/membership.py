@@ -296,7 +296,8 @@ class _Decision:
         if len(unnamed) != 1 or not deployed:
             return
         target, members = unnamed[0], self._members[unnamed[0]]
-        if any(map(_shows_a_cluster, members)) or not all(member.outline.is_own_file for member in deployed):
+        has_hub = any(map(_shows_a_cluster, members)) or not all(member.outline.is_own_file for member in deployed)
+        if has_hub or target.basis != "sole":
             target.name = IN_CLUSTER
             return
         target.is_cluster = target.is_whole = False

@@ -56,6 +56,11 @@ class Target(Struct, eq=False):
     suggested_name: str = ""  # for one without a name: what `init` calls it, and what `--only` accepts
 
     @property
+    def is_applied(self) -> bool:
+        """Whether some cluster is taken to get it. That also holds for what lies beside named clusters with no hub."""
+        return self.is_cluster or self.basis == "sole"
+
+    @property
     def after(self) -> list[Contents]:
         return [contents for binding in self.bindings for contents in binding.after]
 

@@ -13,6 +13,7 @@ from msgspec import Struct
 from webhook.files.builder import Malformed
 from webhook.files.discover import SUFFIXES
 from webhook.files.documents import Document
+from webhook.model.secrets import without_url_credentials
 from webhook.repository.contents import Contents, Resource
 from webhook.repository.envsubst import substitute
 from webhook.repository.gaps import Cause, Fingerprint, Gap, fingerprint_of
@@ -283,7 +284,8 @@ class References:
         # Any repository has a root, so there the path says nothing about whether this is the right one.
         is_root = place is not None and place[0] == place[1]
         if ours is False:
-            why = f"it is in another repository, {url}; if that is this one, add it as a git remote"
+            shown = without_url_credentials(url)
+            why = f"it is in another repository, {shown}; if that is this one, add it as a git remote"
         elif is_root and branch not in (*DEFAULT_BRANCHES, tree.branch):
             why = f"it is the root of revision {branch}, which may not be this checkout; if it is, give . as the PATH"
         else:

@@ -103,6 +103,11 @@ def _inputs(
             if "all-pools" in ctx.knows or plan.knows(product, "load-balancers", ("pool",))
         ],
         ctx.knows,
+        {
+            declaration.facts["default-allocator"]
+            for declaration in ctx.state.store(Declaration)
+            if "default-allocator" in declaration.facts and not declaration.variant
+        },
     )
 
 

@@ -22,6 +22,7 @@ class AllocationInputs(NamedTuple):
     families: tuple[str, ...]  # of the cluster's Services, the primary first; empty if they are not known
     complete_products: Collection[str]  # the products of which every pool is known
     knows: Collection[str] = ()
+    installed: Collection[str] = ()  # the products that a release installs to serve Services without a class
 
 
 class Request(NamedTuple):
@@ -104,6 +105,16 @@ def _candidates(balancer: Balancer, inputs: AllocationInputs, was: Outcome | Non
     )
 
 
+def _installed_for(balancer: Balancer, inputs: AllocationInputs) -> list[Allocator]:
+    """Return the allocators that are known only from their release, and would serve a load balancer.
+
+    Their pools are out of sight, as when a hook applies them, but their rules for sharing an address still hold.
+    """
+    if balancer.class_name or isinstance(balancer.obj, Gateway):
+        return []
+    return [pool_set.allocator for product, pool_set in inputs.pool_sets.items() if product in inputs.installed]
+
+
 def _chosen(
     candidates: list[Allocator], ips: Sequence[int], inputs: AllocationInputs, was: Outcome | None
 ) -> PoolSet | None:
@@ -183,6 +194,7 @@ def request_of(balancer: Balancer, inputs: AllocationInputs, was: Outcome | None
     ]
     pool_set = _chosen(candidates, written or assigned, inputs, was)
     if pool_set is None:
+        candidates = _installed_for(balancer, inputs)
         return Request(balancer, candidates, None, tuple(balancer.generic_pins), None, assigned, was, is_edited)
     balancer = balancer._replace(settings=pool_set.settings) if pool_set.settings else balancer
     asked, error = pool_set.allocator.requested_pins(balancer)

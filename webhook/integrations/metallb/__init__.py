@@ -39,6 +39,8 @@ def pools(obj: IPAddressPool) -> Iterator[Claim]:
 def values(settings: Settings) -> Iterator[Statement]:
     """Read the values of MetalLB's chart. Up to 0.12, it wrote the pools under `configInline` to a ConfigMap."""
     yield Fact("allocator", "metallb")
+    if not settings.get("loadBalancerClass"):
+        yield Fact("default-allocator", "metallb")
     yield switches_in_values(settings)
     for inline_pool in settings.entries("configInline[address-pools]"):
         is_manual = not inline_pool.is_on("auto-assign", True)

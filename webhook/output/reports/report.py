@@ -170,7 +170,7 @@ class Report:
         doubtful = [
             row
             for cluster in self.clusters
-            if cluster.is_cluster
+            if cluster.is_cluster or cluster.basis == "sole"
             for row in cluster.sources
             if row.may_bear_on_addresses
         ]

@@ -11,6 +11,7 @@ from typing import Any
 
 from webhook.files.discover import KUSTOMIZATIONS
 from webhook.model.errors import UserError
+from webhook.model.secrets import without_url_credentials
 from webhook.model.text import listing
 from webhook.repository.gaps import Gap, fingerprint_of
 from webhook.repository.origin import ANNOTATION
@@ -147,7 +148,8 @@ def _gap_of_local_build(local: Inputs, failure: ToolError, fault: str, reading: 
         way_out = f"the full build fails: {fault}"
     else:
         way_out = _way_out(local, reading, str(failure))
-    why = f"rendered without {listing(f'the {what} {name}' for what, name in local.left_out)}; {way_out}"
+    parts = (f"the {what} {without_url_credentials(name)}" for what, name in local.left_out)
+    why = f"rendered without {listing(parts)}; {way_out}"
     fingerprint = tuple(filter(None, local.left_out.values())) + fingerprint_of(local.settings_texts(values=False))
     fingerprint += fingerprint_of_values(local.chart_values)
     if fault:
