@@ -2,18 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 DRIVER := .venv/browser-ready
-# Most cluster tests wait for a grace period or a watch, so there are more workers than cores. A file stays on one
-# worker, which starts its fixtures once, and the files are handed out in the order that tests/conftest.py gives them.
-PARALLEL := -n 5 --dist loadfile --no-loadscope-reorder
-PYTEST := $(BIN)/pytest $(PARALLEL)
+# Cluster tests often wait for a grace period or a watch, so they have more workers than there are cores. They are
+# handed out in the groups and the order that tests/cluster/conftest.py gives them.
+ON_CLUSTERS := -n 4 --dist loadgroup --no-loadscope-reorder tests/cluster tests/released
+OFFLINE := -n 2 --dist worksteal --ignore tests/cluster --ignore tests/released
 # Many container images set this. Each ipwarden that a test starts would then compile all of its source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-fast lint binaries demo sandbox test-versions test-floors test-upgrade test-packages test-node test-alerts test-map upstream chaos fuzz bench generate
+.PHONY: test test-cluster test-offline test-fast lint binaries demo sandbox test-versions test-floors test-upgrade test-packages test-node test-alerts test-map upstream chaos fuzz bench generate
 
 test: $(READY) ## lint, types and all tests
-	@$(MAKE) --no-print-directory -j 2 lint binaries
-	$(PYTEST)
+	@$(MAKE) --no-print-directory --keep-going --jobs 3 lint test-cluster test-offline
+
+test-cluster: binaries ## the tests that need a control plane
+	$(BIN)/pytest -q $(ON_CLUSTERS)
+
+# These run with a low priority, in the CPU time that the cluster tests leave.
+test-offline: binaries ## all other tests
+	nice $(BIN)/pytest -q $(OFFLINE)
 
 binaries: $(READY)
 	$(BIN)/python -m tests.harness.binaries
@@ -35,14 +41,15 @@ sandbox: $(READY) ## the same cluster, left running until Ctrl-C; ARGS="--config
 
 test-versions: $(READY) ## the cluster tests on each supported Kubernetes
 	for version in 1.32 1.33 1.34; do \
-		KUBEBUILDER_ASSETS= KUBERNETES_VERSION=$$version $(PYTEST) tests/cluster || exit 1; \
+		KUBEBUILDER_ASSETS= KUBERNETES_VERSION=$$version $(BIN)/pytest $(ON_CLUSTERS) || exit 1; \
 	done
 
 test-floors: $(READY) ## all tests on the oldest version of each library that pyproject.toml allows
 	$(PYTHON) -m venv --clear .venv/floors
 	sed -n 's/^    "\([A-Za-z-]*\)[^>]*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml | grep -v setuptools > .venv/floors/constraints.txt
 	.venv/floors/bin/pip install --quiet --constraint .venv/floors/constraints.txt --editable '.[dev]'
-	.venv/floors/bin/pytest $(PARALLEL) $(ARGS)
+	.venv/floors/bin/pytest $(OFFLINE) $(ARGS)
+	.venv/floors/bin/pytest $(ON_CLUSTERS) $(ARGS)
 
 test-upgrade: $(READY) ## the manual's upgrade and rollback, with the last release's code from git's history
 	$(BIN)/pytest tests/released/upgrade.py

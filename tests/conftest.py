@@ -12,14 +12,8 @@ from webhook.engine.claim import Declaration
 from webhook.state.state import State, kind_of
 
 
-def _uses_clusters(test_file):
-    return test_file.parent.name in ("cluster", "released")
-
-
 def pytest_collection_modifyitems(items):
-    """Marks what needs a binary, which `make test-fast` leaves out, and puts the cluster tests first. They often wait,
-    so they are best run while there is other work, and the short tests that remain keep all workers busy to the end."""
-    items.sort(key=lambda item: not _uses_clusters(item.path))
+    """Marks what needs a binary, which `make test-fast` leaves out."""
     for item in items:
         if item.path.parent.name == "cluster" or {"repo", "fresh"} & set(item.fixturenames):
             item.add_marker("slow")
@@ -68,12 +62,6 @@ def commands_are_forked():
 def recycler(tmp_path_factory):
     with closing(Recycler(lambda: tmp_path_factory.mktemp("recycled"))) as recycler:
         yield recycler
-
-
-@pytest.fixture(autouse=True, scope="module")
-def idle_control_plane_is_stopped(request, recycler):
-    if not _uses_clusters(request.path):
-        recycler.close()
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from tests.harness.warden import ROOT, Warden
 from tests.install.test_chart import rendered
 from webhook.admission.judge import WITHHELD
 
+pytestmark = pytest.mark.xdist_group("callers")
 RELEASED = ROOT / "tests/released/3e4b191"
 RELEASED_CHART = RELEASED / "ipwarden-0.1.0.tgz"
 REGISTRATION = ("ValidatingWebhookConfiguration", "ipwarden")

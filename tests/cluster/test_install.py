@@ -29,7 +29,10 @@ def installed_wheel(tmp_path):
     subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, source], check=True)
     shutil.rmtree(source)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    subprocess.run([*pip, "--python", venv / "bin/python", "install", "--no-deps", *tmp_path.glob("*.whl")], check=True)
+    subprocess.run(
+        [*pip, "--python", venv / "bin/python", "install", "--no-deps", "--no-compile", *tmp_path.glob("*.whl")],
+        check=True,
+    )
     # A path in a .pth file is not searched for further .pth files, so the editable install stays out.
     (next(venv.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     return venv / "bin/ipwarden"

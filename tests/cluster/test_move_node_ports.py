@@ -12,6 +12,8 @@ from tests.harness.objects import namespace, service, service_cidr
 from tests.harness.process import until
 from tests.harness.warden import IPWARDEN, reported
 
+pytestmark = pytest.mark.xdist_group("linked")
+
 
 @pytest.fixture(scope="module")
 def linked(tmp_path_factory):

@@ -1,6 +1,7 @@
 """The webhook dead, and the API server out of its reach."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -73,17 +74,29 @@ def test_the_api_server_restarts_and_repairs_with_the_webhook_dead(fresh):
     assert fresh.get("ServiceCIDR", "kubernetes")
 
 
-@pytest.fixture
-def behind_proxy(tmp_path):
-    # Without its watch cache, the API server passes etcd's compaction on as 410.
-    with ControlPlane(tmp_path, flags=["--watch-cache=false"]) as cluster, Proxy(cluster.port) as proxy:
+@contextmanager
+def warden_behind_proxy(cluster):
+    with Proxy(cluster.port) as proxy:
         kubeconfig = cluster.write_kubeconfig("proxied", proxy.port, cluster.token)
         with Warden(cluster, "--max-in-flight=2", kubeconfig=kubeconfig).install() as warden:
             yield cluster, proxy, warden
 
 
-def test_watches_survive_410_silence_and_a_restart(behind_proxy):
-    cluster, proxy, warden = behind_proxy
+@pytest.fixture
+def behind_proxy(fresh):
+    with warden_behind_proxy(fresh) as parts:
+        yield parts
+
+
+@pytest.fixture
+def uncached_behind_proxy(tmp_path):
+    """Without its watch cache, the API server passes etcd's compaction on as 410."""
+    with ControlPlane(tmp_path, flags=["--watch-cache=false"]) as cluster, warden_behind_proxy(cluster) as parts:
+        yield parts
+
+
+def test_watches_survive_410_silence_and_a_restart(uncached_behind_proxy):
+    cluster, proxy, warden = uncached_behind_proxy
 
     def drain(number):
         cluster.create(service_cidr(f"r{number}", f"10.{number}.0.0/24", annotations=DRAIN))

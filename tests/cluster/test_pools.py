@@ -10,6 +10,7 @@ from tests.harness.objects import BREAK_GLASS, DRY_RUN, namespace, pod, service_
 from tests.harness.process import until
 from tests.harness.warden import as_service_account, ipwarden, reported, write_manifests
 
+pytestmark = pytest.mark.xdist_group("pools")
 GUARD = {"guard": ["metallb", "cilium", "calico", "antrea"]}
 SERVICE_ACCOUNT = ("--as", "system:serviceaccount:ipwarden-system:ipwarden", "--all-namespaces")
 PLURALS = [

@@ -60,6 +60,8 @@ def write_certificate(folder, hosts):
 
 
 class ControlPlane:
+    common_flags = ()  # for every API server that this process starts
+
     def __init__(self, folder, ranges=DEFAULT_RANGES, flags=()):
         self.folder = folder = Path(folder)
         self.port, self.etcd_port, self.token = free_port(), free_port(), secrets.token_hex(16)
@@ -97,6 +99,7 @@ class ControlPlane:
             *(["--runtime-config=networking.k8s.io/v1beta1=true"] if beta else []),
             # As from 1.34. The old bitmap allocator beside the new one makes renumbering fail.
             *(["--feature-gates=DisableAllocatorDualWrite=true"] if minor_version() < 34 else []),
+            *self.common_flags,
             *flags,
         )
         self.controller_manager = self._process(

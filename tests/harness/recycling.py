@@ -26,12 +26,6 @@ _ITS_OWN = (
     b"/registry/leases/kube-system/apiserver-",
     b"/registry/prioritylevelconfigurations/",
 )
-# Without the APIs that no test uses, and the admission plugins that watch them, a start takes a fifth less.
-_LEAN = (
-    "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,batch/v1=false,certificates.k8s.io/v1=false",
-    "--runtime-config=node.k8s.io/v1=false,resource.k8s.io/v1=false,storage.k8s.io/v1=false",
-    "--disable-admission-plugins=DefaultStorageClass,PersistentVolumeClaimResize,RuntimeClass",
-)
 _ADMISSION = "admissionregistration.k8s.io/v1"
 _MARKER = "recycling-marker"
 _MARKER_POLICY = {
@@ -113,7 +107,7 @@ class Recycler:
         reusable, self._reusable = self._reusable, None
         if not (reusable and reusable.reset()):
             self.close()
-            reusable = _Reusable(self._running.enter_context(ControlPlane(self._new_folder(), flags=_LEAN)))
+            reusable = _Reusable(self._running.enter_context(ControlPlane(self._new_folder())))
         plane, manager = reusable.plane, reusable.plane.controller_manager
         lent = copy.copy(plane)
         lent.folder = folder

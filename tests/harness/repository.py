@@ -69,7 +69,7 @@ class Repository:
     def __init__(self, folder, capsys=None):
         self.folder, self._capsys = folder, capsys
         folder.mkdir()
-        self.git("init", "-q", "-b", "main")
+        self.git("init", "-q", "-b", "main", "--template=")
 
     def git(self, *args):
         argv = ["git", *(word for setting in _GIT_SETTINGS for word in ("-c", setting)), *map(str, args)]

@@ -22,7 +22,8 @@ from webhook.telemetry import log
 _STREAM_SECONDS = (10, 15)
 _SLACK_SECONDS = 3
 _FIRST_RETRY, _LAST_RETRY = 0.1, 3.0
-_IDLE_RETRY = 10.0
+# Most clusters lack most of the optional kinds, so asking for those at the usual pace would be a burst at each start.
+_FIRST_IDLE_RETRY, _LAST_IDLE_RETRY = 3.0, 10.0
 
 
 class Sink(Protocol[T]):
@@ -76,8 +77,10 @@ class Watcher(Generic[T]):
                 if str(failure) != str(self.error):
                     log.bug("the watcher failed", kind=self._model.__name__)
             await self._failed(failure)
+            if self.idle:
+                delay = max(delay, _FIRST_IDLE_RETRY)
             await asyncio.sleep(max(failure.retry_after, delay * random.uniform(0.5, 1)))
-            delay = min(2 * delay, _IDLE_RETRY if self.idle else _LAST_RETRY)
+            delay = min(2 * delay, _LAST_IDLE_RETRY if self.idle else _LAST_RETRY)
 
     async def _failed(self, error: ApiError) -> None:
         self._sink.live(False)
