@@ -6,6 +6,9 @@ DRIVER := .venv/browser-ready
 # handed out in the groups and the order that tests/cluster/conftest.py gives them.
 ON_CLUSTERS := -n 4 --dist loadgroup --no-loadscope-reorder tests/cluster tests/released
 OFFLINE := -n 2 --dist worksteal --ignore tests/cluster --ignore tests/released
+# The cores are busy, so a Go program gains nothing from a second thread or from saving memory. Without those, the API
+# server, etcd, kubectl, helm and kustomize take about a third less CPU.
+LEAN_GO := GOMAXPROCS=1 GOGC=400
 # Many container images set this. Each ipwarden that a test starts would then compile all of its source again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -15,11 +18,11 @@ test: $(READY) ## lint, types and all tests
 	@$(MAKE) --no-print-directory --keep-going --jobs 3 lint test-cluster test-offline
 
 test-cluster: binaries ## the tests that need a control plane
-	$(BIN)/pytest -q $(ON_CLUSTERS)
+	$(LEAN_GO) $(BIN)/pytest -q $(ON_CLUSTERS)
 
 # These run with a low priority, in the CPU time that the cluster tests leave.
 test-offline: binaries ## all other tests
-	nice $(BIN)/pytest -q $(OFFLINE)
+	$(LEAN_GO) nice $(BIN)/pytest -q $(OFFLINE)
 
 binaries: $(READY)
 	$(BIN)/python -m tests.harness.binaries
@@ -90,5 +93,5 @@ $(READY): pyproject.toml constraints.txt
 	@echo "Installing ipwarden and its tools into .venv"
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "needs Python 3.11 or later; set PYTHON=")'
 	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	@touch $@

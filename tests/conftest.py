@@ -45,14 +45,6 @@ def output_is_not_wrapped():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def go_programs_collect_garbage_less_often():
-    """An API server then starts with a fifth less CPU, for a third more memory. kubectl and helm gain too."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GOGC", "400")
-        yield
-
-
-@pytest.fixture(autouse=True, scope="session")
 def commands_are_forked():
     with forking():
         yield
