@@ -6,6 +6,7 @@ from tests.bench import replay
 from tests.harness.objects import manifest
 from tests.harness.repository import BAD, KEEP, UNJUDGED, URL, application, release
 from webhook.model.errors import UserError
+from webhook.output.writer import dump
 from webhook.repository.gaps import fingerprint_of
 from webhook.tools.argocd.helm_secrets import ValuesFile, values_file
 from webhook.tools.render.upstream import is_upstream
@@ -98,6 +99,24 @@ def test_a_chart_that_needs_its_clusters_values_does_not_stop_the_run(repo, need
     assert change(repo, {"web/templates/host.yaml": f"# {need}"}).rules == []
     (finding,) = change(repo, {"web/templates/web.yaml": SERVICE % ("web", "10.0.0.1")}).findings
     assert "needs its cluster's values" in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("addresses", "is_empty"),
+    [
+        ("{{ toJson .Values.list }}", True),
+        ('["{{ .Values.ip }}"]', True),
+        ('["{{ .Values.ip }}/32"]', True),
+        ('["{{ .Values.ip }}-{{ .Values.ip }}"]', True),
+        ('["10.0.0.0/33"]', False),
+    ],
+)
+def test_a_default_that_a_chart_leaves_empty_is_denied_only_once_its_values_are_known(repo, addresses, is_empty):
+    template = dump(pool("ADDRESSES")).replace("\n  - ADDRESSES", f" {addresses}")
+    repo.write({"lan/Chart.yaml": CHART, "lan/values.yaml": {"list": [], "ip": ""}, "lan/templates/p.yaml": template})
+    assert repo.check(".", live=None).rules == [f"{'warn' if is_empty else 'deny'} pool-invalid"]
+    assert repo.check("lan", "--values=lan/values.yaml", live=None).rules == ["deny pool-invalid"]
+    assert repo.write({"app.yaml": application("lan", "lan")}).check(".", live=None).rules == ["deny pool-invalid"]
 
 
 def test_a_chart_that_needs_more_than_its_application_gives_still_does(repo):

@@ -11,7 +11,9 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec.structs import replace
 
 from webhook.engine.finding import Finding, Reference
+from webhook.gitops.manifest import Manifest
 from webhook.model.config import CONFIG_FILE
+from webhook.model.shape import value_at
 from webhook.model.text import plain
 from webhook.targets.target import MAIN, NEVER_APPLIED, Binding, Target
 
@@ -21,6 +23,8 @@ Judge = Callable[[Sequence[Binding], bool, bool], list[Finding]]
 
 # A quoted value that a sample leaves for its reader to fill in.
 _BLANK = re.compile(r'(?i)"[^"\s]*(?:(?:change|replace|fix)[-_]?me|todo|your[-_]|<[\w-]+>|x\.x)[^"\s]*"')
+# What is left of an address, a range or a CIDR when a template fills in empty values.
+_EMPTY = re.compile(r"\s*(-|/\d*)?\s*")
 
 
 def _subject(finding: Finding) -> object:
@@ -69,6 +73,33 @@ def lower_for_guessed_objects(findings: list[Finding], doubts: Mapping[tuple[str
         return finding
 
     return [weigh(finding) if doubts and finding.level == "deny" else finding for finding in findings]
+
+
+def _is_left_empty(finding: Finding, manifest: Manifest) -> bool:
+    value = value_at(manifest.item.data, finding.field)
+    items = value if isinstance(value, list) else [value]
+    return all(item is None or (isinstance(item, str) and _EMPTY.fullmatch(item)) for item in items)
+
+
+def lower_for_empty_defaults(findings: list[Finding], manifests: Sequence[Manifest]) -> list[Finding]:
+    """Lower each denial of a value that a chart leaves empty, if nothing is seen to install that chart.
+
+    Whoever installs it is meant to fill that value in.
+    """
+    with_defaults = {
+        manifest.reference: manifest
+        for manifest in manifests
+        if manifest.unit.type == "helm" and not (manifest.unit.link or manifest.unit.installed_in)
+    }
+
+    def weigh(finding: Finding) -> Finding:
+        manifest = with_defaults.get(finding.object)
+        if manifest and "invalid" in finding.rule and _is_left_empty(finding, manifest):
+            note = "This only warns, because the chart may be installed with other values. Give them with --values."
+            return replace(finding, level="warn", message=f"{finding.message}\n{note}")
+        return finding
+
+    return [weigh(finding) if finding.level == "deny" else finding for finding in findings]
 
 
 def lower_unproved(

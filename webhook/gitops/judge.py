@@ -10,7 +10,7 @@ from webhook.engine.waivers import Waivers
 from webhook.gitops.check import Check
 from webhook.gitops.claims import Claims
 from webhook.gitops.compare import Unjudged
-from webhook.gitops.evidence import lower_unproved
+from webhook.gitops.evidence import lower_for_empty_defaults, lower_unproved
 from webhook.gitops.mentions import stale_mentions
 from webhook.gitops.not_judged import findings_for, merged_by_cause
 from webhook.gitops.request import Live, Request
@@ -112,7 +112,8 @@ class Judge:
                 bool(live.description) and claims.of([binding]).count_live_matches(check.policy.plan_of(live.state)) > 0
             )
 
-        return lower_unproved(check.findings, target, judge_part, is_live)
+        findings = lower_unproved(check.findings, target, judge_part, is_live)
+        return findings if self._request.options.values else lower_for_empty_defaults(findings, claims.after.manifests)
 
     def _without_state(self, findings: list[Finding], target: Target) -> Iterator[Finding]:
         """For a target that the state is not of, merge all that needs a state into one finding for each object."""
