@@ -90,7 +90,7 @@ $(DRIVER): $(READY)
 	@$(BIN)/pip install --quiet playwright==1.66.1 && touch $@
 
 $(READY): pyproject.toml constraints.txt
-	@echo "Installing ipwarden and its tools into .venv"
+	@echo "Installing ipwarden and its tools into .venv, which takes about a minute"
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "needs Python 3.11 or later; set PYTHON=")'
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'

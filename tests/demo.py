@@ -16,7 +16,7 @@ import msgspec
 
 from tests.harness.binaries import renderer
 from tests.harness.controlplane import CRDS, ControlPlane
-from tests.harness.objects import external_node, orphaned, service, service_cidr
+from tests.harness.objects import external_node, node, orphaned, service, service_cidr
 from tests.harness.process import until
 from tests.harness.repository import Repository
 from tests.harness.warden import IPWARDEN, ROOT, Warden
@@ -57,11 +57,13 @@ def in_a_repository(folder):
         done = subprocess.run(
             f"{command} 2>&1", shell=True, cwd=repo.folder, env=env, stdout=subprocess.PIPE, text=True
         )
-        print(textwrap.indent(done.stdout.rstrip(), "  "), flush=True)
+        if done.stdout:
+            print(textwrap.indent(done.stdout.rstrip(), "  "), flush=True)
         assert done.returncode == status
 
     say("A Git repository of three clusters, examples/fleet. No cluster is needed.")
     show("ipwarden check .")
+    print('(a pin is an address that a Service asks for, and "no state" means that no live cluster was read)')
     show("ipwarden ranges --repo . --only ams")
     say("A pull request shrinks one pool, and copies another from the next site.")
     pools = {site: repo.folder / f"apps/{site}/pool.yaml" for site in ("ams", "fra")}
@@ -74,7 +76,7 @@ def in_a_repository(folder):
 
 
 def without_ipwarden(cluster):
-    say("1. Stock Kubernetes. A deletion hangs, so someone removes the finalizer.")
+    say("1. Stock Kubernetes. Deleting a ServiceCIDR that is in use hangs, so someone removes the finalizer.")
     range_in_use(cluster, "stock", "10.11.0")
     run(cluster, "delete servicecidr stock --wait=false")
     run(cluster, FORCE.format("stock"))
@@ -102,14 +104,14 @@ def with_ipwarden(cluster):
     run(cluster, "get servicecidr")
 
     say("4. An ExternalNode that Antrea's CRD accepts and its controller cannot use.")
-    node = dump_all([external_node("default/db1", "010.0.0.5", "127.0.0.1")])
-    print(textwrap.indent(node.rstrip(), "  "))
+    manifest = dump_all([external_node("default/db1", "010.0.0.5", "127.0.0.1")])
+    print(textwrap.indent(manifest.rstrip(), "  "))
     print("$ kubectl apply -f db1.yaml")
-    refusal = cluster.kubectl("apply", "-f-", stdin=node, check=False).stderr
+    refusal = cluster.kubectl("apply", "-f-", stdin=manifest, check=False).stderr
     print(textwrap.indent(refusal.rstrip(), "  "))
     assert "denied the request" in refusal
 
-    say("5. A move: a range is emptied, and no Service is deleted. A bridge answers on the old address meanwhile.")
+    say("5. A move: a range is emptied, and no Service is deleted. A temporary Service keeps the old address.")
     range_in_use(cluster, "small", "10.13.0")
     cluster.patch("Service", "default/small-web", {"spec": {"selector": {"app": "web"}}})
     run(cluster, "move default/small-web --from small --yes", program="ipwarden")
@@ -136,9 +138,13 @@ def main(sandbox, config):
             if not sandbox:
                 return with_ipwarden(cluster)
             cluster.wait_gone("ServiceCIDR", "stock-probe")  # which showed that the stock controller works
+            cluster.create(node("worker-1", "10.244.0.0/24"))  # for the README's first example; no kubelet runs
             say("The sandbox is ready, with ipwarden in front of it. In another terminal:")
             tools = f"{IPWARDEN.parent}:{cluster.env['PATH'].partition(':')[0]}"
             print(f"export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}\nexport PATH={shlex.quote(tools)}:$PATH")
+            print("\nThen try these, which the webhook refuses:")
+            print(f"kubectl apply -f {shlex.quote(str(ROOT / 'examples/more-service-ips.yaml'))}")
+            print("kubectl delete servicecidr kubernetes --dry-run=server")
             print(f"\nipwarden logs to {warden.log}. Ctrl-C stops and removes it all.", flush=True)
             signal.pause()
         except KeyboardInterrupt:

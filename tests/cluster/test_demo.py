@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.harness.process import PORTS
+from tests.harness.binaries import binary
+from tests.harness.process import PORTS, until
 from tests.harness.warden import ROOT
 
 
@@ -36,11 +37,14 @@ def test_the_sandbox_prints_a_kubeconfig_and_cleans_up_on_ctrl_c(tmp_path):
     with demo(tmp_path, "--sandbox") as process:
         try:
             line = next(line for line in process.stdout if line.startswith("export KUBECONFIG="))
-            server = yaml.safe_load(Path(line.strip().partition("=")[2]).read_text())["clusters"][0]["cluster"][
-                "server"
-            ]
+            kubeconfig = Path(line.strip().partition("=")[2])
+            server = yaml.safe_load(kubeconfig.read_text())["clusters"][0]["cluster"]["server"]
             address = ("127.0.0.1", int(server.rpartition(":")[2]))
             socket.create_connection(address).close()
+            example = ROOT / "examples/more-service-ips.yaml"
+            apply = [binary("kubectl"), "--kubeconfig", kubeconfig, "apply", "--dry-run=server", "-f", example]
+            denial = 'overlaps the pod CIDR 10.244.0.0/24 of Node "worker-1"'
+            until(lambda: denial in subprocess.run(apply, capture_output=True, text=True).stderr)
         finally:
             process.send_signal(signal.SIGINT)
             process.communicate()
