@@ -482,8 +482,8 @@ Local sharers select nothing:
   change:
     service b: {pin: .12, key: k, port: 81, selector: {}, externalTrafficPolicy: Local}
 Local sharers permit different pods:
-  verdict: warn
-  says: 'only if Cilium reads sharing-permit-different-pods'
+  verdict: deny
+  says: 'does not read sharing-permit-different-pods'
   before:
     pool main: {blocks: [.10-.19]}
     service a: {pin: .12, key: k, externalTrafficPolicy: Local, has: .12,

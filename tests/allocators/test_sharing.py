@@ -25,7 +25,7 @@ def cilium(version, **values):
 @pytest.mark.parametrize(
     ("charts", "joining", "expected"),
     [
-        ([], local(), WARNED),
+        ([], local(), DENIED),
         ([cilium("1.19.4")], local(), DENIED),
         ([cilium(">=1.19.4")], local(), WARNED),
         ([cilium("1.19.4", operator={"image": {"tag": "latest"}})], local(), WARNED),
@@ -34,7 +34,7 @@ def cilium(version, **values):
         ([cilium("1.21.0")], local(selector={}), DENIED),
     ],
 )
-def test_only_a_version_that_ignores_the_permit_denies(check, charts, joining, expected):
+def test_the_permit_counts_where_a_release_may_be_new_enough(check, charts, joining, expected):
     base = [*charts, *manifests(POOL | {"service a": local(pin=PIN)})]
     joiner = manifests({"service b": joining | {"pin": PIN, "port": 81}})
     assert check(*base, *joiner, base=base).rules == expected
@@ -42,8 +42,15 @@ def test_only_a_version_that_ignores_the_permit_denies(check, charts, joining, e
 
 @pytest.mark.parametrize(("block", "expected"), [(PIN, ["warn load-balancer-pending"]), ("192.168.50.0/28", [])])
 def test_an_unpinned_service_needs_the_permit_only_in_a_full_pool(check, block, expected):
-    base = manifests({"pool main": {"blocks": [block]}, "service a": local(pin=PIN)})
+    base = [cilium("1.20.0"), *manifests({"pool main": {"blocks": [block]}, "service a": local(pin=PIN)})]
     assert check(*base, *manifests({"service b": local(port=81)}), base=base).rules == expected
+
+
+def test_two_that_the_state_shows_to_share_by_the_permit_may_be_edited(check):
+    def cluster(port, **held):
+        return manifests(POOL | {"service a": local(pin=PIN, **held), "service b": local(pin=PIN, port=port, **held)})
+
+    assert check(*cluster(82), base=cluster(81), state=cluster(81, has=PIN)).rules == []
 
 
 SHARERS = {"service a": {"key": "k"}, "service b": {"key": "k", "port": 81}}

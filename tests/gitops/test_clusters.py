@@ -7,7 +7,7 @@ import pytest
 from tests.harness import pools as p
 from tests.harness.announcements import l2
 from tests.harness.objects import allocated, manifest, node, service_cidr
-from tests.harness.repository import application, fleet, flux, release
+from tests.harness.repository import KEEP, application, fleet, flux, release
 from tests.harness.warden import write_state
 
 pytestmark = pytest.mark.slow
@@ -156,3 +156,13 @@ def test_a_suggested_address_is_free_and_says_what_it_cannot_know(repo, tmp_path
     live = [service_cidr("kubernetes", "10.96.0.0/16"), p.balancer("a/b", has="10.1.0.3"), node("n", ip="10.1.0.4")]
     state = write_state(tmp_path / "state.json", *live, l2())
     assert repo.command("ranges", "--repo=.", "--suggest-address=pool", "--state", state)[1:] == ("10.1.0.5\n", "")
+
+
+@pytest.mark.parametrize("stray", [{}, {"notes/keep.yaml": KEEP}], ids=["alone", "with a stray file"])
+def test_a_fleet_below_examples_that_is_the_path_has_only_its_own_clusters(repo, stray):
+    repo.write(fleet(ams={"keep.yaml": KEEP}, fra={"keep.yaml": KEEP}) | stray, below="examples/fleet")
+    report = repo.check("examples/fleet", live=None).report
+    assert ([cluster["name"] for cluster in report["clusters"]], report.get("unnamedClusters")) == (
+        ["ams", "fra"],
+        None,
+    )

@@ -88,7 +88,7 @@ class _Decision:
         root_by_key = {candidate.key: self._roots.of(candidate.outline) for candidate in self._found}
         self._bind_rooted([(candidate, root) for candidate in local if (root := root_by_key[candidate.key])])
         unrooted = [candidate for candidate in local if not (root_by_key[candidate.key] or self._is_sample(candidate))]
-        if not any(target.is_cluster and not self._samples.of(target.root or ".", ".") for target in self._members):
+        if not self._has_real_cluster(unrooted):
             self._bind_unrooted(unrooted)
         elif self._listed:
             build_sources.bind_declared_sources(self._members, unrooted, self._given.has_base)
@@ -104,6 +104,19 @@ class _Decision:
         for target in self._members:
             bootstraps.drop_taken_over(target, given.singleton_charts)
         return Membership([*self._members, *alone], self._doubt, self._is_doubt_new)
+
+    def _has_real_cluster(self, unrooted: Sequence[Candidate]) -> bool:
+        """Return whether a cluster has been found that is more than a sample beside the `unrooted` candidates.
+
+        A cluster in a folder such as `examples/fleet` is real if that folder is the PATH, and has all of those.
+        """
+        given_paths = {candidate.outline.given for candidate in unrooted}
+        for target, members in self._members.items():
+            paths_of_all = given_paths | {candidate.outline.given for candidate in members}
+            within = paths_of_all.pop() if len(paths_of_all) == 1 else "."
+            if target.is_cluster and not self._samples.of(target.root or ".", within):
+                return True
+        return False
 
     def _is_sample(self, candidate: Candidate) -> bool:
         return self._samples.of(candidate.folder, candidate.outline.given) is not None

@@ -19,7 +19,8 @@ CLASSES = {
     "io.cilium/l2-announcer": "enable-l2-announcements",
 }
 PROTOCOLS_DIFFER = "bpf-lb-proto-diff"
-MINOR_VERSION = "minor-version"  # is not a key of the ConfigMap, and is set only if all releases agree on it
+# This is not a key of the ConfigMap. It is absent if no release is in sight, and empty if the releases leave it open.
+MINOR_VERSION = "minor-version"
 _ONE_MINOR_VERSION = re.compile(r"[~=]?v?1\.([0-9]{1,3})\.(?:[0-9]+|[xX*])")
 _ENABLED, _DEFAULT_IPAM, _PROXY_NAME = "enable-lb-ipam", "default-lb-service-ipam", "k8s-service-proxy-name"
 _PROXY_LABEL = "service.kubernetes.io/service-proxy-name"
@@ -63,8 +64,8 @@ def settings_of(state: State) -> Mapping[str, str]:
     for declaration in state.store(Declaration):
         settings |= declared_settings(declaration, "cilium")
     versions = {release.facts.get("cilium-version") for release in state.store(Declaration)} - {None}
-    if len(versions) == 1 and (version := versions.pop()):
-        settings[MINOR_VERSION] = version
+    if versions:
+        settings[MINOR_VERSION] = (versions.pop() or "") if len(versions) == 1 else ""
     return {key: value for key, value in settings.items() if not UNKNOWN.search(value)}
 
 

@@ -108,7 +108,9 @@ def _policy_conflict(balancer: Balancer, other: Balancer) -> str:
         return ""
     if not all(service.annotation(*_keys(_PERMIT)) in _TRUE for service in (balancer, other)):
         return why
-    version = balancer.settings.get(MINOR_VERSION)
+    # With no release in sight, Cilium is taken to behave as it was observed to, unless the two already share.
+    do_share = not set(balancer.assigned).isdisjoint(other.assigned)
+    version = balancer.settings.get(MINOR_VERSION, "" if do_share else str(_LAST_WITHOUT_PERMIT))
     if version and int(version) <= _LAST_WITHOUT_PERMIT:
         return f"{why} (Cilium 1.{version} does not read {_PERMIT})"
     return ""
