@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+COMPILED := .venv/compiled
 DRIVER := .venv/browser-ready
 # Cluster tests often wait for a grace period or a watch, so they have more workers than there are cores. They are
 # handed out in the groups and the order that tests/cluster/conftest.py gives them.
@@ -17,11 +18,11 @@ unexport PYTHONDONTWRITEBYTECODE
 test: $(READY) ## lint, types and all tests
 	@$(MAKE) --no-print-directory --keep-going --jobs 3 lint test-cluster test-offline
 
-test-cluster: binaries ## the tests that need a control plane
+test-cluster: binaries $(COMPILED) ## the tests that need a control plane
 	$(LEAN_GO) $(BIN)/pytest -q $(ON_CLUSTERS)
 
 # These run with a low priority, in the CPU time that the cluster tests leave.
-test-offline: binaries ## all other tests
+test-offline: binaries $(COMPILED) ## all other tests
 	$(LEAN_GO) nice $(BIN)/pytest -q $(OFFLINE)
 
 binaries: $(READY)
@@ -85,6 +86,10 @@ generate: $(READY) ## rewrite the files that are generated from the source
 	$(BIN)/ipwarden manifests > manifests/ipwarden.yaml
 	$(BIN)/ipwarden rules -o markdown > docs/rules.md
 	$(BIN)/python -m webhook.install.chart manifests
+
+# Collecting the tests compiles nearly all that they import. Otherwise each worker would do that at the same time.
+$(COMPILED): $(READY)
+	@$(BIN)/pytest --collect-only -qq > /dev/null; touch $@
 
 $(DRIVER): $(READY)
 	@$(BIN)/pip install --quiet playwright==1.66.1 && touch $@

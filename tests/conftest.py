@@ -22,7 +22,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """Keeps the garbage collector from searching all modules and collected tests again and again."""
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
 
 
 def pytest_make_parametrize_id(val):

@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.harness.forkserver import command_path
-from tests.harness.warden import IPWARDEN, ROOT, ipwarden, reported
+from tests.harness.warden import ROOT, ipwarden, reported
 
 pytestmark = pytest.mark.slow
 
@@ -69,7 +70,8 @@ def test_base_ref_finds_what_was_pruned_and_leaves_the_repository_alone(reposito
 
 
 def action(repository, **inputs):
-    (repository / "ipwarden").symlink_to(IPWARDEN.parents[1])
+    (repository / "ipwarden").mkdir()  # where the action's first step would make a virtual environment
+    (repository / "ipwarden/bin").symlink_to(Path(shutil.which("ipwarden", path=command_path())).parent)
     step = load("action.yml")["runs"]["steps"][-2]
     assert {name for name in inputs if not name.startswith("GITHUB_")} <= step["env"].keys()
     env = dict.fromkeys(step["env"], "") | {"PATHS": "manifests\n", "STATE": "state.json"} | inputs
