@@ -110,6 +110,12 @@ def test_work_is_linear(shape, job):
     assert large < 5 * small
 
 
+def test_many_holders_in_a_pool_of_many_entries_are_audited_in_linear_work():
+    """A cheap step for each pair shows only at a greater size."""
+    small, large = (calls(JOBS["audit"], SHAPES["entries apart"](size)) for size in (60, 240))
+    assert large < 4.2 * small
+
+
 def test_entries_over_many_ranges_each_name_only_a_few():
     def objects(size):
         return [p.metallb_pool(*nested(size)), *(service_cidr(f"r{n}", cidr) for n, cidr in enumerate(apart(size)))]

@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.bench.measure import create_all, ip, medians, ms, say
 from tests.bench.offline import growth
 from tests.harness import pools as p
+from tests.harness.announcements import l2
 from tests.harness.controlplane import ControlPlane
 from tests.harness.engine import context, state_of, typed
 from tests.harness.objects import DRY_RUN, FINALIZER, namespace, node, pod, service_cidr
@@ -22,6 +23,7 @@ CASES = {"approval": "192.168.0.0/16", "denial": "10.128.0.0/10"}
 def _infrastructure(nodes):
     yield p.calico_pool("10.128.0.0/10")
     yield p.metallb_pool("172.20.0.0/16")
+    yield l2()
     for n in range(nodes):
         yield node(f"n{n}", f"{ip(192 << 16 | n << 8)}/24", ip=ip(16 << 16 | n + 1, 172))
         yield p.calico_block(f"{ip(128 << 16 | n << 6)}/26", [*range(30), *[None] * 34], f"n{n}")
@@ -48,7 +50,7 @@ def _judging(ctx, case):
 def _serve(folder):
     """It watches no Pods, so there are none."""
     with ControlPlane(folder) as cluster:
-        cluster.install_crds("ipaddresspools", "ippools.crd.projectcalico.org", "ipamblocks")
+        cluster.install_crds("ipaddresspools", "l2advertisements", "ippools.crd.projectcalico.org", "ipamblocks")
         cluster.create(namespace("metallb-system"))
         create_all(cluster, _infrastructure(5000))
         with Warden(cluster).install() as warden:

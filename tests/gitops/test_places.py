@@ -6,6 +6,8 @@ from tests.harness import pools as p
 from tests.harness.layouts import LAN, argo, built, pinned, plain, synced
 from tests.harness.objects import manifest
 from tests.harness.repository import application, flux, helm_release, release
+from webhook.engine.claim import Place
+from webhook.repository.origin import where_written
 
 pytestmark = pytest.mark.slow
 
@@ -163,3 +165,10 @@ def test_pins_in_one_file_each_have_their_own_line(repo):
     places = {(finding["file"], finding["line"]) for finding in repo.check(".", live=None).findings}
     assert len(places) == len(services)
     assert all("loadBalancerIP" in (repo.folder / file).read_text().split("\n")[line - 1] for file, line in places)
+
+
+def test_of_very_many_lines_with_one_address_each_object_gets_its_own():
+    text = "spec:\n  loadBalancerIP: 10.0.0.1\n---\n" * 2000
+    for first_line in (1, 3001, 5998):
+        place = where_written("10.0.0.1", "spec.loadBalancerIP", [("a.yaml", text)], Place("a.yaml", first_line))
+        assert place == ("a.yaml", first_line + 1)

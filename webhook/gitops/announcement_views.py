@@ -21,7 +21,7 @@ from webhook.model.providers import LOAD_BALANCER_ANNOTATIONS
 from webhook.model.shape import value_at
 from webhook.model.text import plain
 from webhook.repository import announcing
-from webhook.repository.contents import Contents, Resource
+from webhook.repository.contents import Contents, Resource, texts_of
 from webhook.repository.gaps import mentions, searchable, without_versions
 from webhook.repository.plain import merged_values
 from webhook.repository.unit import Unit, Values
@@ -121,7 +121,7 @@ def _unread(read: Sequence[Contents], claimed: Claimed) -> dict[str, str]:
 def _texts(read: Sequence[Contents]) -> Iterator[str]:
     for contents in read:
         yield from (layer for values in contents.values for layer in values.layers)
-        yield from (resource.item.document.text for resource in contents.objects if resource.kind is None)
+        yield from texts_of(resource for resource in contents.objects if resource.kind is None)
         if contents.unbuilt:
             yield contents.unbuilt.text
 

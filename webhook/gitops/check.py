@@ -43,6 +43,7 @@ from webhook.model.net import Span, format_ip, read_spans
 from webhook.model.networking import IPAddress, ServiceCIDR
 from webhook.model.providers.kubeadm import KubeadmConfig
 from webhook.model.service import Service
+from webhook.repository.contents import texts_of
 from webhook.repository.unit import UpdatePolicy
 from webhook.state.clock import Clock
 from webhook.state.state import State, kind_of
@@ -172,9 +173,7 @@ class Check:
             return
         if self._claims.is_complete:
             yield "all-pools"
-        texts = [
-            resource.item.document.text for contents in sources for resource in contents.objects if not resource.kind
-        ]
+        texts = texts_of(resource for contents in sources for resource in contents.objects if not resource.kind)
         texts += (layer for contents in sources for values in contents.values for layer in values.layers)
         if not any(re.search(r"mergeGateways\W+true", text) for text in texts):
             yield "no-merged-gateways"

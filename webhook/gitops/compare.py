@@ -13,7 +13,7 @@ from webhook.model.errors import UserError
 from webhook.model.networking import ServiceCIDR
 from webhook.model.text import listing
 from webhook.output.terminal import warn
-from webhook.repository.contents import Contents
+from webhook.repository.contents import Contents, texts_of
 from webhook.repository.gaps import Fingerprint, Gap, fingerprint_of, names_a_pool_kind
 from webhook.repository.literal import TEMPLATES
 from webhook.repository.plain import rough_text
@@ -211,7 +211,7 @@ class Comparison:
 
     def _has_addresses(self, contents: Contents) -> bool:
         texts = [
-            *(resource.item.document.text for resource in contents.objects),
+            *texts_of(contents.objects),
             *(layer for values in contents.values for layer in values.layers),
         ]
         return bool(fingerprint_of(texts)) or any(gap.fingerprint for gap in contents.problems)

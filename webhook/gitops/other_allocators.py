@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from webhook.engine.allocator import Allocator
-from webhook.repository.contents import Contents
+from webhook.repository.contents import Contents, texts_of
 
 # Parts of the annotations of clouds, and of allocators that ipwarden has no model of. Each has its own rules.
 _UNMODELLED = (
@@ -20,7 +20,7 @@ _UNMODELLED = (
 
 def _texts(contents: Contents) -> Iterator[str]:
     yield contents.unit.name
-    yield from (resource.item.document.text for resource in contents.objects)
+    yield from texts_of(contents.objects)
     for values in contents.values:
         yield from (*values.charts, *values.layers)
     if contents.unbuilt:

@@ -1,5 +1,6 @@
 """Define the parsed form of a unit: the objects that it gives a cluster, and what could not be read."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -31,6 +32,11 @@ class Resource(Struct, frozen=True):
         if self.written_in:
             return self.written_in.place(self.item, field or "metadata.name")
         return Place(self.item.document.file, self.item.line(field))
+
+
+def texts_of(resources: Iterable[Resource]) -> list[str]:
+    """Return the text of each document that some resources are in. That of a List comes once, not for each item."""
+    return list(dict.fromkeys(resource.item.document.text for resource in resources))
 
 
 class Contents(Struct, frozen=True, eq=False):

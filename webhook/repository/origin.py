@@ -1,6 +1,7 @@
 """Trace a rendered object, or an address in it, back to the file and the line where it is written."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -21,6 +22,7 @@ ANNOTATION = "config.kubernetes.io/origin"  # where kustomize notes the file tha
 _COMMENT = re.compile(r"(?:^|\s)#")
 _LINES_FROM_KEY = 3  # a value is looked for within this many lines of its key
 _LINES_FROM_TOP = 400  # the parent keys of a value are looked for within this many lines above it
+_MOST_RANKED = 20  # of the lines of one file that have the same address
 _KEY = re.compile(r"""[\s-]*("[^"]*"|'[^']*'|[\w./$-]+) *:(?:\s|$)""")
 
 
@@ -80,6 +82,7 @@ def _lines(text: str) -> list[str]:
     return text.split("\n")
 
 
+@lru_cache(maxsize=64)  # many objects of a file may share an address
 def lines_with(address: str, text: str) -> list[int]:
     """Return the numbers, from 1, of the lines that have exactly this address outside a comment."""
     text, ip = text.lower() if ":" in address else text, re.escape(address)
@@ -114,6 +117,13 @@ def keys_above(lines: list[str], number: int) -> list[str]:
     return keys
 
 
+def _candidates(address: str, text: str, file: str, near: Place) -> list[int]:
+    """Return the lines of a file that have an address. Of very many, these are the ones around `near`, or the first."""
+    numbers = lines_with(address, text)
+    start = max(bisect_left(numbers, near.line) - _MOST_RANKED // 2, 0) if file == near.file else 0
+    return numbers[start : start + _MOST_RANKED] if len(numbers) > _MOST_RANKED else numbers
+
+
 def where_written(
     address: str, field: str, files: Iterable[tuple[str, str]], near: Place, of_others: Container[str] = ()
 ) -> Place:
@@ -130,7 +140,7 @@ def where_written(
     def variables_in(*texts: str) -> str:
         return "|".join({rf"\b{name}\b" for text in texts for name in _variables_beside(key, text)}) or "(?!)"
 
-    places = [Place(file, number) for file, text in texts.items() for number in lines_with(address, text)]
+    places = [Place(file, number) for file, text in texts.items() for number in _candidates(address, text, file, near)]
     if len(places) < 2:
         return places[0] if places else near
     own, others = variables_in(texts.get(near.file, "")), variables_in(*texts.values())

@@ -43,6 +43,11 @@ class Pool(Struct, eq=False, dict=True):
     def spans(self) -> net.SpanSet:
         return net.SpanSet(claim.span for claim in self.claims)
 
+    @cached_property
+    def families(self) -> list[net.IPFamily]:
+        offered = {net.family_of(claim.span.first) for claim in self.claims}
+        return [family for family in net.FAMILIES if family in offered]
+
     def has(self, ip: int) -> bool:
         return bool(self.spans.count(net.Span(ip, ip)))
 

@@ -55,17 +55,12 @@ def _in_pool(service: Address, family: net.IPFamily, ip: int | None, pool: Pool 
     return service._replace(family=family, ip=ip, pool=pool.owner, entries=pool.claims, allocator=pool.first.product)
 
 
-def _families_in(pool: Pool) -> list[net.IPFamily]:
-    offered = {net.family_of(claim.span.first) for claim in pool.claims}
-    return [family for family in net.FAMILIES if family in offered]
-
-
 def holdings_of(
     outcome: Outcome, balancer: Balancer, earlier: Balancer | None, inputs: AllocationInputs
 ) -> Iterator[tuple[net.IPFamily, Holding]]:
     """`balancer` is the outcome's own, with the labels and the class that a chart's values give it."""
     service = _service_of(balancer, earlier)._replace(allocator=outcome.allocator.product if outcome.allocator else "")
-    offered = [family for family in net.FAMILIES if any(family in _families_in(pool) for pool in outcome.pools)]
+    offered = [family for family in net.FAMILIES if any(family in pool.families for pool in outcome.pools)]
     wanted = families_of(balancer, inputs, outcome.is_edited) or offered[:1] or ["IPv4"]
     for family in net.FAMILIES:
         if outcome.after:
@@ -75,7 +70,7 @@ def holdings_of(
         elif family not in wanted:
             continue
         elif outcome.pools:
-            fitting = (pool for pool in outcome.pools if family in _families_in(pool))
+            fitting = (pool for pool in outcome.pools if family in pool.families)
             addresses = [_in_pool(service, family, None, pool) for pool in fitting]
         else:
             addresses = [_in_pool(service, family, None, None)]
@@ -111,5 +106,5 @@ def stand_ins(inputs: AllocationInputs) -> Iterator[tuple[net.IPFamily, Holding]
     unknown = Address("IPv4", None, None, (), "", Labels({}, are_all=False))
     for pool_set in inputs.pool_sets.values():
         for pool in pool_set.pools if pool_set.allocator.announcer else ():
-            for family in _families_in(pool):
+            for family in pool.families:
                 yield family, Holding(pool.owner, [_in_pool(unknown, family, None, pool)], is_one_of=True)

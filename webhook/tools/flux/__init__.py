@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from webhook.model.flux import REMOTE
 from webhook.model.shape import value_at
-from webhook.repository.contents import Contents
+from webhook.repository.contents import Contents, texts_of
 from webhook.repository.plain import merged_values
 from webhook.repository.unit import Applier, Unit
 from webhook.tools.flux.instance import flux_instance, root_patches
@@ -36,8 +36,7 @@ def _synced_paths(contents: Contents) -> Iterator[object]:
         elif is_patched_root or (applier.data["kind"], applier.reference.name) == ("Kustomization", "flux-system"):
             yield value_at(applier.data, "spec.path") or "."
     # A ConfigMap or Secret may hold the values of the operator's chart, even if no release is seen to use it.
-    for resource in contents.references:
-        text = resource.item.document.text
+    for text in texts_of(contents.references):
         if "sync:" in text and re.search(r"FluxInstance|\binstance:", text):
             yield from re.findall(r"""(?s)\bsync:.{0,500}?\bpath: *["']?([\w./-]+)""", text)
     for values in contents.values:
