@@ -212,6 +212,8 @@ async def _move(api: Api, args: Namespace, request: Request, ctx: Context) -> in
 def run(args: Namespace) -> int:
     if args.finish and (args.to is not None or args.no_bridge or args.external_ips is not None or args.drop_family):
         raise UserError("--finish takes only names, --namespace, --from, --force and --yes")
+    if args.source == "":  # as from a shell variable that is not set
+        raise UserError("--from is empty; give the name of a ServiceCIDR")
     if args.force and not args.finish:
         raise UserError("--force goes with --finish")
     if args.to and not (args.services or args.source or args.drop_family):
