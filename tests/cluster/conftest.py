@@ -22,8 +22,8 @@ _WITHOUT_UNUSED_APIS = (
 def pytest_collection_modifyitems(items):
     """Gives all tests of the shared cluster to one worker, so that it is started once.
 
-    Groups of tests take longest, so they go first. The tests that take `fresh` go last, so that each worker runs its
-    share in a row, on one control plane.
+    That group takes longest, so it goes first. The tests that take `fresh` go last, so that each worker runs its
+    share of them in a row, on one control plane.
     """
     for item in items:
         if "warden" in item.fixturenames:

@@ -118,7 +118,10 @@ def keys_above(lines: list[str], number: int) -> list[str]:
 
 
 def _candidates(address: str, text: str, file: str, near: Place) -> list[int]:
-    """Return the lines of a file that have an address. Of very many, these are the ones around `near`, or the first."""
+    """Return the numbers of up to `_MOST_RANKED` lines of a file that have an address.
+
+    If there are more, those around `near` are chosen in its own file, and the first ones in any other file.
+    """
     numbers = lines_with(address, text)
     start = max(bisect_left(numbers, near.line) - _MOST_RANKED // 2, 0) if file == near.file else 0
     return numbers[start : start + _MOST_RANKED] if len(numbers) > _MOST_RANKED else numbers
